@@ -1,0 +1,30 @@
+/* Device memory, timing, and the machine's own limits. */
+#ifndef SEGOPS_BENCH_DEVICE_CUH
+#define SEGOPS_BENCH_DEVICE_CUH
+
+#include "segops.h"
+
+#include <functional>
+#include <memory>
+#include <string>
+
+[[noreturn]] void die(const std::string &why);
+void check(cudaError_t error);
+void check(segops_status status);
+
+typedef std::shared_ptr<void> device_array;
+device_array allocate_device(size_t bytes);
+device_array upload(const void *host, size_t bytes);
+
+/* Microseconds for one `enqueue`: the median over replays of a graph that repeats it. */
+double time_calls(cudaStream_t stream, const std::function<void()> &enqueue);
+
+struct machine_limits {
+    double read_bytes_per_us, copy_bytes_per_us, launch_us;
+};
+machine_limits measure_limits(cudaStream_t stream);
+
+inline unsigned blocks_for(int64_t threads) { return static_cast<unsigned>(threads / 256 + 1); }
+inline __device__ int64_t thread_index() { return int64_t{blockIdx.x} * 256 + threadIdx.x; }
+
+#endif

@@ -1,0 +1,190 @@
+/* Times segops against the memory limit and the baselines. docs/performance.md has the method. */
+#include "baselines.cuh"
+#include "real_lengths.h"
+#include "report.cuh"
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <sstream>
+
+namespace {
+
+const char usage[] =
+    "usage: bench [--pairs LIST] [--shapes LIST] [--csv FILE] [FILE...]\n"
+    "  --pairs   pairs (sum_f32), operations (sum), types (f32) or all, with commas between;\n"
+    "            the default is sum_f32,sum_f64,sum_vec3f\n"
+    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, small); the default is all\n"
+    "  --csv     where to write the results; the default is bench.csv\n"
+    "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
+
+constexpr int64_t large_n = int64_t{1} << 26;
+
+struct planned_shape {
+    std::string grid, name;
+    std::function<shape()> make;
+};
+
+struct options {
+    std::string pairs = "sum_f32,sum_f64,sum_vec3f", shapes = "all", csv = "bench.csv";
+    std::vector<std::string> files;
+};
+
+options parse_options(int argc, char **argv) {
+    options chosen;
+    for (int i = 1; i < argc; ++i) {
+        const std::string word = argv[i];
+        std::string *const value = word == "--pairs"    ? &chosen.pairs
+                                   : word == "--shapes" ? &chosen.shapes
+                                   : word == "--csv"    ? &chosen.csv
+                                                        : nullptr;
+        if (value != nullptr && i + 1 < argc)
+            *value = argv[++i];
+        else if (word[0] != '-')
+            chosen.files.push_back(word);
+        else
+            die(usage);
+    }
+    return chosen;
+}
+
+/* The items that any word of the list names. A word that names nothing is an error. */
+template <class Item, class Names>
+std::vector<Item> pick(const std::vector<Item> &items, const std::string &list, Names is_named) {
+    std::vector<bool> wanted(items.size());
+    std::istringstream words(list);
+    for (std::string word; std::getline(words, word, ',');) {
+        bool known = false;
+        for (size_t i = 0; i < items.size(); ++i)
+            if (word == "all" || is_named(items[i], word))
+                wanted[i] = known = true;
+        if (!known)
+            die("nothing is called " + word + "\n" + usage);
+    }
+    std::vector<Item> picked;
+    for (size_t i = 0; i < items.size(); ++i)
+        if (wanted[i])
+            picked.push_back(items[i]);
+    return picked;
+}
+
+std::vector<planned_shape> plan_shapes(const options &chosen) {
+    const auto seeded = [](const char *name, int64_t n) {
+        return [=] {
+            uint64_t seed = 1;
+            return shape_named(name, n, &seed);
+        };
+    };
+    std::vector<planned_shape> all;
+    for (const char *name : {"L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"})
+        all.push_back({"large", name, seeded(name, large_n)});
+    for (const std::string &path : chosen.files) {
+        const shape pattern = read_lengths(path.c_str());
+        std::string name = path.substr(path.find_last_of('/') + 1);
+        std::replace(name.begin(), name.end(), ',', '_');
+        all.push_back({"large", name, [=] { return shape_repeat(&pattern, large_n); }});
+    }
+    for (int64_t n = 1000; n <= 1000000; n *= 10)
+        for (const char *name : {"L10", "L100", "L1000", "L10000"})
+            all.push_back({"small", name + ("/" + std::to_string(n)), seeded(name, n)});
+    return pick(all, chosen.shapes, [](const planned_shape &plan, const std::string &word) {
+        return word == plan.grid || word == plan.name;
+    });
+}
+
+std::vector<const pair_info *> plan_pairs(const options &chosen) {
+    std::vector<const pair_info *> all;
+    for (const pair_info *pair = pairs; pair->name != nullptr; ++pair)
+        all.push_back(pair);
+    return pick(all, chosen.pairs, [](const pair_info *pair, const std::string &word) {
+        return word == pair->name || word == pair->op || word == pair->type->name;
+    });
+}
+
+struct bench_run {
+    segops_context ctx;
+    cudaStream_t stream;
+    machine_limits limits;
+    std::vector<cell> results;
+};
+
+double checked_time(const bench_run &run, const workload &work, const std::string &method,
+                    const std::function<void()> &enqueue) {
+    if (!gives_expected(work, enqueue))
+        die(method + " is wrong for " + work.pair->name + " on " + work.lengths->name);
+    return time_calls(run.stream, enqueue);
+}
+
+void measure(bench_run &run, const std::string &grid, const pair_info *pair, const device_shape &lengths) {
+    const int64_t n = lengths.n;
+    const int64_t m = lengths.m;
+    workload work = make_workload(pair, lengths);
+    expect_from_cpu(work);
+    const std::vector<baseline> baselines = sum_baselines(work, run.stream);
+
+    const struct {
+        const char *name;
+        segops_segments seg;
+        int64_t entries;
+    } layouts[] = {
+        {"ids", segops_sorted_ids(static_cast<int32_t *>(lengths.ids.get()), n, m), n},
+        {"offsets", segops_offsets(static_cast<int32_t *>(lengths.offsets.get()), n, m), m + 1},
+    };
+    for (const auto &layout : layouts) {
+        size_t bytes = static_cast<size_t>(layout.entries) * sizeof(int32_t);
+        for (int a = 0; a < work.count; ++a)
+            bytes += work.bytes[a];
+        cell result = {grid, pair->name, layout.name, lengths.name, n, m, 0, 0, {}};
+        result.floor_us = static_cast<double>(bytes) / run.limits.read_bytes_per_us + run.limits.launch_us;
+        result.us = checked_time(run, work, std::string("segops with ") + layout.name, [&] {
+            check(pair->call(&run.ctx, layout.seg, work.pointers));
+        });
+        for (const baseline &other : baselines) {
+            if (other.layout != layout.name)
+                continue;
+            double best = INFINITY;
+            for (const auto &setting : other.settings)
+                best = std::min(best, checked_time(run, work, other.name, setting));
+            result.baselines.emplace_back(other.name, best);
+        }
+        print_cell(result);
+        run.results.push_back(result);
+    }
+    check(segops_sync(&run.ctx));
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    const options chosen = parse_options(argc, argv);
+    const std::vector<const pair_info *> chosen_pairs = plan_pairs(chosen);
+    const std::vector<planned_shape> chosen_shapes = plan_shapes(chosen);
+
+    bench_run run = {};
+    cudaDeviceProp gpu;
+    check(segops_init(&run.ctx));
+    if (!segops_on_gpu(&run.ctx))
+        check(SEGOPS_ERROR_NO_GPU);
+    check(cudaGetDeviceProperties(&gpu, 0));
+    FILE *const csv = fopen(chosen.csv.c_str(), "w");
+    if (csv == nullptr)
+        die(chosen.csv + ": " + strerror(errno));
+    run.stream = segops_get_stream(&run.ctx);
+    run.limits = measure_limits(run.stream);
+    printf("%s: read %.0f GB/s, copy %.0f GB/s, empty launch %.2f us\n", gpu.name,
+           run.limits.read_bytes_per_us / 1000, run.limits.copy_bytes_per_us / 1000, run.limits.launch_us);
+
+    for (const planned_shape &plan : chosen_shapes) {
+        shape host = plan.make();
+        const device_shape lengths = upload_shape(plan.name, host);
+        for (const pair_info *pair : chosen_pairs)
+            measure(run, plan.grid, pair, lengths);
+        shape_free(&host);
+    }
+    print_summary(run.results);
+    write_csv(csv, run.results);
+    if (ferror(csv) || fclose(csv) != 0)
+        die(chosen.csv + ": could not be written");
+    check(segops_destroy(&run.ctx));
+    return 0;
+}

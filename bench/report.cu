@@ -1,0 +1,71 @@
+#include "report.cuh"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cmath>
+#include <map>
+
+namespace {
+
+struct tally {
+    double log_sum = 0, worst = INFINITY;
+    int count = 0;
+    std::string worst_shape;
+
+    void add(double value, const std::string &shape) {
+        log_sum += std::log(value);
+        ++count;
+        if (value < worst) {
+            worst = value;
+            worst_shape = shape;
+        }
+    }
+    double mean() const { return std::exp(log_sum / count); }
+};
+
+} // namespace
+
+void print_cell(const cell &result) {
+    printf("%-20s %-8s %-22s %9.2f us %4.0f%% of floor", result.pair.c_str(), result.layout.c_str(),
+           result.shape.c_str(), result.us, 100 * result.floor_us / result.us);
+    for (const auto &[name, us] : result.baselines)
+        printf("  %7.2fx %s", us / result.us, name.c_str());
+    putchar('\n');
+    (void)fflush(stdout);
+}
+
+void print_summary(const std::vector<cell> &results) {
+    std::map<std::string, std::pair<tally, tally>> groups;
+    for (const cell &result : results) {
+        auto &[shares, leads] = groups[result.grid + " " + result.pair + " " + result.layout];
+        /* Skipping ids can beat the floor, which must not make up for a slow cell. */
+        shares.add(std::min(100.0, 100 * result.floor_us / result.us), result.shape);
+        double fastest = INFINITY;
+        for (const auto &other : result.baselines)
+            fastest = std::min(fastest, other.second);
+        if (!result.baselines.empty())
+            leads.add(fastest / result.us, result.shape);
+    }
+    printf("\nGeometric means, with the worst cell:\n");
+    for (const auto &[name, group] : groups) {
+        const auto &[shares, leads] = group;
+        printf("%-34s %3.0f%% of floor (%.0f%% on %s)", name.c_str(), shares.mean(), shares.worst,
+               shares.worst_shape.c_str());
+        if (leads.count > 0)
+            printf(", %.2fx the fastest baseline (%.2fx on %s)", leads.mean(), leads.worst,
+                   leads.worst_shape.c_str());
+        putchar('\n');
+    }
+}
+
+void write_csv(FILE *file, const std::vector<cell> &results) {
+    (void)fputs("grid,pair,layout,shape,n,m,method,us,floor_us\n", file);
+    for (const cell &result : results) {
+        auto methods = result.baselines;
+        methods.insert(methods.begin(), {"segops", result.us});
+        for (const auto &[name, us] : methods)
+            (void)fprintf(file, "%s,%s,%s,%s,%" PRId64 ",%" PRId64 ",%s,%.2f,%.2f\n",
+                          result.grid.c_str(), result.pair.c_str(), result.layout.c_str(),
+                          result.shape.c_str(), result.n, result.m, name.c_str(), us, result.floor_us);
+    }
+}

@@ -1,0 +1,126 @@
+#include "workload.cuh"
+
+#include <vector>
+
+namespace {
+
+__global__ void ids_kernel(const int32_t *offsets, int64_t n, int32_t m, int32_t *ids) {
+    const int64_t i = thread_index();
+    if (i >= n)
+        return;
+    int32_t low = 0;
+    for (int32_t high = m; high - low > 1;) {
+        const int32_t middle = low + (high - low) / 2;
+        (offsets[middle] <= i ? low : high) = middle;
+    }
+    ids[i] = low;
+}
+
+__global__ void fill_kernel(scalar_kind kind, void *array, int64_t count, uint32_t seed) {
+    const int64_t i = thread_index();
+    if (i >= count)
+        return;
+    uint32_t hash = (static_cast<uint32_t>(i) + seed) * 0x9e3779b1U;
+    hash = (hash ^ (hash >> 15)) * 0x85ebca77U;
+    const int value = static_cast<int>((hash ^ (hash >> 13)) % 9) - 4;
+    switch (kind) {
+    case kind_f16: static_cast<segops_f16 *>(array)[i] = segops_f32_to_f16(static_cast<float>(value)); break;
+    case kind_bf16: static_cast<segops_bf16 *>(array)[i] = segops_f32_to_bf16(static_cast<float>(value)); break;
+    case kind_f32: static_cast<float *>(array)[i] = static_cast<float>(value); break;
+    case kind_f64: static_cast<double *>(array)[i] = value; break;
+    case kind_i32: static_cast<int32_t *>(array)[i] = value; break;
+    case kind_i64: static_cast<int64_t *>(array)[i] = value; break;
+    }
+}
+
+__device__ double scalar_at(scalar_kind kind, const void *array, int64_t i) {
+    switch (kind) {
+    case kind_f16: return segops_f16_to_f32(static_cast<const segops_f16 *>(array)[i]);
+    case kind_bf16: return segops_bf16_to_f32(static_cast<const segops_bf16 *>(array)[i]);
+    case kind_f32: return static_cast<const float *>(array)[i];
+    case kind_f64: return static_cast<const double *>(array)[i];
+    case kind_i32: return static_cast<const int32_t *>(array)[i];
+    default: return static_cast<double>(static_cast<const int64_t *>(array)[i]);
+    }
+}
+
+/* Only sums of squares grow large enough to round, hence the tolerance. NaN fails. */
+__global__ void compare_kernel(scalar_kind kind, const void *got, const void *want, int64_t count,
+                               int *differs) {
+    const int64_t i = thread_index();
+    if (i >= count)
+        return;
+    const double found = scalar_at(kind, got, i);
+    const double expected = scalar_at(kind, want, i);
+    const double tolerance = kind == kind_f32 ? 2e-5 : kind == kind_f16 || kind == kind_bf16 ? 8e-3 : 1e-14;
+    if (!(found == expected || fabs(found / expected - 1) <= tolerance))
+        *differs = 1;
+}
+
+int64_t scalars_in(const workload &work, int array) {
+    return static_cast<int64_t>(work.bytes[array] / work.pair->arrays[array].type->scalar_bytes);
+}
+
+} // namespace
+
+device_shape upload_shape(const std::string &name, const shape &lengths) {
+    device_shape result = {name, &lengths, lengths.n, lengths.m, false, nullptr, nullptr};
+    std::vector<int32_t> offsets(static_cast<size_t>(lengths.m) + 1);
+    for (size_t s = 0; s < offsets.size(); ++s) {
+        offsets[s] = static_cast<int32_t>(lengths.offsets[s]);
+        result.has_empty |= s > 0 && offsets[s] == offsets[s - 1];
+    }
+    result.offsets = upload(offsets.data(), offsets.size() * sizeof(int32_t));
+    result.ids = allocate_device(static_cast<size_t>(lengths.n) * sizeof(int32_t));
+    ids_kernel<<<blocks_for(lengths.n), 256>>>(static_cast<int32_t *>(result.offsets.get()), lengths.n,
+        static_cast<int32_t>(lengths.m), static_cast<int32_t *>(result.ids.get()));
+    return result;
+}
+
+workload make_workload(const pair_info *pair, const device_shape &lengths) {
+    workload work = {pair, &lengths, 0, {}, {}, {}, {}};
+    for (int &a = work.count; pair->arrays[a].type != nullptr; ++a) {
+        const array_info &array = pair->arrays[a];
+        work.bytes[a] = static_cast<size_t>(array_length(&array, lengths.n, lengths.m)) * element_bytes(array.type);
+        work.arrays[a] = allocate_device(work.bytes[a]);
+        work.pointers[a] = work.arrays[a].get();
+        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(
+            array.type->scalar, work.pointers[a], scalars_in(work, a), static_cast<uint32_t>(a) << 29);
+    }
+    check(cudaDeviceSynchronize());
+    return work;
+}
+
+void expect_from_cpu(workload &work) {
+    static std::vector<char> host[max_arrays]; /* kept, because fresh pages are slow to touch */
+    void *pointers[max_arrays] = {};
+    for (int a = 0; a < work.count; ++a) {
+        host[a].resize(std::max(host[a].size(), work.bytes[a]));
+        pointers[a] = host[a].data();
+        if (!is_written(&work.pair->arrays[a]))
+            check(cudaMemcpy(pointers[a], work.pointers[a], work.bytes[a], cudaMemcpyDefault));
+    }
+    segops_context cpu;
+    const shape &lengths = *work.lengths->host;
+    check(segops_init_cpu(&cpu));
+    check(work.pair->call(&cpu, segops_offsets(lengths.offsets, lengths.n, lengths.m), pointers));
+    for (int a = 0; a < work.count; ++a)
+        if (is_written(&work.pair->arrays[a]))
+            work.expected[a] = upload(pointers[a], work.bytes[a]);
+}
+
+bool gives_expected(const workload &work, const std::function<void()> &enqueue) {
+    for (int a = 0; a < work.count; ++a)
+        if (work.expected[a] != nullptr)
+            check(cudaMemset(work.pointers[a], 0xff, work.bytes[a]));
+    enqueue();
+    int differs = 0;
+    const device_array flag = upload(&differs, sizeof differs);
+    for (int a = 0; a < work.count; ++a)
+        if (work.expected[a] != nullptr)
+            compare_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(
+                work.pair->arrays[a].type->scalar, work.pointers[a], work.expected[a].get(),
+                scalars_in(work, a), static_cast<int *>(flag.get()));
+    check(cudaMemcpy(&differs, flag.get(), sizeof differs, cudaMemcpyDefault));
+    return differs == 0;
+}

@@ -1,0 +1,35 @@
+/* A shape and a pair's arrays on the device. */
+#ifndef SEGOPS_BENCH_WORKLOAD_CUH
+#define SEGOPS_BENCH_WORKLOAD_CUH
+
+#include "../tests/support/pairs.h"
+#include "../tests/support/shapes.h"
+#include "device.cuh"
+
+struct device_shape {
+    std::string name;
+    const shape *host;
+    int64_t n, m;
+    bool has_empty;
+    device_array ids, offsets; /* int32_t */
+};
+device_shape upload_shape(const std::string &name, const shape &lengths);
+
+struct workload {
+    const pair_info *pair;
+    const device_shape *lengths;
+    int count;
+    device_array arrays[max_arrays], expected[max_arrays];
+    void *pointers[max_arrays];
+    size_t bytes[max_arrays];
+};
+
+/* Inputs are small whole numbers, so that sums come out the same in any order. */
+workload make_workload(const pair_info *pair, const device_shape &lengths);
+/* Takes the expected outputs from the CPU back end. */
+void expect_from_cpu(workload &work);
+
+/* Runs `enqueue` on dirty outputs, and says whether they then are as expected. */
+bool gives_expected(const workload &work, const std::function<void()> &enqueue);
+
+#endif

@@ -1,0 +1,128 @@
+/* Arithmetic on the types of dtypes.def, shared by both back ends. */
+#ifndef SEGOPS_IMPL_ARITHMETIC_H
+#define SEGOPS_IMPL_ARITHMETIC_H
+
+#include <math.h>
+#include <stdbool.h>
+
+/* ---- Compute types ------------------------------------------------------------------------- */
+
+/* `holds` says whether a double converts to the type; for integers, exactly. */
+#define SEGOPS_IMPL_FLOATING(compute, root)                                                        \
+    SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
+                                                              segops_##compute b) {                \
+        return a + b;                                                                              \
+    }                                                                                              \
+    SEGOPS_IMPL_FN bool segops_impl_is_nan_##compute(segops_##compute a) { return a != a; }        \
+    SEGOPS_IMPL_FN segops_##compute segops_impl_root_##compute(segops_##compute a) {               \
+        return root(a);                                                                            \
+    }                                                                                              \
+    static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }     \
+    SEGOPS_IMPL_ORDER(compute, -INFINITY, INFINITY)
+
+#define SEGOPS_IMPL_INTEGER(compute, unsigned_type, lowest, highest)                               \
+    SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
+                                                              segops_##compute b) {                \
+        return (segops_##compute)((unsigned_type)a + (unsigned_type)b);                            \
+    }                                                                                              \
+    SEGOPS_IMPL_FN bool segops_impl_is_nan_##compute(segops_##compute a) {                         \
+        return (void)a, false;                                                                     \
+    }                                                                                              \
+    static inline bool segops_impl_holds_##compute(double value) {                                 \
+        return value >= (double)(lowest) && value < -(double)(lowest) &&                           \
+               value == (double)(segops_##compute)value;                                           \
+    }                                                                                              \
+    SEGOPS_IMPL_ORDER(compute, lowest, highest)
+
+/* A reduction's state is a type with an identity and a join. These two keep NaN. */
+#define SEGOPS_IMPL_ORDER(compute, lowest, highest)                                                \
+    SEGOPS_IMPL_EXTREME(segops_impl_greatest_##compute, compute, >, lowest)                        \
+    SEGOPS_IMPL_EXTREME(segops_impl_least_##compute, compute, <, highest)
+#define SEGOPS_IMPL_EXTREME(state, compute, beats, start)                                          \
+    typedef segops_##compute state;                                                                \
+    SEGOPS_IMPL_FN state state##_identity(void) { return (state)(start); }                         \
+    SEGOPS_IMPL_FN state state##_join(state a, state b) {                                          \
+        return a beats b || segops_impl_is_nan_##compute(a) ? a : b;                               \
+    }
+
+SEGOPS_IMPL_FLOATING(f32, sqrtf)
+SEGOPS_IMPL_FLOATING(f64, sqrt)
+SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN, INT32_MAX)
+SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN, INT64_MAX)
+
+/* ---- Wide values: an element's components in their compute type ---------------------------- */
+
+/* segops_impl_f32x3 and so on. As a state, each is the sum. */
+#define SEGOPS_IMPL_WIDE(compute, parts)                                                           \
+    SEGOPS_IMPL_WIDE_NAMED(segops_impl_##compute##x##parts, compute, parts)
+#define SEGOPS_IMPL_WIDE_NAMED(wide, compute, parts)                                               \
+    typedef struct wide {                                                                          \
+        segops_##compute part[parts];                                                              \
+    } wide;                                                                                        \
+    SEGOPS_IMPL_FN wide wide##_identity(void) {                                                    \
+        const wide zero = {{0}};                                                                   \
+        return zero;                                                                               \
+    }                                                                                              \
+    SEGOPS_IMPL_FN wide wide##_join(wide a, wide b) {                                              \
+        SEGOPS_IMPL_EACH(parts) a.part[k] = segops_impl_add_##compute(a.part[k], b.part[k]);       \
+        return a;                                                                                  \
+    }
+
+#define SEGOPS_IMPL_WIDE_FLOATING(compute, parts)                                                  \
+    SEGOPS_IMPL_WIDE(compute, parts)                                                               \
+    SEGOPS_IMPL_ALGEBRA(segops_impl_##compute##x##parts, segops_##compute, parts)
+#define SEGOPS_IMPL_ALGEBRA(wide, number, parts)                                                   \
+    SEGOPS_IMPL_FN number wide##_dot(wide a, wide b) {                                             \
+        number dot = a.part[0] * b.part[0];                                                        \
+        SEGOPS_IMPL_EACH(parts) dot = k > 0 ? dot + a.part[k] * b.part[k] : dot;                   \
+        return dot;                                                                                \
+    }                                                                                              \
+    SEGOPS_IMPL_FN wide wide##_divide(wide a, number by) {                                         \
+        SEGOPS_IMPL_EACH(parts) a.part[k] /= by;                                                   \
+        return a;                                                                                  \
+    }
+
+/* A loop over components k. Left rolled, as gcc -O2 leaves it, it keeps the value in memory. */
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__)
+#define SEGOPS_IMPL_EACH(parts) _Pragma("GCC unroll 9") for (int k = 0; k < (parts); ++k)
+#else
+#define SEGOPS_IMPL_EACH(parts) for (int k = 0; k < (parts); ++k)
+#endif
+
+SEGOPS_IMPL_WIDE_FLOATING(f32, 1)
+SEGOPS_IMPL_WIDE_FLOATING(f32, 3)
+SEGOPS_IMPL_WIDE_FLOATING(f32, 9)
+SEGOPS_IMPL_WIDE_FLOATING(f64, 1)
+SEGOPS_IMPL_WIDE_FLOATING(f64, 3)
+SEGOPS_IMPL_WIDE_FLOATING(f64, 9)
+SEGOPS_IMPL_WIDE(i32, 1)
+SEGOPS_IMPL_WIDE(i64, 1)
+
+/* ---- Memory -------------------------------------------------------------------------------- */
+
+#define SEGOPS_IMPL_CONVERT_f16_f32(value) segops_f16_to_f32(value)
+#define SEGOPS_IMPL_CONVERT_f32_f16(value) segops_f32_to_f16(value)
+#define SEGOPS_IMPL_CONVERT_bf16_f32(value) segops_bf16_to_f32(value)
+#define SEGOPS_IMPL_CONVERT_f32_bf16(value) segops_f32_to_bf16(value)
+#define SEGOPS_IMPL_CONVERT_f32_f32(value) (value)
+#define SEGOPS_IMPL_CONVERT_f64_f64(value) (value)
+#define SEGOPS_IMPL_CONVERT_i32_i32(value) (value)
+#define SEGOPS_IMPL_CONVERT_i64_i64(value) (value)
+
+/* Element i of an array, which the engines see as its scalar components. */
+#define SEGOPS_IMPL_ACCESS(unused, type, scalar, compute, parts)                                   \
+    SEGOPS_IMPL_FN segops_impl_##compute##x##parts segops_impl_load_##type(                        \
+        const segops_##scalar *array, int64_t i) {                                                 \
+        segops_impl_##compute##x##parts value;                                                     \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+        value.part[k] = SEGOPS_IMPL_CONVERT_##scalar##_##compute(array[i * (parts) + k]);          \
+        return value;                                                                              \
+    }                                                                                              \
+    SEGOPS_IMPL_FN void segops_impl_save_##type(segops_##scalar *array, int64_t i,                 \
+                                                segops_impl_##compute##x##parts value) {           \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+        array[i * (parts) + k] = SEGOPS_IMPL_CONVERT_##compute##_##scalar(value.part[k]);          \
+    }
+SEGOPS_IMPL_TYPES(SEGOPS_IMPL_ACCESS)
+
+#endif

@@ -1,0 +1,60 @@
+/* The checks that come before any call does its work. */
+#ifndef SEGOPS_IMPL_CHECKS_H
+#define SEGOPS_IMPL_CHECKS_H
+
+#include "layout.h"
+
+/* Unlikely values, so that a context that was never initialised is likely to be noticed. */
+enum { segops_impl_cpu = 0x5e60c901, segops_impl_cuda = 0x5e60c902 };
+
+#define SEGOPS_IMPL_TRY(call)                                                                      \
+    do {                                                                                           \
+        const segops_status segops_impl_status = (call);                                           \
+        if (segops_impl_status != SEGOPS_OK)                                                       \
+            return segops_impl_status;                                                             \
+    } while (0)
+
+/* The implementation's front door defines this: with CUDA, or to say that it was not built. */
+static inline segops_status segops_impl_cuda_check_device(segops_context *ctx);
+
+static inline bool segops_impl_on_cpu(const segops_context *ctx) {
+    return ctx->impl.backend == segops_impl_cpu;
+}
+
+static inline segops_status segops_impl_check_context(segops_context *ctx) {
+    if (ctx == NULL)
+        return SEGOPS_ERROR_NULL_POINTER;
+    if (ctx->impl.backend == segops_impl_cuda)
+        return segops_impl_cuda_check_device(ctx);
+    return segops_impl_on_cpu(ctx) ? SEGOPS_OK : SEGOPS_ERROR_CONTEXT;
+}
+
+static inline segops_status segops_impl_check_array(const void *array, int64_t count,
+                                                    size_t alignment) {
+    if (count == 0)
+        return SEGOPS_OK;
+    if (array == NULL)
+        return SEGOPS_ERROR_NULL_POINTER;
+    return (uintptr_t)array % alignment == 0 ? SEGOPS_OK : SEGOPS_ERROR_MISALIGNED;
+}
+
+static inline segops_status segops_impl_check_call(segops_context *ctx,
+                                                   const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_check_context(ctx));
+    SEGOPS_IMPL_TRY(seg->refusal);
+    if (seg->layout == segops_impl_no_layout)
+        return SEGOPS_ERROR_UNSUPPORTED;
+    return segops_impl_check_array(seg->index, segops_impl_entries(seg), seg->index_bytes);
+}
+
+/* The last check, because it is the only one that waits. */
+static inline segops_status segops_impl_check_debug(segops_context *ctx, segops_segments seg) {
+#ifdef SEGOPS_DEBUG
+    const segops_status status = segops_validate(ctx, seg, NULL);
+    return status == SEGOPS_ERROR_CAPTURING ? SEGOPS_OK : status;
+#else
+    return (void)ctx, (void)seg, SEGOPS_OK;
+#endif
+}
+
+#endif

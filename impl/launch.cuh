@@ -1,0 +1,69 @@
+/* The workspace, and the one function through which kernels are launched. */
+#ifndef SEGOPS_IMPL_LAUNCH_CUH
+#define SEGOPS_IMPL_LAUNCH_CUH
+
+#include "checks.h"
+#include "tuning.cuh"
+
+#include <cuda_runtime.h>
+
+namespace segops_impl {
+
+constexpr uint32_t max_blocks = 8192;
+constexpr size_t workspace_alignment = 256;
+
+/* The start of the workspace. Edge records follow it, and need no initial value. */
+struct alignas(workspace_alignment) workspace {
+    uint32_t tickets[max_blocks / 16]; /* zero between launches */
+    unsigned long long first_bad;      /* segops_validate's answer */
+    int broken;                        /* set by kernels, cleared by segops_sync */
+};
+
+static inline workspace *workspace_of(const segops_context *ctx) {
+    return static_cast<workspace *>(ctx->impl.workspace);
+}
+
+/* Records a CUDA failure in the context, and clears it from the runtime's last error, where the
+ * program would take it for its own. */
+static inline segops_status checked(segops_context *ctx, cudaError_t error) {
+    if (error == cudaSuccess)
+        return SEGOPS_OK;
+    ctx->impl.cuda_error = error;
+    (void)cudaGetLastError();
+    if (error == cudaErrorMemoryAllocation)
+        return SEGOPS_ERROR_OUT_OF_MEMORY;
+    return error == cudaErrorNoKernelImageForDevice ? SEGOPS_ERROR_NOT_BUILT : SEGOPS_ERROR_CUDA;
+}
+
+template <class... Parameters>
+segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), int64_t blocks,
+                     size_t shared_bytes, Parameters... parameters) {
+    void *arguments[] = {static_cast<void *>(&parameters)...};
+    return checked(ctx, cudaLaunchKernel(kernel, dim3(static_cast<uint32_t>(blocks)),
+                                         dim3(block_threads), arguments, shared_bytes,
+                                         ctx->impl.stream));
+}
+
+SEGOPS_IMPL_FN int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
+
+/* The grid of a kernel whose threads stride over `count` items with first_item and item_step. */
+static inline int64_t stride_blocks(const segops_context *ctx, int64_t count) {
+    return segops_impl_clamp(divide_up(count, block_threads), 1,
+                             int64_t{ctx->impl.multiprocessors} * 32);
+}
+static inline __device__ int64_t first_item() {
+    return int64_t{blockIdx.x} * block_threads + threadIdx.x;
+}
+static inline __device__ int64_t item_step() { return int64_t{gridDim.x} * block_threads; }
+
+extern __shared__ uint4 shared_memory[];
+
+} // namespace segops_impl
+
+static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
+    int device = -1;
+    SEGOPS_IMPL_TRY(segops_impl::checked(ctx, cudaGetDevice(&device)));
+    return device == ctx->impl.device ? SEGOPS_OK : SEGOPS_ERROR_WRONG_DEVICE;
+}
+
+#endif

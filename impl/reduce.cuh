@@ -1,0 +1,75 @@
+/* The GPU's reduction engine: partition, reduce each chunk, join the edges, in one launch.
+ *
+ * An Op gives the types `args` and `state`, the functions identity, join, fetch and store, and
+ * `fetches`, which is false if only the segments' lengths matter. */
+#ifndef SEGOPS_IMPL_REDUCE_CUH
+#define SEGOPS_IMPL_REDUCE_CUH
+
+#include "walk_ids.cuh"
+#include "walk_offsets.cuh"
+
+namespace segops_impl {
+
+template <class Op> struct reduce_memory {
+    static constexpr uint32_t resident = resident_blocks(sizeof(typename Op::state));
+    tile<Op> tiles[block_warps];
+    edge<Op> records[block_warps];
+};
+
+template <class Op, bool by_ids>
+__global__ void __launch_bounds__(block_threads, reduce_memory<Op>::resident)
+    reduce_kernel(segops_impl_layout seg, typename Op::args args, workspace *work) {
+    reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
+    const uint32_t warp = this_warp();
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < tile<Op>::rows; ++row)
+        memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
+    __syncwarp();
+
+    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], find_chunk<by_ids>(seg, work),
+                     0, 0, 0, Op::identity(), 0};
+    if (by_ids)
+        walk_ids(r, seg);
+    else
+        walk_offsets(r, seg);
+    finish_chunk(r);
+    if (r.broken)
+        work->broken = 1;
+
+    __syncthreads();
+    if (warp == 0)
+        join_edges<Op>(args, memory.records, work);
+}
+
+/* Offsets already hold the lengths, so an Op that fetches nothing has no elements to visit. */
+template <class Op>
+__global__ void lengths_kernel(segops_impl_layout seg, typename Op::args args, workspace *work) {
+    for (int64_t s = first_item(); s < seg.m; s += item_step()) {
+        const int64_t begin = segops_impl_offset(&seg, s);
+        const int64_t end = segops_impl_offset(&seg, s + 1);
+        if ((begin >= 0) & (begin <= end) & (end <= seg.n))
+            Op::store(args, {s, end - begin}, Op::identity());
+        else
+            work->broken = 1;
+    }
+}
+
+/* Needs m > 0. */
+template <class Op>
+segops_status reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    constexpr size_t bytes = sizeof(reduce_memory<Op>);
+    static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
+    workspace *const work = workspace_of(ctx);
+    const int64_t blocks =
+        chunk_blocks(ctx, seg, tile<Op>::length, int64_t{reduce_memory<Op>::resident} * waves);
+    if (seg.layout == segops_impl_sorted_ids)
+        return launch(ctx, reduce_kernel<Op, true>, blocks, bytes, seg, args, work);
+    if constexpr (Op::fetches)
+        return launch(ctx, reduce_kernel<Op, false>, blocks, bytes, seg, args, work);
+    else
+        return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.m), 0, seg, args, work);
+}
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,135 @@
+/* The arithmetic of each reduction in ops.def.
+ *
+ * SEGOPS_IMPL_HOOKS_<op> gets the pair's prefix and its row of dtypes.def, and defines
+ *   STATE  the type that is joined, and the result of an empty segment
+ *   FETCH  element i's state, from the arrays in `a`
+ *   STORE  a segment's results, from the `total` of its elements
+ */
+#ifndef SEGOPS_IMPL_REDUCTIONS_H
+#define SEGOPS_IMPL_REDUCTIONS_H
+
+#include "arithmetic.h"
+
+typedef struct segops_impl_slot {
+    int64_t segment, length;
+} segops_impl_slot;
+
+#define SEGOPS_IMPL_STATE(pair, state, compute, empty)                                             \
+    typedef state pair##_state;                                                                    \
+    SEGOPS_IMPL_FN state pair##_identity(void) { return state##_identity(); }                      \
+    SEGOPS_IMPL_FN state pair##_join(state a, state b) { return state##_join(a, b); }              \
+    static inline segops_##compute pair##_empty(void) { return empty; }
+#define SEGOPS_IMPL_FETCH(pair) SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, int64_t i)
+#define SEGOPS_IMPL_STORE(pair)                                                                    \
+    SEGOPS_IMPL_FN void pair##_store(const pair##_args *a, segops_impl_slot slot, pair##_state total)
+
+/* Writes a segment's result, or `fill` if it is empty. It selects rather than branches, so that
+ * neighbouring lanes share one store. */
+#define SEGOPS_IMPL_PUT(unused, type, scalar, compute, parts)                                      \
+    SEGOPS_IMPL_FN void segops_impl_put_##type(segops_##scalar *array, segops_impl_slot slot,      \
+                                               segops_impl_##compute##x##parts value,              \
+                                               segops_##compute fill) {                            \
+        SEGOPS_IMPL_EACH(parts) value.part[k] = slot.length != 0 ? value.part[k] : fill;           \
+        segops_impl_save_##type(array, slot.segment, value);                                       \
+    }
+SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
+
+#define SEGOPS_IMPL_PUT_SCALAR(scalar, compute, array, number)                                     \
+    do {                                                                                           \
+        const segops_impl_##compute##x1 result = {{number}};                                       \
+        segops_impl_put_##scalar(a->array, slot, result, a->fill);                                 \
+    } while (0)
+
+/* The length to divide by. An empty segment's quotient is not used, but 0 / 0 could trap. */
+#define SEGOPS_IMPL_DIVISOR(compute) ((segops_##compute)(slot.length != 0 ? slot.length : 1))
+
+#define SEGOPS_IMPL_HOOKS_sum(pair, type, scalar, compute, parts)                                  \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i); }                           \
+    SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
+
+#define SEGOPS_IMPL_HOOKS_mean(pair, type, scalar, compute, parts)                                 \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i); }                           \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        total = segops_impl_##compute##x##parts##_divide(total, SEGOPS_IMPL_DIVISOR(compute));     \
+        segops_impl_put_##type(a->out, slot, total, a->fill);                                      \
+    }
+
+#define SEGOPS_IMPL_HOOKS_component_sum(pair, type, scalar, compute, parts)                        \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        const pair##_state sum = {{x.part[0] + x.part[1] + x.part[2]}};                            \
+        return sum;                                                                                \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) { segops_impl_put_##scalar(a->out, slot, total, a->fill); }
+
+#define SEGOPS_IMPL_HOOKS_dot(pair, type, scalar, compute, parts)                                  \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const pair##_state dot = {{segops_impl_##compute##x##parts##_dot(                          \
+            segops_impl_load_##type(a->x, i), segops_impl_load_##type(a->y, i))}};                 \
+        return dot;                                                                                \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) { segops_impl_put_##scalar(a->out, slot, total, a->fill); }
+
+#define SEGOPS_IMPL_HOOKS_inner_products(pair, type, scalar, compute, parts)                       \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x3, compute, 0)                                 \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_impl_##compute##x##parts x = segops_impl_load_##type(a->x, i);                \
+        const segops_impl_##compute##x##parts y = segops_impl_load_##type(a->y, i);                \
+        const pair##_state dots = {{segops_impl_##compute##x##parts##_dot(x, y),                   \
+                                    segops_impl_##compute##x##parts##_dot(x, x),                   \
+                                    segops_impl_##compute##x##parts##_dot(y, y)}};                 \
+        return dots;                                                                               \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, xy, total.part[0]);                                \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, xx, total.part[1]);                                \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, yy, total.part[2]);                                \
+    }
+
+/* Compares squares, and takes one root for each segment. */
+#define SEGOPS_IMPL_HOOKS_max_norm(pair, type, scalar, compute, parts)                             \
+    SEGOPS_IMPL_STATE(pair, segops_impl_greatest_##compute, compute, 0)                            \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        return segops_impl_##compute##x3_dot(x, x);                                                \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out,                                               \
+                               segops_impl_root_##compute(slot.length != 0 ? total : 1));          \
+    }
+
+#define SEGOPS_IMPL_HOOKS_rms_norm(pair, type, scalar, compute, parts)                             \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        const pair##_state square = {{segops_impl_##compute##x3_dot(x, x)}};                       \
+        return square;                                                                             \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        const segops_##compute mean = total.part[0] / SEGOPS_IMPL_DIVISOR(compute);                \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(mean));            \
+    }
+
+#define SEGOPS_IMPL_EXTREME_HOOKS(pair, type, compute, state)                                      \
+    SEGOPS_IMPL_STATE(pair, state, compute, state##_identity())                                    \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i).part[0]; }                   \
+    SEGOPS_IMPL_STORE(pair) { SEGOPS_IMPL_PUT_SCALAR(type, compute, out, total); }
+#define SEGOPS_IMPL_HOOKS_max(pair, type, scalar, compute, parts)                                  \
+    SEGOPS_IMPL_EXTREME_HOOKS(pair, type, compute, segops_impl_greatest_##compute)
+#define SEGOPS_IMPL_HOOKS_min(pair, type, scalar, compute, parts)                                  \
+    SEGOPS_IMPL_EXTREME_HOOKS(pair, type, compute, segops_impl_least_##compute)
+
+/* The engines know each segment's length, so the state is a placeholder. */
+#define SEGOPS_IMPL_HOOKS_count(pair, type, scalar, compute, parts)                                \
+    SEGOPS_IMPL_STATE(pair, segops_impl_i32x1, compute, 0)                                         \
+    SEGOPS_IMPL_FETCH(pair) { return (void)a, (void)i, pair##_identity(); }                        \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        (void)total;                                                                               \
+        SEGOPS_IMPL_PUT_SCALAR(type, compute, out, (segops_##compute)slot.length);                 \
+    }
+
+#endif

@@ -1,0 +1,53 @@
+/* Walks dtypes.def and ops.def, and turns a pair (operation, type) into a prototype. */
+#ifndef SEGOPS_IMPL_TABLES_H
+#define SEGOPS_IMPL_TABLES_H
+
+#include "../dtypes.def"
+#include "../ops.def"
+
+#define SEGOPS_IMPL_PICK_FAMILY(engine, family, form) SEGOPS_IMPL_FAMILY_##family
+#define SEGOPS_IMPL_PICK_FORM(engine, family, form) SEGOPS_IMPL_FORM_##form
+
+/* X(op, type) for each type of one operation, and for every pair. */
+#define SEGOPS_IMPL_PAIRS_OF(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_FAMILY)(X, op)
+#define SEGOPS_IMPL_PAIRS(X) SEGOPS_IMPL_OPS(SEGOPS_IMPL_PAIRS_OF, X)
+
+/* X(type, role, shape, name) for each array that a pair takes. */
+#define SEGOPS_IMPL_ARRAYS(X, op, type) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_FORM)(X, type)
+
+/* X(with, type, scalar, compute, parts) for one type. Passed to a family, it walks the rows. */
+#define SEGOPS_IMPL_ROW(X, type) SEGOPS_IMPL_TYPE_##type(X, ~)
+#define SEGOPS_IMPL_TYPES(X) SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_ROW, X)
+
+/* `prefix` pasted to the name of the type that an array of this shape holds. */
+#define SEGOPS_IMPL_SHAPED(prefix, shape, type)                                                    \
+    SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_SHAPE_##shape, prefix)
+#define SEGOPS_IMPL_SHAPE_whole(prefix, type, scalar, compute, parts) prefix##type
+#define SEGOPS_IMPL_SHAPE_scalar(prefix, type, scalar, compute, parts) prefix##scalar
+
+#define SEGOPS_IMPL_CONST_input const
+#define SEGOPS_IMPL_CONST_result
+
+/* A small number for each type. None is 0, so each can be an array's length. */
+#define SEGOPS_IMPL_TYPE_CODE(unused, type) segops_impl_code_##type,
+enum {
+    segops_impl_code_zero,
+    SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_TYPE_CODE, ~) segops_impl_code_other
+};
+
+#define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
+    , SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
+#define SEGOPS_IMPL_PROTOTYPE(op, type)                                                            \
+    segops_status segops_##op##_##type(                                                            \
+        segops_context *ctx,                                                                       \
+        segops_segments seg SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type))
+#define SEGOPS_IMPL_DECLARE(op, type) SEGOPS_IMPL_PROTOTYPE(op, type);
+
+/* Qualifies a function that both back ends share. */
+#ifdef __CUDACC__
+#define SEGOPS_IMPL_FN static inline __host__ __device__
+#else
+#define SEGOPS_IMPL_FN static inline
+#endif
+
+#endif

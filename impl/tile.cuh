@@ -1,0 +1,166 @@
+/* One warp's reduction of its chunk, a tile at a time. The layouts' walks say where segments end;
+ * the steps here do the arithmetic. Positions and segments are counted from the chunk's first. */
+#ifndef SEGOPS_IMPL_TILE_CUH
+#define SEGOPS_IMPL_TILE_CUH
+
+#include "edges.cuh"
+#include "partition.cuh"
+
+namespace segops_impl {
+
+/* A warp's shared memory, with one state for each element of a tile. It is written striped, as
+ * elements are loaded, and scanned in runs of `rows` consecutive states for each lane. */
+template <class Op> struct alignas(16) tile {
+    typedef typename Op::state state;
+    static constexpr uint32_t rows = tile_rows(sizeof(state));
+    static constexpr uint32_t length = 32 * rows;
+
+    /* Runs move in 16-byte accesses. A gap after each group spreads those over the banks. */
+    static constexpr uint32_t run_bytes = rows * sizeof(state);
+    static constexpr uint32_t run_alignment = run_bytes & (0 - run_bytes);
+    static constexpr uint32_t group_runs = run_alignment < 32 ? 32 : run_alignment < 128 ? 128 / run_alignment : 1;
+    struct alignas(run_alignment < 16 ? run_alignment : 16) run {
+        state at[rows];
+    };
+
+    static SEGOPS_IMPL_DEVICE uint32_t offset_of(uint32_t element) {
+        return element * uint32_t{sizeof(state)} + element / (group_runs * rows) * 16;
+    }
+    template <class Value> SEGOPS_IMPL_DEVICE Value &at(uint32_t offset) {
+        return *reinterpret_cast<Value *>(states + offset);
+    }
+
+    unsigned char states[32 * run_bytes + 32 / group_runs * 16];
+    /* Where segments end, in the form that the walk finds handy. All zero between tiles. */
+    alignas(16) uint16_t marks[length];
+};
+
+template <class Op> struct reducer {
+    const typename Op::args &args;
+    tile<Op> &memory;
+    edge<Op> &record;
+    chunk mine;
+    uint32_t position;        /* the next element */
+    uint32_t segment;         /* the open segment */
+    uint32_t segment_begin;   /* its first element in the chunk */
+    typename Op::state carry; /* in lane 0: its total up to `position` */
+    uint32_t broken;
+};
+
+/* Takes `count` full tiles, at most 32, that lie within the open segment. Joining by tile, then by
+ * lane, then by call keeps every serial chain short. */
+template <class Op> SEGOPS_IMPL_DEVICE void absorb_tiles(reducer<Op> &r, uint32_t count) {
+    constexpr uint32_t rows = tile<Op>::rows;
+    int64_t element = r.mine.first_element + r.position + this_lane();
+    r.position += count * tile<Op>::length;
+    if (!Op::fetches)
+        return;
+    typename Op::state total = Op::identity();
+    SEGOPS_IMPL_ROLLED
+    for (; count > 0; --count, element += tile<Op>::length) {
+        typename Op::state values[rows];
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row)
+            values[row] = Op::fetch(r.args, element + int64_t{row} * 32);
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 1; row < rows; ++row)
+            values[0] = Op::join(values[0], values[row]);
+        total = Op::join(total, values[0]);
+    }
+    r.carry = Op::join(r.carry, warp_total<Op>(total));
+}
+
+/* Fetches the next `length` elements into shared memory. */
+template <class Op> SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t length) {
+    typedef typename Op::state state;
+    constexpr uint32_t rows = tile<Op>::rows;
+    if (!Op::fetches)
+        return;
+    const int64_t element = r.mine.first_element + r.position + this_lane();
+    state values[rows];
+    if (length == tile<Op>::length) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row)
+            values[row] = Op::fetch(r.args, element + int64_t{row} * 32);
+    } else {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row)
+            values[row] = within(row, length)
+                              ? Op::fetch(r.args, element + int64_t{row} * 32)
+                              : Op::identity();
+    }
+    const uint32_t offset = tile<Op>::offset_of(this_lane());
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < rows; ++row)
+        r.memory.template at<state>(offset + tile<Op>::offset_of(row * 32)) = values[row];
+}
+
+/* Bit j of `ends` says that a segment ends just before element j of the lane's run. Leaves that
+ * segment's total in the element's place, and the total of the last, open one in the carry. The
+ * warp must have synchronised since fetch_tile, and must again before it reads a total. */
+template <class Op> SEGOPS_IMPL_DEVICE void scan_tile(reducer<Op> &r, uint32_t ends) {
+    typedef typename Op::state state;
+    typedef typename tile<Op>::run run;
+    if (!Op::fetches)
+        return;
+    const uint32_t lane = this_lane();
+    run &place = r.memory.template at<run>(tile<Op>::offset_of(lane * tile<Op>::rows));
+    run values = place;
+    state open = Op::identity();
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t j = 0; j < tile<Op>::rows; ++j) {
+        const state value = values.at[j];
+        values.at[j] = open;
+        open = (ends >> j) & 1 ? value : Op::join(open, value);
+    }
+    if (ends != 0)
+        place = values;
+
+    /* The first segment that a lane ends began in the lanes below it, or before the tile. */
+    if (lane == 0 && ends == 0)
+        open = Op::join(r.carry, open);
+    const state rotated = shuffle(warp_scan<Op>(open, ballot(ends != 0)), lane - 1);
+    if (ends != 0) {
+        state &first = place.at[lowest_bit(ends)];
+        first = Op::join(lane == 0 ? r.carry : rotated, first);
+    }
+    r.carry = rotated;
+}
+
+/* The total of the segment that ends just before this element of the scanned tile. */
+template <class Op>
+SEGOPS_IMPL_DEVICE typename Op::state total_before(reducer<Op> &r, uint32_t element) {
+    if (!Op::fetches)
+        return Op::identity();
+    return r.memory.template at<typename Op::state>(tile<Op>::offset_of(element));
+}
+
+/* The chunk's first segment may have begun earlier, so it goes to the edge record. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void close_segment(reducer<Op> &r, uint32_t segment, uint32_t length,
+                                      typename Op::state total) {
+    if (segment == 0)
+        r.record.head = {length, total};
+    else
+        Op::store(r.args, {r.mine.first_segment + segment, length}, total);
+}
+
+/* After the last tile: closes the segments that remain, of which all but the first are empty, and
+ * completes the edge record. */
+template <class Op> SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
+    if (this_lane() == 0) {
+        piece<Op> open = {r.position - r.segment_begin, r.carry};
+        if (r.segment < r.mine.segments) {
+            close_segment(r, r.segment, r.position - r.segment_begin, r.carry);
+            open = piece<Op>::none();
+        }
+        r.record.tail = open;
+        r.record.segment = r.mine.segments > 0 ? r.mine.first_segment : -1;
+    }
+    for (uint32_t s = r.segment + 1 + this_lane(); s < r.mine.segments; s += 32)
+        Op::store(r.args, {r.mine.first_segment + s, 0}, Op::identity());
+}
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,40 @@
+/* The numbers that decide speed and nothing else. They were chosen on an H100. */
+#ifndef SEGOPS_IMPL_TUNING_CUH
+#define SEGOPS_IMPL_TUNING_CUH
+
+namespace segops_impl {
+
+constexpr uint32_t block_warps = 8;
+constexpr uint32_t block_threads = 32 * block_warps;
+
+/* A tile is `rows` loads of 32 elements, all in flight together. A power of two. */
+constexpr uint32_t tile_rows(size_t state_bytes) {
+    return state_bytes <= 4 ? 16 : state_bytes <= 12 ? 8 : state_bytes <= 32 ? 4 : state_bytes <= 64 ? 2 : 1;
+}
+
+/* Resident blocks on a multiprocessor, which caps the registers of a thread. */
+constexpr uint32_t resident_blocks(size_t state_bytes) {
+    return state_bytes <= 12 ? 4 : state_bytes <= 24 ? 3 : 2;
+}
+
+/* Blocks launched for each one that can be resident. */
+constexpr uint32_t waves = 1;
+
+/* Closing a segment counts as the work of 2^this elements. */
+constexpr int segment_weight_log2 = 1;
+
+/* A chunk may be off by 1 part in this if that shortens the search for its ends. */
+constexpr int64_t chunk_slack = 16;
+
+/* Probes that each lane makes in one round of that search. A power of two. */
+constexpr int search_probes = 2;
+
+/* Rows of offsets that are read at a time. */
+constexpr uint32_t offset_rows = 4;
+
+/* After a tile that closes more segments than this, ids are read without looking ahead. */
+constexpr uint32_t crowded_tile = 2;
+
+} // namespace segops_impl
+
+#endif

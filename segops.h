@@ -1,0 +1,220 @@
+/* segops: segmented operations on CUDA GPUs and on the CPU.
+ *
+ * One file of your program holds the implementation. As a .cu file it builds both back ends; as
+ * a .c file it builds the CPU back end alone and needs no CUDA.
+ *
+ *     #define SEGOPS_ONLY(X) X(sum, vec3f) X(max, f32)     // optional: build just these pairs
+ *     #define SEGOPS_DEBUG                                 // optional: validate on every call
+ *     #define SEGOPS_IMPLEMENTATION
+ *     #include "segops.h"
+ *
+ * Any other file, in C11, C++ or CUDA, includes the header alone:
+ *
+ *     segops_context ctx;
+ *     segops_init_cuda(&ctx, stream);
+ *     segops_segments molecules = segops_sorted_ids(ids, n_atoms, n_molecules);
+ *     segops_status status = segops_sum(&ctx, molecules, forces, net_force);
+ *     segops_destroy(&ctx);
+ *
+ * Names that start with segops_impl or SEGOPS_IMPL_, and members named impl, are private.
+ * docs/api.md is the full reference.
+ */
+#ifndef SEGOPS_H
+#define SEGOPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Element types ------------------------------------------------------------------------- */
+
+/* clang-format off */
+typedef struct segops_f16 { uint16_t bits; } segops_f16;   /* IEEE binary16 */
+typedef struct segops_bf16 { uint16_t bits; } segops_bf16; /* bfloat16 */
+typedef float segops_f32;
+typedef double segops_f64;
+typedef int32_t segops_i32;
+typedef int64_t segops_i64;
+typedef struct segops_vec3h { segops_f16 x, y, z; } segops_vec3h;
+typedef struct segops_vec3f { float x, y, z; } segops_vec3f;
+typedef struct segops_vec3d { double x, y, z; } segops_vec3d;
+typedef struct segops_mat33h { segops_f16 m[3][3]; } segops_mat33h; /* m[row][column] */
+typedef struct segops_mat33f { float m[3][3]; } segops_mat33f;
+typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
+/* clang-format on */
+
+/* These conversions are inline, work on host and device, and round to nearest, ties to even:
+ *
+ *     float       segops_f16_to_f32(segops_f16)      segops_f16  segops_f32_to_f16(float)
+ *     float       segops_bf16_to_f32(segops_bf16)    segops_bf16 segops_f32_to_bf16(float)
+ */
+
+/* ---- Statuses ------------------------------------------------------------------------------ */
+
+/* A refused call writes nothing. New statuses join the end of the list. */
+/* clang-format off */
+#define SEGOPS_IMPL_STATUSES(X) \
+    X(SEGOPS_OK,                    "success") \
+    X(SEGOPS_ERROR_NULL_POINTER,    "a pointer is null where data is needed") \
+    X(SEGOPS_ERROR_MISALIGNED,      "a pointer is not aligned to its element type") \
+    X(SEGOPS_ERROR_SIZE,            "a size is negative or above SEGOPS_MAX_SIZE") \
+    X(SEGOPS_ERROR_UNSUPPORTED,     "this combination of arguments is not supported") \
+    X(SEGOPS_ERROR_MODIFIER,        "a modifier is repeated, or its value does not fit") \
+    X(SEGOPS_ERROR_NOT_BUILT,       "the implementation file was built without what this needs") \
+    X(SEGOPS_ERROR_CONTEXT,         "the context is not initialised") \
+    X(SEGOPS_ERROR_WORKSPACE,       "the workspace is smaller than SEGOPS_WORKSPACE_BYTES") \
+    X(SEGOPS_ERROR_NO_GPU,          "no CUDA GPU or driver is available") \
+    X(SEGOPS_ERROR_WRONG_DEVICE,    "the current CUDA device is not the context's device") \
+    X(SEGOPS_ERROR_CAPTURING,       "this call cannot run while the stream is being captured") \
+    X(SEGOPS_ERROR_OUT_OF_MEMORY,   "out of memory") \
+    X(SEGOPS_ERROR_CUDA,            "a CUDA call failed; segops_cuda_error gives its code") \
+    X(SEGOPS_ERROR_BROKEN_SEGMENTS, "ids are not sorted, or offsets decrease or leave [0, n]; " \
+                                    "segops_validate gives the position")
+/* clang-format on */
+
+#define SEGOPS_IMPL_STATUS_NAME(name, message) name,
+typedef enum segops_status { SEGOPS_IMPL_STATUSES(SEGOPS_IMPL_STATUS_NAME) } segops_status;
+#undef SEGOPS_IMPL_STATUS_NAME
+
+/* A static sentence, never null. */
+const char *segops_status_string(segops_status status);
+
+/* ---- Context ------------------------------------------------------------------------------- */
+
+#define SEGOPS_WORKSPACE_BYTES ((size_t)8 << 20)
+
+struct CUstream_st; /* what a cudaStream_t points to */
+struct CUevent_st;
+
+/* A back end, a stream and a workspace. One context's work must be ordered, graph replays
+ * included, and the context must outlive its graphs. Separate contexts are independent. */
+typedef struct segops_context {
+    struct {
+        uint32_t backend;
+        int device, multiprocessors, cuda_error, broken;
+        struct CUstream_st *stream, *own_stream;
+        struct CUevent_st *event;
+        void *workspace, *own_workspace;
+    } impl;
+} segops_context;
+
+/* The GPU, on a stream of its own, if there is one and CUDA was built in; else the CPU. */
+segops_status segops_init(segops_context *ctx);
+/* Operations take host pointers, and have finished when they return. */
+segops_status segops_init_cpu(segops_context *ctx);
+/* Binds the current device. Operations take device pointers and only enqueue on the stream. */
+segops_status segops_init_cuda(segops_context *ctx, struct CUstream_st *stream);
+/* The same, in SEGOPS_WORKSPACE_BYTES or more of the caller's device memory. */
+segops_status segops_init_cuda_with(segops_context *ctx, struct CUstream_st *stream,
+                                    void *workspace, size_t bytes);
+/* Frees what the context owns. Harmless on a context that is zeroed, failed or destroyed. */
+segops_status segops_destroy(segops_context *ctx);
+
+/* Orders the new stream after the old one, unless either is being captured. */
+segops_status segops_set_stream(segops_context *ctx, struct CUstream_st *stream);
+/* Waits for the context's work. Reports, once, broken segments that an operation came across. */
+segops_status segops_sync(segops_context *ctx);
+
+int segops_on_gpu(const segops_context *ctx);
+struct CUstream_st *segops_get_stream(const segops_context *ctx);
+/* The cudaError_t of the context's latest failed CUDA call, or 0. */
+int segops_cuda_error(const segops_context *ctx);
+
+/* Memory that the context's operations can use. Zero bytes give a null pointer. */
+segops_status segops_alloc(segops_context *ctx, void **pointer, size_t bytes);
+segops_status segops_free(segops_context *ctx, void *pointer);
+/* Copies in any direction, after the context's earlier work, and waits. */
+segops_status segops_copy(segops_context *ctx, void *to, const void *from, size_t bytes);
+
+/* ---- Segments ------------------------------------------------------------------------------ */
+
+/* The most elements, and the most segments, in one call. */
+#define SEGOPS_MAX_SIZE ((int64_t)1 << 40)
+
+typedef struct segops_impl_layout {
+    const void *index;
+    int64_t n, m, length;
+    double fill;
+    segops_status refusal;
+    uint8_t layout, index_bytes, has_fill;
+} segops_impl_layout;
+
+/* How n elements divide into m segments. Making one touches no memory; a bad argument is
+ * reported by the operation that receives it. */
+typedef struct segops_segments {
+    segops_impl_layout impl;
+} segops_segments;
+
+/* ids[i] is element i's segment, non-decreasing. Ids outside [0, m) are padding. */
+segops_segments segops_sorted_ids_i32(const int32_t *ids, int64_t n, int64_t m);
+segops_segments segops_sorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
+/* Segment s is the elements [offsets[s], offsets[s + 1]). They need not cover all n. */
+segops_segments segops_offsets_i32(const int32_t *offsets, int64_t n, int64_t m);
+segops_segments segops_offsets_i64(const int64_t *offsets, int64_t n, int64_t m);
+/* m segments of one length. */
+segops_segments segops_uniform(int64_t length, int64_t m);
+
+/* An empty segment gets `value` in every component of every result. */
+segops_segments segops_if_empty(segops_segments seg, double value);
+
+/* Waits, and checks every id or offset. *position, if wanted, is the first bad one or -1. */
+segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t *position);
+
+/* ---- Operations ---------------------------------------------------------------------------- */
+
+/* Declares segops_<op>_<type>(ctx, seg, inputs..., outputs...) for every pair in ops.def. */
+#include "impl/tables.h"
+SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
+
+#ifdef __cplusplus
+}
+#endif
+
+#include "impl/generic.h"
+#include "impl/half.h"
+
+/* The generic names pick the typed call from the pointers; C++ has them as overloads. */
+#ifndef __cplusplus
+/* clang-format off */
+#define segops_sorted_ids(ids, n, m)  SEGOPS_IMPL_LAYOUT(segops_sorted_ids, ids, n, m)
+#define segops_offsets(offsets, n, m) SEGOPS_IMPL_LAYOUT(segops_offsets, offsets, n, m)
+
+/* Reductions write one result for each segment. An empty one gets 0 unless stated. */
+
+/* The sum of x. Integers wrap. */
+#define segops_sum(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(sum, ctx, seg, x, out)
+/* The sum of all components of the vectors x, as a scalar. */
+#define segops_component_sum(ctx, seg, x, out) SEGOPS_IMPL_CALL_1_1(component_sum, ctx, seg, x, out)
+/* The sum of x . y, as a scalar. */
+#define segops_dot(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_2_1(dot, ctx, seg, x, y, out)
+/* The sums of x . y, x . x and y . y, in one pass. */
+#define segops_inner_products(ctx, seg, x, y, xy, xx, yy) \
+    SEGOPS_IMPL_CALL_2_3(inner_products, ctx, seg, x, y, xy, xx, yy)
+/* The greatest length of the vectors x. NaN propagates. */
+#define segops_max_norm(ctx, seg, x, out)      SEGOPS_IMPL_CALL_1_1(max_norm, ctx, seg, x, out)
+/* The greatest x. NaN propagates. Empty: -infinity, or the lowest integer. */
+#define segops_max(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(max, ctx, seg, x, out)
+/* The least x. NaN propagates. Empty: +infinity, or the highest integer. */
+#define segops_min(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(min, ctx, seg, x, out)
+/* The mean of x. */
+#define segops_mean(ctx, seg, x, out)          SEGOPS_IMPL_CALL_1_1(mean, ctx, seg, x, out)
+/* The root of the mean squared length of the vectors x. */
+#define segops_rms_norm(ctx, seg, x, out)      SEGOPS_IMPL_CALL_1_1(rms_norm, ctx, seg, x, out)
+/* The number of elements, as int32_t (wrapping) or int64_t. */
+#define segops_count(ctx, seg, out)            SEGOPS_IMPL_CALL_0_1(count, ctx, seg, out)
+/* clang-format on */
+#endif
+
+#endif /* SEGOPS_H */
+
+#if defined(SEGOPS_IMPLEMENTATION) && !defined(SEGOPS_IMPL_IMPLEMENTED)
+#define SEGOPS_IMPL_IMPLEMENTED
+#ifdef __CUDACC__
+#include "segops_impl.cuh"
+#else
+#include "impl/without_cuda.h"
+#endif
+#endif

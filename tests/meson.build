@@ -1,0 +1,77 @@
+# The implementation with every pair, in one share for each operation of ops.def.
+shares = {'context': []}
+foreach line : import('fs').read('../ops.def').split('\n')
+  if line.startswith('#define SEGOPS_IMPL_OP_')
+    op = line.split('SEGOPS_IMPL_OP_')[1].split('(')[0]
+    shares += {op: ['-DSHARD=' + op]}
+  endif
+endforeach
+
+cpu_library = []
+gpu_library = []
+foreach name, args : shares
+  cpu_library += static_library('cpu_' + name, 'library.c', c_args: args, dependencies: segops_dep,
+                                build_by_default: false)
+  if has_cuda
+    gpu_library += static_library('gpu_' + name, 'library.cu', cuda_args: args,
+                                  dependencies: [segops_dep, cuda_dep], build_by_default: false)
+  endif
+endforeach
+table_sources = files('support/pairs.c', 'support/shapes.c')
+
+cmocka_dep = dependency('cmocka', required: get_option('tests'))
+if not cmocka_dep.found()
+  test('cmocka is missing', find_program('sh'), args: ['-c', 'exit 77'])
+  subdir_done()
+endif
+
+suite_sources = table_sources + files(
+  'main.c',
+  'support/buffer.c',
+  'support/numbers.c',
+  'support/reference.c',
+  'support/trial.c',
+  'test_broken.c',
+  'test_cases.c',
+  'test_half.c',
+  'test_large.c',
+  'test_reductions.c',
+  'test_refusals.c',
+)
+suite_deps = [segops_dep, cmocka_dep, math_dep]
+sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
+
+targets = {
+  'cpu': executable('suite_cpu', suite_sources, 'test_runtime_cpu.c', link_with: cpu_library,
+                    dependencies: suite_deps),
+}
+if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
+  targets += {
+    'shim': executable(
+      'suite_shim',
+      suite_sources,
+      files('shim/library.cpp', 'shim/runtime.cpp', 'shim/threads.cpp', 'test_runtime_shim.c'),
+      include_directories: 'shim',
+      c_args: ['-DTARGET_SHIM'],
+      cpp_args: sanitize + ['-O1', '-g1', '-fno-strict-aliasing'],
+      link_args: sanitize,
+      dependencies: suite_deps,
+    ),
+  }
+endif
+if has_cuda
+  targets += {
+    'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', c_args: ['-DTARGET_GPU'],
+                      link_with: gpu_library, dependencies: suite_deps + cuda_dep),
+  }
+endif
+
+foreach target : ['cpu', 'shim', 'gpu']
+  foreach group : ['reductions', 'cases', 'broken', 'refusals', 'half', 'large', 'runtime']
+    if target in targets
+      test(group, targets[target], args: group, suite: target, timeout: 600)
+    else
+      test(group, find_program('sh'), args: ['-c', 'exit 77'], suite: target)
+    endif
+  endforeach
+endforeach

@@ -1,0 +1,95 @@
+/* Stands in for CUDA's header, so that the real kernels run on the CPU under the sanitizers.
+ * Each thread is a fiber, and blocks, warps and lanes take turns in a shuffled order. Streams are
+ * synchronous. It says nothing about memory ordering: that takes a GPU. */
+#ifndef SEGOPS_SHIM_CUDA_RUNTIME_H
+#define SEGOPS_SHIM_CUDA_RUNTIME_H
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
+#define __host__
+#define __device__
+#define __global__
+#define __shared__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+struct dim3 {
+    unsigned x;
+    explicit dim3(unsigned size = 0) noexcept : x(size) {}
+};
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+extern dim3 threadIdx, blockIdx, gridDim;
+
+void __syncthreads();
+void __syncwarp();
+unsigned __ballot_sync(unsigned mask, bool vote);
+unsigned __shfl_sync(unsigned mask, unsigned value, int source);
+
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __clz(int bits) { return bits != 0 ? __builtin_clz(static_cast<unsigned>(bits)) : 32; }
+inline int __clzll(long long bits) {
+    return bits != 0 ? __builtin_clzll(static_cast<unsigned long long>(bits)) : 64;
+}
+template <class Value> Value __ldg(const Value *address) { return *address; }
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+inline unsigned atomicInc(unsigned *address, unsigned last) {
+    return std::exchange(*address, *address >= last ? 0 : *address + 1);
+}
+template <class Value> Value atomicMin(Value *address, Value value) {
+    return std::exchange(*address, value < *address ? value : *address);
+}
+
+enum cudaError_t {
+    cudaSuccess = 0,
+    cudaErrorMemoryAllocation = 2,
+    cudaErrorNoKernelImageForDevice = 209,
+    cudaErrorStreamCaptureImplicit = 906,
+    cudaErrorUnknown = 999
+};
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+enum { cudaDevAttrMultiProcessorCount, cudaEventDisableTiming, cudaMemcpyDefault };
+typedef struct CUstream_st *cudaStream_t;
+typedef struct CUevent_st *cudaEvent_t;
+
+cudaError_t cudaGetLastError();
+cudaError_t cudaGetDeviceCount(int *count);
+cudaError_t cudaGetDevice(int *device);
+cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int device);
+cudaError_t cudaMalloc(void **pointer, size_t bytes);
+cudaError_t cudaFree(void *pointer);
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind, cudaStream_t stream);
+cudaError_t cudaStreamCreate(cudaStream_t *stream);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+
+cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
+                        const std::function<void()> &thread);
+
+template <class... Parameters, size_t... index>
+void shim_call(void (*kernel)(Parameters...), void **arguments, std::index_sequence<index...>) {
+    kernel(*static_cast<Parameters *>(arguments[index])...);
+}
+
+template <class... Parameters>
+cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t) {
+    return shim_launch(grid, block, shared_bytes, [=] {
+        shim_call(kernel, arguments, std::index_sequence_for<Parameters...>());
+    });
+}
+
+#endif

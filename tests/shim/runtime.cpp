@@ -1,0 +1,73 @@
+/* The shim's host API. Device memory, streams and events are heap blocks, so that the sanitizers
+ * see overruns and leaks. */
+#include "cuda_runtime.h"
+#include "shim.h"
+#include "threads.h"
+
+#include <cstdlib>
+#include <cstring>
+
+shim_machine shim = {1, 0, 0, 0, 0};
+
+namespace {
+
+template <class Action> cudaError_t attempt(Action action) {
+    if (shim.calls_until_failure > 0 && --shim.calls_until_failure == 0)
+        return cudaErrorUnknown;
+    action();
+    return cudaSuccess;
+}
+
+cudaError_t nothing_to_do() {
+    return attempt([] {});
+}
+
+template <class Handle> cudaError_t create(Handle *handle, size_t bytes) {
+    return attempt([=] { *handle = static_cast<Handle>(memset(malloc(bytes), 0xd1, bytes)); });
+}
+
+} // namespace
+
+cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaGetDeviceCount(int *count) {
+    return attempt([=] { *count = shim.devices; });
+}
+cudaError_t cudaGetDevice(int *device) {
+    return attempt([=] { *device = shim.device; });
+}
+cudaError_t cudaDeviceGetAttribute(int *value, int, int) {
+    return attempt([=] { *value = 2; });
+}
+cudaError_t cudaMalloc(void **pointer, size_t bytes) {
+    return bytes > size_t{1} << 32 ? cudaErrorMemoryAllocation : create(pointer, bytes);
+}
+cudaError_t cudaFree(void *pointer) {
+    free(pointer);
+    return nothing_to_do();
+}
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t) {
+    return attempt([=] { memset(to, byte, bytes); });
+}
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, int, cudaStream_t) {
+    return attempt([=] { memcpy(to, from, bytes); });
+}
+cudaError_t cudaStreamCreate(cudaStream_t *stream) { return create(stream, 1); }
+cudaError_t cudaStreamDestroy(cudaStream_t stream) { return cudaFree(stream); }
+cudaError_t cudaStreamSynchronize(cudaStream_t) { return nothing_to_do(); }
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *status) {
+    return attempt([=] {
+        *status = shim.capturing ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+    });
+}
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return nothing_to_do(); }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned) { return create(event, 1); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return cudaFree(event); }
+cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return nothing_to_do(); }
+
+cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
+                        const std::function<void()> &thread) {
+    return attempt([&] {
+        ++shim.launches;
+        shim_run_grid(grid.x, block.x, shared_bytes, thread);
+    });
+}

@@ -1,0 +1,11 @@
+#ifndef SEGOPS_SHIM_THREADS_H
+#define SEGOPS_SHIM_THREADS_H
+
+#include <cstddef>
+#include <functional>
+
+/* Runs `thread` once for each thread of a grid. Aborts if lanes disagree on a warp-wide step. */
+void shim_run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+                   const std::function<void()> &thread);
+
+#endif

@@ -1,0 +1,54 @@
+/* dtypes.def and ops.def as run-time tables, for the tests and the benchmark. */
+#ifndef SEGOPS_TESTS_PAIRS_H
+#define SEGOPS_TESTS_PAIRS_H
+
+#include "segops.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum scalar_kind { kind_f16, kind_bf16, kind_f32, kind_f64, kind_i32, kind_i64 } scalar_kind;
+
+typedef struct type_info {
+    const char *name;
+    scalar_kind scalar;
+    size_t scalar_bytes;
+    int parts;
+} type_info;
+
+typedef enum array_role { role_input, role_result } array_role;
+
+typedef struct array_info {
+    array_role role;
+    const type_info *type; /* null after a pair's last array */
+} array_info;
+
+enum { max_arrays = 5 };
+
+typedef struct pair_info {
+    const char *name, *op;
+    const type_info *type;
+    segops_status (*call)(segops_context *ctx, segops_segments seg, void *const *arrays);
+    array_info arrays[max_arrays + 1];
+} pair_info;
+
+/* The pairs that were built. The entry after the last has no name. */
+extern const pair_info pairs[];
+
+/* By a name such as "sum_f32"; null if it was not built. */
+const pair_info *find_pair(const char *name);
+
+static inline size_t element_bytes(const type_info *type) {
+    return type->scalar_bytes * (size_t)type->parts;
+}
+static inline int is_written(const array_info *array) { return array->role == role_result; }
+static inline int64_t array_length(const array_info *array, int64_t n, int64_t m) {
+    return array->role == role_result ? m : n;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

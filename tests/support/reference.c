@@ -1,0 +1,121 @@
+#include "reference.h"
+
+#include <math.h>
+
+static number part(const pair_info *pair, void *const *arrays, int array, int64_t i, int k) {
+    const type_info *const type = pair->arrays[array].type;
+    return read_number(type->scalar, arrays[array], i * type->parts + k);
+}
+
+static void add_term(expectation *to, int at, number term) {
+    to->value[at] += term;
+    to->scale[at] += fabsl(term);
+}
+
+static void add_products(expectation *to, int at, const pair_info *pair, void *const *arrays,
+                         int left, int right, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+        for (int k = 0; k < pair->type->parts; ++k)
+            add_term(to, at, part(pair, arrays, left, i, k) * part(pair, arrays, right, i, k));
+}
+
+/* Keeps NaN, which fmaxl does not. */
+static number greater(number a, number b) { return isnan(a) || isnan(b) ? NAN : fmaxl(a, b); }
+
+#define REFERENCE(op)                                                                              \
+    static expectation expect_##op(const pair_info *pair, void *const *arrays, int64_t begin,      \
+                                   int64_t end)
+
+REFERENCE(sum) {
+    expectation result = {{0}, {0}};
+    if (is_integer(pair->type->scalar)) {
+        uint64_t wrapped = 0;
+        for (int64_t i = begin; i < end; ++i)
+            wrapped += (uint64_t)(int64_t)part(pair, arrays, 0, i, 0);
+        result.value[0] = (number)(pair->type->scalar == kind_i32 ? (int32_t)wrapped : (int64_t)wrapped);
+        return result;
+    }
+    for (int64_t i = begin; i < end; ++i)
+        for (int k = 0; k < pair->type->parts; ++k)
+            add_term(&result, k, part(pair, arrays, 0, i, k));
+    return result;
+}
+
+REFERENCE(mean) {
+    expectation result = expect_sum(pair, arrays, begin, end);
+    for (int k = 0; k < pair->type->parts && begin < end; ++k) {
+        result.value[k] /= (number)(end - begin);
+        result.scale[k] /= (number)(end - begin);
+    }
+    return result;
+}
+
+REFERENCE(component_sum) {
+    expectation result = expect_sum(pair, arrays, begin, end);
+    result.value[0] += result.value[1] + result.value[2];
+    result.scale[0] += result.scale[1] + result.scale[2];
+    return result;
+}
+
+REFERENCE(dot) {
+    expectation result = {{0}, {0}};
+    add_products(&result, 0, pair, arrays, 0, 1, begin, end);
+    return result;
+}
+
+REFERENCE(inner_products) {
+    expectation result = expect_dot(pair, arrays, begin, end);
+    add_products(&result, 1, pair, arrays, 0, 0, begin, end);
+    add_products(&result, 2, pair, arrays, 1, 1, begin, end);
+    return result;
+}
+
+REFERENCE(max_norm) {
+    number longest = 0;
+    for (int64_t i = begin; i < end; ++i) {
+        number square = 0;
+        for (int k = 0; k < 3; ++k)
+            square += part(pair, arrays, 0, i, k) * part(pair, arrays, 0, i, k);
+        longest = greater(longest, sqrtl(square));
+    }
+    return (expectation){{longest}, {longest / 16}};
+}
+
+REFERENCE(rms_norm) {
+    expectation squares = {{0}, {0}};
+    add_products(&squares, 0, pair, arrays, 0, 0, begin, end);
+    const number root = begin < end ? sqrtl(squares.value[0] / (number)(end - begin)) : 0;
+    return (expectation){{root}, {root}};
+}
+
+static number lowest(scalar_kind kind) {
+    return !is_integer(kind) ? -INFINITY : kind == kind_i32 ? -0x1p31L : -0x1p63L;
+}
+
+REFERENCE(max) {
+    number best = lowest(pair->type->scalar);
+    for (int64_t i = begin; i < end; ++i)
+        best = greater(best, part(pair, arrays, 0, i, 0));
+    return (expectation){{best}, {0}};
+}
+
+REFERENCE(min) {
+    number best = -lowest(pair->type->scalar) - 1;
+    for (int64_t i = begin; i < end; ++i)
+        best = -greater(-best, -part(pair, arrays, 0, i, 0));
+    return (expectation){{best}, {0}};
+}
+
+REFERENCE(count) {
+    (void)pair;
+    (void)arrays;
+    return (expectation){{(number)(end - begin)}, {0}};
+}
+
+reduction_reference *find_reduction_reference(const char *op) {
+#define MATCH(unused, name)                                                                        \
+    if (strcmp(op, #name) == 0)                                                                    \
+        return expect_##name;
+    SEGOPS_IMPL_OPS(MATCH, ~)
+    return NULL;
+}

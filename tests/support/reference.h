@@ -1,0 +1,20 @@
+/* What each operation should give: plain loops in long double, sharing nothing with the library. */
+#ifndef SEGOPS_TESTS_REFERENCE_H
+#define SEGOPS_TESTS_REFERENCE_H
+
+#include "numbers.h"
+
+/* The components of an operation's outputs, in the order of its arguments. */
+typedef struct expectation {
+    number value[9];
+    number scale[9]; /* see is_close */
+} expectation;
+
+/* For the segment of elements [begin, end) of the host arrays. */
+typedef expectation reduction_reference(const pair_info *pair, void *const *arrays, int64_t begin,
+                                        int64_t end);
+
+/* Null if the operation has none. */
+reduction_reference *find_reduction_reference(const char *op);
+
+#endif

@@ -1,0 +1,66 @@
+/* What every test file shares: cmocka, the target's context, and memory on that target. */
+#ifndef SEGOPS_TESTS_SUITE_H
+#define SEGOPS_TESTS_SUITE_H
+
+#include "pairs.h"
+#include "shapes.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include <cmocka.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+#define assert_status(call, status)                                                                \
+    assert_string_equal(segops_status_string(call), segops_status_string(status))
+#define assert_ok(call) assert_status(call, SEGOPS_OK)
+
+typedef enum test_target { target_cpu, target_shim, target_gpu } test_target;
+extern const test_target target;
+extern segops_context context;
+
+/* Makes the kernels split their work as on a GPU of this size; 0 restores the true one. */
+void pretend_multiprocessors(int count);
+
+/* Runs `test` once for each built pair that `wanted` accepts, with the pair as its state. */
+int run_for_pairs(const char *group, CMUnitTestFunction test, bool (*wanted)(const pair_info *));
+#define RUN_FOR_PAIRS(test, wanted) run_for_pairs(#test, test, wanted)
+
+/* An array on the target. */
+typedef struct buffer {
+    void *data; /* null if there are no bytes */
+    char *allocation;
+    size_t before, bytes, after;
+} buffer;
+
+enum { dirt = 0xa5 };
+
+/* Both start `shift` bytes past an aligned address. An input ends where its allocation does, so
+ * that the sanitizers see a stray read. An output lies between guard zones, and holds `host`, or
+ * dirt if that is null. */
+buffer input_buffer(const void *host, size_t bytes, size_t shift);
+buffer output_buffer(const void *host, size_t bytes, size_t shift);
+/* Checks the guard zones, and copies the array to `host` unless that is null. */
+void read_buffer(const buffer *from, void *host);
+void free_buffer(buffer *old);
+
+/* The groups of tests. Each returns how many failed. */
+int reduction_tests(void);
+int case_tests(void);
+int broken_tests(void);
+int refusal_tests(void);
+int half_tests(void);
+int large_tests(void);
+int runtime_tests(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,121 @@
+/* Broken ids and offsets: nothing out of bounds, the right position, and a usable context. */
+#include "support/trial.h"
+
+#include <stdlib.h>
+
+/* Returns what segops_sync reported. */
+static segops_status survive(const pair_info *pair, layout how, const int64_t *index, int64_t n,
+                             int64_t m, int64_t first_bad) {
+    described where = describe_index(how, index, n, m, false);
+    int64_t position = -2;
+    assert_status(segops_validate(&context, where.seg, &position),
+                  first_bad < 0 ? SEGOPS_OK : SEGOPS_ERROR_BROKEN_SEGMENTS);
+    assert_int_equal(position, first_bad);
+
+    uint64_t seed = 1;
+    const shape size = {n, m, NULL, 0};
+    trial t = trial_begin(pair, &size, &seed);
+    assert_ok(trial_call(&t, where.seg));
+    trial_end(&t);
+    free_buffer(&where.index);
+
+    const segops_status reported = segops_sync(&context);
+    if (reported != SEGOPS_OK) {
+        assert_true(first_bad >= 0);
+        assert_status(reported, SEGOPS_ERROR_BROKEN_SEGMENTS);
+        assert_ok(segops_sync(&context));
+    }
+    return reported;
+}
+
+static void small_faults_are_found_and_reported_once(void **state) {
+    static const struct {
+        layout how;
+        int64_t n, m, index[5], first_bad;
+    } faults[] = {
+        {ids_32, 5, 2, {0, 0, 1, -1, -1}, 3},  {ids_32, 4, 3, {0, 2, 1, 2}, 2},
+        {offsets_32, 5, 3, {0, 4, 2, 5}, 2},   {offsets_32, 5, 2, {0, 2, 9}, 2},
+        {offsets_32, 5, 2, {-1, 2, 5}, 0},     {offsets_32, 5, 1, {4, 1}, 1},
+        {offsets_32, 0, 1, {0, 1}, 1},
+    };
+    for (int i = 0; i < COUNT(faults); ++i)
+        for (unsigned wide = 0; wide < 2; ++wide)
+            assert_status(survive(*state, (layout)(faults[i].how + wide), faults[i].index,
+                                  faults[i].n, faults[i].m, faults[i].first_bad),
+                          SEGOPS_ERROR_BROKEN_SEGMENTS);
+}
+
+static int64_t first_bad_entry(layout how, const int64_t *index, int64_t n, int64_t m) {
+    for (int64_t i = 0; i < (has_ids(how) ? n : m + 1); ++i) {
+        const bool falls = i > 0 && index[i] < index[i - 1];
+        if (has_ids(how) ? falls && index[i - 1] >= 0 && index[i] < m
+                         : falls || index[i] < 0 || index[i] > n)
+            return i;
+    }
+    return -1;
+}
+
+static void damage(int64_t *index, int64_t count, int64_t limit, uint64_t *seed) {
+    const int64_t wild[] = {-1, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX, limit, limit + 1, 0};
+    const int64_t begin = random_below(seed, count);
+    const int64_t end = begin + 1 + random_below(seed, 2) * random_below(seed, count - begin);
+    const int64_t kind = random_below(seed, 5);
+    for (int64_t i = begin; i < end; ++i) {
+        const int64_t choices[] = {random_below(seed, limit + 1), wild[random_below(seed, COUNT(wild))],
+                                   limit - i * limit / count,
+                                   i * limit / count + random_below(seed, 9) - 4,
+                                   (int64_t)next_random(seed)};
+        index[i] = choices[kind];
+    }
+}
+
+static void random_damage_stays_in_bounds(void **state) {
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    for (int round = 0; round < 16; ++round) {
+        const layout how = (layout)(round % 4);
+        const int64_t n = 1 + random_below(&seed, INT64_C(2) << random_below(&seed, 14));
+        const int64_t m = 1 + random_below(&seed, INT64_C(2) << random_below(&seed, 14));
+        const int64_t count = has_ids(how) ? n : m + 1;
+        const int64_t limit = has_ids(how) ? m : n;
+        int64_t *const index = allocate((size_t)count * sizeof *index);
+        for (int64_t i = 0; i < count; ++i)
+            index[i] = i * limit / count;
+        for (int64_t times = random_below(&seed, 3); times >= 0; --times)
+            damage(index, count, limit, &seed);
+        pretend_multiprocessors((int)random_below(&seed, 2));
+        (void)survive(pair, how, index, n, m, first_bad_entry(how, index, n, m));
+        free(index);
+    }
+    pretend_multiprocessors(0);
+
+    shape lengths = shape_named("mixed", 8000, &seed);
+    trial t = trial_begin(pair, &lengths, &seed);
+    trial_check(&t, ids_32);
+    trial_check(&t, offsets_32);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static void valid_segments_validate(void **state) {
+    (void)state;
+    uint64_t seed = 7;
+    for (int round = 0; round < 8; ++round) {
+        shape lengths = shape_named("mixed", 3000, &seed);
+        described where = describe_shape((layout)(round % 4), &lengths, false);
+        int64_t position = 0;
+        assert_ok(segops_validate(&context, where.seg, &position));
+        assert_int_equal(position, -1);
+        free_buffer(&where.index);
+        shape_free(&lengths);
+    }
+    assert_ok(segops_validate(&context, segops_uniform(3, 4), NULL));
+    assert_ok(segops_validate(&context, segops_offsets_i32(NULL, 0, 0), NULL));
+}
+
+int broken_tests(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(valid_segments_validate)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(small_faults_are_found_and_reported_once, NULL) +
+           RUN_FOR_PAIRS(random_damage_stays_in_bounds, NULL);
+}

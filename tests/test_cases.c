@@ -1,0 +1,129 @@
+/* Small inputs whose right results are written out, so that they also anchor the reference. */
+#include "support/trial.h"
+
+#include <math.h>
+
+#define NUMBERS(...) (const number[]){__VA_ARGS__}
+#define SHAPE(n, ...)                                                                              \
+    (shape) { n, COUNT(((int64_t[]){__VA_ARGS__})) - 1, (int64_t[]){__VA_ARGS__}, 0 }
+
+static trial with_values(const char *name, const shape *lengths, const number *x, int64_t period) {
+    const pair_info *const pair = find_pair(name);
+    assert_non_null(pair);
+    uint64_t seed = 0;
+    const trial t = trial_begin(pair, lengths, &seed);
+    for (int a = 0; a < t.count; ++a)
+        for (int64_t i = 0; i < lengths->n * pair->type->parts && !is_written(&pair->arrays[a]); ++i)
+            write_number(pair->type->scalar, t.arrays[a], i, x[i % period]);
+    return t;
+}
+
+static void expect_results(trial *t, const number *want) {
+    const type_info *const type = t->pair->arrays[t->count - 1].type;
+    for (layout how = ids_32; how <= offsets_64; ++how) {
+        trial_check(t, how);
+        for (int64_t i = 0; i < t->lengths->m * type->parts; ++i) {
+            const number got = read_number(type->scalar, t->arrays[t->count - 1], i);
+            if (!is_close(type->scalar, got, want[i], 0))
+                fail_msg("%s: result %d is %Lg, not %Lg", t->pair->name, (int)i, got, want[i]);
+        }
+    }
+    trial_end(t);
+}
+
+static void expect(const char *name, shape lengths, const number *x, const number *want) {
+    trial t = with_values(name, &lengths, x, INT64_MAX);
+    expect_results(&t, want);
+}
+
+static void empty_segments(void **state) {
+    (void)state;
+    const shape lengths = SHAPE(4, 0, 0, 2, 2, 4, 4);
+    const number x[] = {-4, 6, 2, -9};
+    expect("sum_f32", lengths, x, NUMBERS(0, 2, 0, -7, 0));
+    expect("mean_f32", lengths, x, NUMBERS(0, 1, 0, -3.5, 0));
+    expect("max_f32", lengths, x, NUMBERS(-INFINITY, 6, -INFINITY, 2, -INFINITY));
+    expect("min_i64", lengths, x, NUMBERS(INT64_MAX, -4, INT64_MAX, -9, INT64_MAX));
+    expect("count_i32", lengths, x, NUMBERS(0, 2, 0, 2, 0));
+    expect("sum_f32", SHAPE(0, 0, 0, 0, 0), x, NUMBERS(0, 0, 0));
+}
+
+static void vectors(void **state) {
+    (void)state;
+    const shape lengths = SHAPE(3, 0, 2, 2, 3);
+    const number x[] = {2, 3, 6, 0, 0, -1, 1, -2, 2};
+    expect("sum_vec3f", lengths, x, NUMBERS(2, 3, 5, 0, 0, 0, 1, -2, 2));
+    expect("component_sum_vec3h", lengths, x, NUMBERS(10, 0, 1));
+    expect("dot_vec3f", lengths, x, NUMBERS(50, 0, 9));
+    expect("max_norm_vec3f", lengths, x, NUMBERS(7, 0, 3));
+    expect("rms_norm_vec3d", lengths, x, NUMBERS(5, 0, 3));
+}
+
+static void infinities_are_ordinary_values(void **state) {
+    (void)state;
+    const number x[] = {-INFINITY, -INFINITY, -INFINITY, INFINITY, INFINITY};
+    expect("min_f32", SHAPE(5, 0, 3, 5), x, NUMBERS(-INFINITY, INFINITY));
+    expect("max_f32", SHAPE(5, 0, 3, 5), x, NUMBERS(-INFINITY, INFINITY));
+
+    const shape lengths = SHAPE(2, 0, 1, 1, 2);
+    trial t = with_values("min_f32", &lengths, NUMBERS(INFINITY, 3), 2);
+    t.has_fill = true;
+    expect_results(&t, NUMBERS(INFINITY, 0, 3));
+}
+
+static void nan_propagates(void **state) {
+    (void)state;
+    const number x[] = {NAN, 4, 9, 4, NAN, 9, 4, 9, NAN};
+    expect("max_f32", SHAPE(9, 0, 3, 6, 9), x, NUMBERS(NAN, NAN, NAN));
+    expect("min_f32", SHAPE(9, 0, 3, 6, 9), x, NUMBERS(NAN, NAN, NAN));
+}
+
+static void half_types_round_once(void **state) {
+    (void)state;
+    const shape lengths = SHAPE(3000, 0, 3000);
+    trial t = with_values("sum_f16", &lengths, NUMBERS(1), 1);
+    expect_results(&t, NUMBERS(3000));
+    expect("mean_f16", SHAPE(2, 0, 2), NUMBERS(60000, 60000), NUMBERS(60000));
+    expect("sum_f16", SHAPE(2, 0, 2), NUMBERS(60000, 60000), NUMBERS(INFINITY));
+}
+
+static void integer_sums_wrap(void **state) {
+    (void)state;
+    expect("sum_i32", SHAPE(2, 0, 2), NUMBERS(INT32_MAX, 2), NUMBERS(INT32_MIN + 1));
+}
+
+static void padding_belongs_to_no_segment(void **state) {
+    (void)state;
+    expect("sum_f32", SHAPE(6, 1, 3, 4), NUMBERS(50, 1, 2, 3, 60, 60), NUMBERS(3, 3));
+    expect("mean_f32", SHAPE(6, 1, 3, 4), NUMBERS(50, 1, 2, 3, 60, 60), NUMBERS(1.5, 3));
+    expect("sum_f32", SHAPE(8, 2, 5, 7), NUMBERS(90, 80, 1, 5, 2, 7, 3, 70), NUMBERS(8, 10));
+}
+
+static void an_ill_conditioned_sum_repeats(void **state) {
+    (void)state;
+    const shape lengths = SHAPE(100000, 0, 100000);
+    trial t = with_values("sum_f32", &lengths, NUMBERS(1e8, 1, -1e8, 1), 4);
+    for (layout how = ids_32; how <= uniform; how += 2) {
+        trial_check(&t, how);
+        const uint64_t digest = trial_digest(&t);
+        for (int run = 1; run < (target == target_gpu ? 200 : 4); ++run) {
+            trial_check(&t, how);
+            assert_int_equal(trial_digest(&t), digest);
+        }
+    }
+    trial_end(&t);
+}
+
+int case_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(empty_segments),
+        cmocka_unit_test(vectors),
+        cmocka_unit_test(infinities_are_ordinary_values),
+        cmocka_unit_test(nan_propagates),
+        cmocka_unit_test(half_types_round_once),
+        cmocka_unit_test(integer_sums_wrap),
+        cmocka_unit_test(padding_belongs_to_no_segment),
+        cmocka_unit_test(an_ill_conditioned_sum_repeats),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

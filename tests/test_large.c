@@ -1,0 +1,160 @@
+/* Sizes at which the engines take other paths, rounding builds up, or 32 bits run out. */
+#include "support/trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void check_large(const char *pair, const char *name, int64_t n, int multiprocessors) {
+    uint64_t seed = (uint64_t)n;
+    shape lengths = shape_named(name, n, &seed);
+    trial t = trial_begin(find_pair(pair), &lengths, &seed);
+    pretend_multiprocessors(multiprocessors);
+    trial_check(&t, ids_32);
+    trial_check(&t, offsets_64);
+    pretend_multiprocessors(0);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static void chunks_of_many_tiles(void **state) {
+    (void)state;
+    check_large("sum_i32", "L1000", 1500000, 1);
+    check_large("sum_i32", "L30000", 1500000, 1);
+    check_large("mean_f32", "mixed", 1500000, 1);
+    check_large("sum_vec3d", "zipf", 500000, 1);
+    check_large("count_i32", "mixed", 1500000, 1);
+}
+
+static void trees_of_two_and_three_levels(void **state) {
+    (void)state;
+    check_large("mean_f32", "mixed", 300000, 40);
+    check_large("sum_i32", "L200000", 3400000, 600);
+    check_large("sum_vec3d", "giant", 1100000, 600);
+}
+
+/* `count` scalars on the target, all equal to the one at `value`; null if they do not fit. */
+static void *repeated(const void *value, size_t scalar_bytes, int64_t count) {
+    const size_t total = scalar_bytes * (size_t)count;
+    void *memory = NULL;
+    if (segops_alloc(&context, &memory, total) != SEGOPS_OK)
+        return NULL;
+    assert_ok(segops_copy(&context, memory, value, scalar_bytes));
+    for (size_t done = scalar_bytes; done < total; done *= 2)
+        assert_ok(segops_copy(&context, (char *)memory + done, memory,
+                              done < total - done ? done : total - done));
+    return memory;
+}
+
+static void a_long_sum_keeps_its_precision(void **state) {
+    (void)state;
+    const int64_t n = INT64_C(1) << (target == target_shim ? 23 : 26);
+    const float tenth = 0.1F;
+    const int32_t zero = 0;
+    float *const x = repeated(&tenth, sizeof tenth, n);
+    int32_t *const ids = repeated(&zero, sizeof zero, n);
+    buffer out = output_buffer(NULL, sizeof(float), 0);
+    const segops_segments layouts[] = {segops_uniform(n, 1), segops_sorted_ids(ids, n, 1)};
+    for (int i = 0; i < 2 * COUNT(layouts); ++i) {
+        float sum = 0;
+        pretend_multiprocessors(i / COUNT(layouts));
+        assert_ok(segops_sum_f32(&context, layouts[i % COUNT(layouts)], x, out.data));
+        read_buffer(&out, &sum);
+        assert_true(fabs(sum / ((double)n * tenth) - 1) <= 1e-5);
+    }
+    pretend_multiprocessors(0);
+    free_buffer(&out);
+    assert_ok(segops_free(&context, ids));
+    assert_ok(segops_free(&context, x));
+}
+
+/* Zeros that the CPU back end can read without their taking up memory. */
+static void *huge_zeros(int64_t words) {
+    const int32_t zero = 0;
+    void *memory = NULL;
+    if (target != target_shim)
+        memory = target == target_cpu ? calloc((size_t)words, sizeof zero)
+                                      : repeated(&zero, sizeof zero, words);
+    if (memory == NULL)
+        skip();
+    return memory;
+}
+
+static void components_past_2_to_the_31(void **state) {
+    (void)state;
+    const int64_t n = 715827883;
+    const segops_vec3f want[] = {{0, 0, 0}, {1, 2, 3}};
+    segops_vec3f *const x = huge_zeros(3 * n);
+    assert_ok(segops_copy(&context, x + n - 1, &want[1], sizeof *x));
+    described where = describe_index(offsets_32, (const int64_t[]){0, n - 1, n}, n, 2, false);
+    buffer out = output_buffer(NULL, sizeof want, 0);
+    segops_vec3f got[2];
+    assert_ok(segops_sum_vec3f(&context, where.seg, x, out.data));
+    read_buffer(&out, got);
+    assert_memory_equal(got, want, sizeof want);
+    free_buffer(&out);
+    free_buffer(&where.index);
+    assert_ok(segops_free(&context, x));
+}
+
+static void elements_past_2_to_the_32(void **state) {
+    (void)state;
+    const int64_t n = (INT64_C(1) << (target == target_gpu ? 32 : 31)) + 5;
+    const int32_t last[] = {1, 1, 1, 2, 2, 2, 2, 2}; /* both values and ids */
+    int32_t *const x = huge_zeros(n);
+    assert_ok(segops_copy(&context, x + n - COUNT(last), last, sizeof last));
+    described where = describe_index(offsets_64, (const int64_t[]){0, n - 8, n - 5, n}, n, 3, false);
+    const segops_segments layouts[] = {where.seg, segops_sorted_ids(x, n, 3)};
+    buffer out = output_buffer(NULL, 3 * sizeof(int32_t), 0);
+    int32_t got[3];
+    for (int i = 0; i < COUNT(layouts); ++i) {
+        assert_ok(segops_sum_i32(&context, layouts[i], x, out.data));
+        read_buffer(&out, got);
+        assert_memory_equal(got, ((const int32_t[]){0, 3, 10}), sizeof got);
+        assert_ok(segops_count_i32(&context, layouts[i], out.data));
+        read_buffer(&out, got);
+        assert_memory_equal(got, ((const int32_t[]){(int32_t)(n - 8), 3, 5}), sizeof got);
+    }
+    assert_ok(segops_sum_i32(&context, segops_uniform(n, 1), x, out.data));
+    read_buffer(&out, got);
+    assert_int_equal(got[0], 13);
+    assert_ok(segops_sync(&context));
+    free_buffer(&out);
+    free_buffer(&where.index);
+    assert_ok(segops_free(&context, x));
+}
+
+static void segments_past_2_to_the_32(void **state) {
+    (void)state;
+    if (target != target_gpu)
+        skip();
+    const int64_t m = (INT64_C(1) << 32) + 5;
+    const int64_t ids[] = {3, m - 7, m - 2, m - 2};
+    int32_t *const out = huge_zeros(m);
+    described where = describe_index(ids_64, ids, COUNT(ids), m, false);
+    int32_t got[8];
+    assert_ok(segops_count_i32(&context, segops_if_empty(where.seg, 9), out));
+    assert_ok(segops_copy(&context, got, out + m - COUNT(got), sizeof got));
+    assert_memory_equal(got, ((const int32_t[]){9, 1, 9, 9, 9, 9, 2, 9}), sizeof got);
+
+    /* Every one of the others was written too. */
+    buffer total = output_buffer(NULL, sizeof(int32_t), 0);
+    assert_ok(segops_sum_i32(&context, segops_uniform(m, 1), out, total.data));
+    read_buffer(&total, got);
+    assert_int_equal(got[0], (int32_t)(9 * (m - 3) + 4));
+    assert_ok(segops_sync(&context));
+    free_buffer(&total);
+    free_buffer(&where.index);
+    assert_ok(segops_free(&context, out));
+}
+
+int large_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(chunks_of_many_tiles),
+        cmocka_unit_test(trees_of_two_and_three_levels),
+        cmocka_unit_test(a_long_sum_keeps_its_precision),
+        cmocka_unit_test(components_past_2_to_the_31),
+        cmocka_unit_test(elements_past_2_to_the_32),
+        cmocka_unit_test(segments_past_2_to_the_32),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,119 @@
+/* Every built reduction against the reference, on every layout. */
+#include "support/trial.h"
+
+#include <math.h>
+
+/* Enough for many tiles in a chunk, or many chunks in a segment, but few enough for the shim. */
+static int64_t typical_size(const pair_info *pair) {
+    return (target == target_gpu ? 120000 : 40000) / (pair->type->parts + 1);
+}
+
+static void check_shape(const pair_info *pair, shape lengths, uint64_t *seed) {
+    trial t = trial_begin(pair, &lengths, seed);
+    trial_check_layouts(&t);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static void distributions_of_lengths(void **state) {
+    static const char *const names[] = {"L1",  "L3",   "L10",   "L100", "L1000",  "one",
+                                        "zipf", "giant", "gaps", "sparse", "mixed", "mixed"};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    for (int i = 0; i < COUNT(names); ++i) {
+        shape lengths = shape_named(names[i], typical_size(pair) + random_below(&seed, 999), &seed);
+        trial t = trial_begin(pair, &lengths, &seed);
+        for (int layouts = 0; layouts < 2; ++layouts) {
+            pretend_multiprocessors((int)random_below(&seed, 2));
+            trial_check(&t, (layout)((layouts == 0 ? ids_32 : offsets_32) + random_below(&seed, 2)));
+        }
+        trial_end(&t);
+        shape_free(&lengths);
+    }
+    pretend_multiprocessors(0);
+}
+
+static void uniform_lengths(void **state) {
+    static const int64_t sizes[][2] = {{0, 0},  {0, 3},   {0, 2500}, {1, 1},   {1, 33},  {31, 1},
+                                       {2, 700}, {7, 500}, {32, 65},  {512, 7}, {513, 9}, {4097, 1}};
+    uint64_t seed = 2;
+    for (int i = 0; i < COUNT(sizes); ++i)
+        check_shape(*state, shape_uniform(sizes[i][0], sizes[i][1]), &seed);
+}
+
+static void nothing_but_padding(void **state) {
+    uint64_t seed = 3;
+    for (int64_t front = 0; front <= 700; front += 350) {
+        shape lengths = shape_begin(front);
+        for (int64_t s = 0; s < front / 100 + 1; ++s)
+            shape_append(&lengths, 0);
+        lengths.n = 700;
+        check_shape(*state, lengths, &seed);
+    }
+}
+
+static void if_empty_fills_only_empty_segments(void **state) {
+    const pair_info *const pair = *state;
+    uint64_t seed = 4;
+    shape lengths = shape_named("mixed", 3000, &seed);
+    for (int s = 0; s < 40 && lengths.n == lengths.offsets[lengths.m]; ++s)
+        shape_append(&lengths, s % 2);
+    trial t = trial_begin(pair, &lengths, &seed);
+    t.has_fill = true;
+    t.fill = is_integer(pair->type->scalar) ? -12 : -2.5;
+    trial_check_layouts(&t);
+    t.fill = is_integer(pair->type->scalar) ? INT32_MIN : NAN;
+    trial_check_layouts(&t);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static bool is_floating(const pair_info *pair) { return !is_integer(pair->type->scalar); }
+
+/* A NaN or an infinity must reach its own segment's result and no other, even from padding. */
+static void nan_and_infinity_stay_in_their_segment(void **state) {
+    const pair_info *const pair = *state;
+    const number specials[] = {NAN, INFINITY, -INFINITY};
+    uint64_t seed = 5;
+    shape lengths = shape_begin(37);
+    while (lengths.n < 9000)
+        shape_append(&lengths, random_below(&seed, lengths.m % 40 == 9 ? 2500 : 9));
+    lengths.n += 41;
+    trial t = trial_begin(pair, &lengths, &seed);
+    const int parts = pair->type->parts;
+    for (int64_t s = -1; s <= lengths.m; ++s) {
+        const int64_t begin = s < 0 ? 0 : lengths.offsets[s];
+        const int64_t end = s < lengths.m ? lengths.offsets[s + 1] : lengths.n;
+        const bool all = s < 0 || s == lengths.m || s % 7 == 0;
+        const int64_t one = begin < end && s % 2 != 0 ? random_below(&seed, (end - begin) * parts) : -1;
+        for (int64_t i = 0; i < (end - begin) * parts; ++i)
+            if (all || i == one)
+                write_number(pair->type->scalar, t.arrays[0], begin * parts + i, specials[(s + 1) % 3]);
+    }
+    trial_check_layouts(&t);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static void same_bits_again_and_at_any_alignment(void **state) {
+    uint64_t seed = 6;
+    shape lengths = shape_named("mixed", typical_size(*state) / 2, &seed);
+    trial t = trial_begin(*state, &lengths, &seed);
+    for (layout how = ids_32; how <= offsets_32; how += 2) {
+        t.shifted = false;
+        trial_check(&t, how);
+        const uint64_t digest = trial_digest(&t);
+        t.shifted = true;
+        trial_check(&t, how);
+        assert_int_equal(trial_digest(&t), digest);
+    }
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+int reduction_tests(void) {
+    return RUN_FOR_PAIRS(distributions_of_lengths, NULL) + RUN_FOR_PAIRS(uniform_lengths, NULL) +
+           RUN_FOR_PAIRS(nothing_but_padding, NULL) + RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, NULL) +
+           RUN_FOR_PAIRS(nan_and_infinity_stay_in_their_segment, is_floating) +
+           RUN_FOR_PAIRS(same_bits_again_and_at_any_alignment, NULL);
+}

@@ -1,0 +1,133 @@
+/* Bad arguments: each gets its own status, and nothing is written. */
+#include "support/trial.h"
+
+#include <math.h>
+
+static void refuse(trial *t, segops_segments seg, segops_status status) {
+    assert_status(trial_call(t, seg), status);
+    assert_true(trial_outputs_are_dirt(t));
+}
+
+static void bad_segments_are_refused(void **state) {
+    uint64_t seed = 1;
+    shape lengths = shape_uniform(2, 2);
+    trial t = trial_begin(*state, &lengths, &seed);
+    described where = describe_shape(ids_64, &lengths, false);
+    const int64_t *const index = where.index.data;
+    const segops_segments good = where.seg;
+
+    refuse(&t, segops_sorted_ids(index, -1, 2), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_offsets(index, 4, -1), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_offsets(index, SEGOPS_MAX_SIZE + 1, 2), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_offsets(index, 4, INT64_MAX), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_uniform(-2, -2), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_uniform(-2, 0), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_uniform(2, INT64_MIN), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_uniform(INT64_C(1) << 32, INT64_C(1) << 32), SEGOPS_ERROR_SIZE);
+    refuse(&t, segops_sorted_ids_i32(NULL, 4, 2), SEGOPS_ERROR_NULL_POINTER);
+    refuse(&t, segops_offsets_i64(NULL, 4, 2), SEGOPS_ERROR_NULL_POINTER);
+    refuse(&t, segops_sorted_ids_i64((void *)((char *)where.index.data + 4), 4, 2),
+           SEGOPS_ERROR_MISALIGNED);
+    refuse(&t, (segops_segments){0}, SEGOPS_ERROR_UNSUPPORTED);
+    refuse(&t, segops_if_empty(segops_if_empty(good, 1), 1), SEGOPS_ERROR_MODIFIER);
+    refuse(&t, segops_if_empty(segops_uniform(-2, 2), 1), SEGOPS_ERROR_SIZE);
+    if (is_integer(t.pair->type->scalar)) {
+        const double too_high = t.pair->type->scalar == kind_i32 ? 0x1p31 : 0x1p63;
+        const double unfit[] = {0.5, NAN, INFINITY, too_high, -2 * too_high};
+        for (int i = 0; i < COUNT(unfit); ++i)
+            refuse(&t, segops_if_empty(good, unfit[i]), SEGOPS_ERROR_MODIFIER);
+    }
+    free_buffer(&where.index);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static void bad_pointers_are_refused(void **state) {
+    const pair_info *const pair = *state;
+    unsigned char contents[4 * sizeof(segops_mat33d)];
+    buffer memory = output_buffer(NULL, sizeof contents, 0);
+    const segops_segments seg = segops_uniform(2, 2);
+    void *arrays[max_arrays];
+    for (int a = 0; a < max_arrays; ++a)
+        arrays[a] = memory.data;
+
+    for (int a = 0; pair->arrays[a].type != NULL; ++a) {
+        arrays[a] = NULL;
+        assert_status(pair->call(&context, seg, arrays), SEGOPS_ERROR_NULL_POINTER);
+        arrays[a] = (char *)memory.data + pair->arrays[a].type->scalar_bytes / 2;
+        assert_status(pair->call(&context, seg, arrays), SEGOPS_ERROR_MISALIGNED);
+        arrays[a] = memory.data;
+    }
+    segops_context blank = {0};
+    assert_status(pair->call(NULL, seg, arrays), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(pair->call(&blank, seg, arrays), SEGOPS_ERROR_CONTEXT);
+
+    read_buffer(&memory, contents);
+    for (size_t i = 0; i < sizeof contents; ++i)
+        assert_int_equal(contents[i], dirt);
+    free_buffer(&memory);
+}
+
+static void a_context_is_checked_by_every_call(void **state) {
+    (void)state;
+    segops_context gone;
+    assert_ok(segops_init(&gone));
+    assert_int_equal(segops_on_gpu(&gone), target != target_cpu);
+    assert_ok(segops_destroy(&gone));
+    assert_ok(segops_destroy(&gone));
+
+    segops_context *const contexts[] = {NULL, &gone};
+    for (int i = 0; i < COUNT(contexts); ++i) {
+        const segops_status status = i == 0 ? SEGOPS_ERROR_NULL_POINTER : SEGOPS_ERROR_CONTEXT;
+        void *pointer = NULL;
+        assert_status(segops_sync(contexts[i]), status);
+        assert_status(segops_set_stream(contexts[i], NULL), status);
+        assert_status(segops_alloc(contexts[i], &pointer, 1), status);
+        assert_status(segops_free(contexts[i], NULL), status);
+        assert_status(segops_copy(contexts[i], NULL, NULL, 0), status);
+        assert_status(segops_validate(contexts[i], segops_uniform(1, 1), NULL), status);
+        assert_false(segops_on_gpu(contexts[i]));
+        assert_null(segops_get_stream(contexts[i]));
+    }
+    assert_status(segops_init(NULL), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_init_cpu(NULL), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_init_cuda(NULL, NULL), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_destroy(NULL), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_init_cuda_with(&gone, NULL, NULL, SEGOPS_WORKSPACE_BYTES),
+                  SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_init_cuda_with(&gone, NULL, &gone, SEGOPS_WORKSPACE_BYTES - 1),
+                  SEGOPS_ERROR_WORKSPACE);
+}
+
+static void memory_calls_check_their_arguments(void **state) {
+    (void)state;
+    char byte = 0;
+    void *pointer = &byte;
+    assert_ok(segops_alloc(&context, &pointer, 0));
+    assert_null(pointer);
+    assert_status(segops_alloc(&context, NULL, 1), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_alloc(&context, &pointer, SIZE_MAX), SEGOPS_ERROR_OUT_OF_MEMORY);
+    assert_status(segops_copy(&context, NULL, &byte, 1), SEGOPS_ERROR_NULL_POINTER);
+    assert_status(segops_copy(&context, &byte, NULL, 1), SEGOPS_ERROR_NULL_POINTER);
+    assert_ok(segops_free(&context, NULL));
+}
+
+static void every_status_has_its_own_message(void **state) {
+    (void)state;
+#define STATUS(name, message) name,
+    const segops_status all[] = {SEGOPS_IMPL_STATUSES(STATUS)};
+    assert_int_equal(SEGOPS_OK, 0);
+    for (int i = 0; i < COUNT(all); ++i)
+        for (int j = 0; j < i; ++j)
+            assert_string_not_equal(segops_status_string(all[i]), segops_status_string(all[j]));
+}
+
+int refusal_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_context_is_checked_by_every_call),
+        cmocka_unit_test(memory_calls_check_their_arguments),
+        cmocka_unit_test(every_status_has_its_own_message),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) + RUN_FOR_PAIRS(bad_segments_are_refused, NULL) +
+           RUN_FOR_PAIRS(bad_pointers_are_refused, NULL);
+}

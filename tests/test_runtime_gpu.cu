@@ -1,0 +1,201 @@
+/* Streams, graphs and threads, which need a real GPU. */
+#include <thread>
+#include <vector>
+
+#include "support/suite.h"
+
+#define assert_cuda(call) assert_string_equal(cudaGetErrorName(call), "cudaSuccess")
+
+namespace {
+
+/* x = 1 2 3 4 in segments 0 0 1 1 of three, with a context on a non-blocking stream. */
+struct arrays {
+    float x[4];
+    int32_t ids[4];
+    float out[3];
+};
+struct scene {
+    cudaStream_t stream;
+    segops_context ctx;
+    arrays *data;
+};
+
+scene make_scene() {
+    const arrays start = {{1, 2, 3, 4}, {0, 0, 1, 1}, {-1, -1, -1}};
+    scene s = {};
+    assert_cuda(cudaStreamCreateWithFlags(&s.stream, cudaStreamNonBlocking));
+    assert_ok(segops_init_cuda(&s.ctx, s.stream));
+    assert_cuda(cudaMalloc(&s.data, sizeof start));
+    assert_ok(segops_copy(&s.ctx, s.data, &start, sizeof start));
+    return s;
+}
+
+void end_scene(scene &s) {
+    assert_ok(segops_sync(&s.ctx));
+    assert_ok(segops_destroy(&s.ctx));
+    assert_cuda(cudaFree(s.data));
+    assert_cuda(cudaStreamDestroy(s.stream));
+}
+
+segops_status sum(scene &s) {
+    return segops_sum(&s.ctx, segops_sorted_ids(s.data->ids, 4, 3), s.data->x, s.data->out);
+}
+
+void expect_sums(scene &s, float first, float second, float third) {
+    const float want[] = {first, second, third};
+    float got[3];
+    assert_ok(segops_copy(&s.ctx, got, s.data->out, sizeof got));
+    assert_memory_equal(got, want, sizeof want);
+}
+
+template <class Work> cudaGraphExec_t capture(cudaStream_t stream, size_t nodes, Work work) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t replay = nullptr;
+    size_t found = 0;
+    assert_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    work();
+    assert_cuda(cudaStreamEndCapture(stream, &graph));
+    assert_cuda(cudaGraphGetNodes(graph, nullptr, &found));
+    assert_int_equal(found, nodes);
+    assert_cuda(cudaGraphInstantiate(&replay, graph, 0));
+    assert_cuda(cudaGraphDestroy(graph));
+    return replay;
+}
+
+__global__ void slowly_double(float *x) {
+    for (const long long start = clock64(); clock64() - start < 200000000;) {
+    }
+    x[threadIdx.x] *= 2;
+}
+
+/* Run first and alone, as Meson runs this group, the captured call is the process's first. */
+void a_graph_follows_changed_ids(void **) {
+    scene s = make_scene();
+    cudaGraphExec_t replay = capture(s.stream, 1, [&] { assert_ok(sum(s)); });
+    expect_sums(s, -1, -1, -1);
+    for (int run = 0; run < 2; ++run) {
+        assert_cuda(cudaGraphLaunch(replay, s.stream));
+        expect_sums(s, 3, 7, 0);
+    }
+    const int32_t ids[] = {0, 2, 2, 2};
+    assert_ok(segops_copy(&s.ctx, s.data->ids, ids, sizeof ids));
+    assert_cuda(cudaGraphLaunch(replay, s.stream));
+    expect_sums(s, 1, 0, 9);
+    assert_cuda(cudaGraphExecDestroy(replay));
+    end_scene(s);
+}
+
+void a_graph_of_many_blocks_follows_changed_offsets(void **) {
+    constexpr int64_t n = 1 << 21;
+    constexpr int64_t m = 1000;
+    scene s = make_scene();
+    const std::vector<int32_t> ones(n, 1);
+    buffer x = input_buffer(ones.data(), n * sizeof(int32_t), 0);
+    buffer offsets = output_buffer(nullptr, (m + 1) * sizeof(int64_t), 0);
+    buffer out = output_buffer(nullptr, m * sizeof(int32_t), 0);
+    cudaGraphExec_t replay = capture(s.stream, 1, [&] {
+        assert_ok(segops_sum(&s.ctx, segops_offsets(static_cast<int64_t *>(offsets.data), n, m),
+                             static_cast<int32_t *>(x.data), static_cast<int32_t *>(out.data)));
+    });
+    uint64_t seed = 1;
+    for (int run = 0; run < 20; ++run) {
+        std::vector<int64_t> host(m + 1, random_below(&seed, 99));
+        std::vector<int32_t> got(m);
+        for (size_t j = 1; j <= m; ++j)
+            host[j] = host[j - 1] + random_below(&seed, (n - host[j - 1]) / (1 << run % 10) + 1);
+        assert_ok(segops_copy(&s.ctx, offsets.data, host.data(), offsets.bytes));
+        assert_cuda(cudaGraphLaunch(replay, s.stream));
+        assert_ok(segops_sync(&s.ctx));
+        read_buffer(&out, got.data());
+        for (size_t j = 0; j < m; ++j)
+            assert_int_equal(got[j], host[j + 1] - host[j]);
+    }
+    assert_cuda(cudaGraphExecDestroy(replay));
+    free_buffer(&x);
+    free_buffer(&offsets);
+    free_buffer(&out);
+    end_scene(s);
+}
+
+void a_refusal_leaves_a_capture_intact(void **) {
+    scene s = make_scene();
+    assert_ok(segops_set_stream(&s.ctx, nullptr));
+    cudaGraphExec_t replay = capture(s.stream, 1, [&] {
+        segops_context other;
+        assert_status(segops_init_cuda(&other, s.stream), SEGOPS_ERROR_CAPTURING);
+        assert_ok(segops_set_stream(&s.ctx, s.stream));
+        assert_status(segops_sync(&s.ctx), SEGOPS_ERROR_CAPTURING);
+        assert_status(segops_validate(&s.ctx, segops_uniform(1, 1), nullptr), SEGOPS_ERROR_CAPTURING);
+        assert_ok(sum(s));
+    });
+    assert_cuda(cudaGraphLaunch(replay, s.stream));
+    expect_sums(s, 3, 7, 0);
+    assert_cuda(cudaGraphExecDestroy(replay));
+    end_scene(s);
+}
+
+void calls_enqueue_on_the_stream_without_waiting(void **) {
+    scene s = make_scene();
+    assert_ok(sum(s)); /* the first launch may wait for the kernel to load */
+    slowly_double<<<1, 4, 0, s.stream>>>(s.data->x);
+    assert_ok(sum(s));
+    assert_int_equal(cudaStreamQuery(s.stream), cudaErrorNotReady);
+    expect_sums(s, 6, 14, 0);
+    end_scene(s);
+}
+
+void a_new_stream_runs_after_the_old_one(void **) {
+    scene s = make_scene();
+    cudaStream_t next = nullptr;
+    assert_cuda(cudaStreamCreateWithFlags(&next, cudaStreamNonBlocking));
+    slowly_double<<<1, 4, 0, s.stream>>>(s.data->x);
+    assert_ok(segops_set_stream(&s.ctx, next));
+    assert_ptr_equal(segops_get_stream(&s.ctx), next);
+    assert_ok(sum(s));
+    expect_sums(s, 6, 14, 0);
+    end_scene(s);
+    assert_cuda(cudaStreamDestroy(next));
+}
+
+/* Sums `length` ones many times on a context of its own, and counts the wrong results. */
+int wrong_sums(const int32_t *ones, int32_t length) {
+    segops_context ctx;
+    void *out = nullptr;
+    if (segops_init(&ctx) != SEGOPS_OK || segops_alloc(&ctx, &out, sizeof length) != SEGOPS_OK)
+        return 1;
+    int wrong = 0;
+    for (int32_t run = 0; run < 50; ++run) {
+        int32_t got = 0;
+        wrong += segops_sum(&ctx, segops_uniform(length - run, 1), ones, static_cast<int32_t *>(out)) != SEGOPS_OK ||
+                 segops_copy(&ctx, &got, out, sizeof got) != SEGOPS_OK || got != length - run;
+    }
+    return wrong + (segops_free(&ctx, out) != SEGOPS_OK) + (segops_destroy(&ctx) != SEGOPS_OK);
+}
+
+void separate_contexts_run_on_separate_threads(void **) {
+    const std::vector<int32_t> ones(400000, 1);
+    buffer x = input_buffer(ones.data(), ones.size() * sizeof(int32_t), 0);
+    int wrong[4] = {};
+    std::thread threads[4];
+    for (int i = 0; i < COUNT(threads); ++i)
+        threads[i] = std::thread([&, i] { wrong[i] = wrong_sums(static_cast<int32_t *>(x.data), 100000 * (i + 1)); });
+    for (std::thread &thread : threads)
+        thread.join();
+    for (const int count : wrong)
+        assert_int_equal(count, 0);
+    free_buffer(&x);
+}
+
+} // namespace
+
+int runtime_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_graph_follows_changed_ids),
+        cmocka_unit_test(a_graph_of_many_blocks_follows_changed_offsets),
+        cmocka_unit_test(a_refusal_leaves_a_capture_intact),
+        cmocka_unit_test(calls_enqueue_on_the_stream_without_waiting),
+        cmocka_unit_test(a_new_stream_runs_after_the_old_one),
+        cmocka_unit_test(separate_contexts_run_on_separate_threads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

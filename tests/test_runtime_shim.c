@@ -1,0 +1,108 @@
+/* Conditions that only a pretend machine can be put in. */
+#include "shim/shim.h"
+#include "support/trial.h"
+
+enum { cuda_error_unknown = 999 };
+
+static void without_a_gpu_init_takes_the_cpu(void **state) {
+    (void)state;
+    segops_context ctx;
+    shim.devices = 0;
+    assert_status(segops_init_cuda(&ctx, NULL), SEGOPS_ERROR_NO_GPU);
+    assert_ok(segops_init(&ctx));
+    shim.devices = 1;
+    assert_false(segops_on_gpu(&ctx));
+
+    float sum = 0;
+    assert_ok(segops_sum_f32(&ctx, segops_uniform(2, 1), (const float[]){3, 4}, &sum));
+    assert_true(sum == 7);
+}
+
+/* LeakSanitizer checks that each failure gives back what was acquired before it. */
+static void init_reports_a_failure_at_any_step(void **state) {
+    (void)state;
+    segops_context ctx;
+    int step = 2;
+    for (;; ++step) {
+        shim.calls_until_failure = step;
+        const segops_status status = segops_init(&ctx);
+        if (shim.calls_until_failure > 0) {
+            assert_ok(status);
+            break;
+        }
+        assert_status(status, SEGOPS_ERROR_CUDA);
+        assert_int_equal(segops_cuda_error(&ctx), cuda_error_unknown);
+        assert_status(segops_sync(&ctx), SEGOPS_ERROR_CONTEXT);
+    }
+    shim.calls_until_failure = 0;
+    assert_true(step > 5);
+    assert_ok(segops_destroy(&ctx));
+}
+
+static void the_callers_workspace_may_be_dirty_and_unaligned(void **state) {
+    (void)state;
+    buffer memory = output_buffer(NULL, SEGOPS_WORKSPACE_BYTES, 1);
+    const segops_context usual = context;
+    assert_ok(segops_init_cuda_with(&context, NULL, memory.data, memory.bytes));
+    uint64_t seed = 1;
+    shape lengths = shape_named("giant", 30000, &seed);
+    trial t = trial_begin(find_pair("sum_f64"), &lengths, &seed);
+    trial_check(&t, offsets_32);
+    assert_ok(segops_destroy(&context));
+    context = usual;
+    read_buffer(&memory, NULL);
+    free_buffer(&memory);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static void calls_that_wait_refuse_a_capture(void **state) {
+    (void)state;
+    segops_context ctx;
+    char byte = 0;
+    void *pointer = NULL;
+    shim.capturing = 1;
+    const segops_status statuses[] = {
+        segops_init_cuda(&ctx, NULL),
+        segops_sync(&context),
+        segops_copy(&context, &byte, "", 1),
+        segops_alloc(&context, &pointer, 1),
+        segops_validate(&context, segops_uniform(1, 1), NULL),
+    };
+    shim.capturing = 0;
+    for (int i = 0; i < COUNT(statuses); ++i)
+        assert_status(statuses[i], SEGOPS_ERROR_CAPTURING);
+}
+
+static void a_call_is_one_launch_or_an_error(void **state) {
+    const pair_info *const pair = *state;
+    double memory[max_arrays][9] = {{0}};
+    void *arrays[max_arrays];
+    for (int a = 0; a < max_arrays; ++a)
+        arrays[a] = memory[a];
+    const int32_t id = 0;
+    const segops_segments layouts[] = {segops_uniform(1, 1), segops_sorted_ids(&id, 1, 1)};
+    for (int i = 0; i < COUNT(layouts); ++i) {
+        shim.launches = 0;
+        shim.device = 1;
+        const segops_status elsewhere = pair->call(&context, layouts[i], arrays);
+        shim.device = 0;
+        assert_status(elsewhere, SEGOPS_ERROR_WRONG_DEVICE);
+        shim.calls_until_failure = 2;
+        assert_status(pair->call(&context, layouts[i], arrays), SEGOPS_ERROR_CUDA);
+        assert_int_equal(shim.launches, 0);
+        assert_ok(pair->call(&context, layouts[i], arrays));
+        assert_int_equal(shim.launches, 1);
+    }
+}
+
+int runtime_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(without_a_gpu_init_takes_the_cpu),
+        cmocka_unit_test(init_reports_a_failure_at_any_step),
+        cmocka_unit_test(the_callers_workspace_may_be_dirty_and_unaligned),
+        cmocka_unit_test(calls_that_wait_refuse_a_capture),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(a_call_is_one_launch_or_an_error, NULL);
+}
