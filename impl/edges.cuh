@@ -1,8 +1,8 @@
 /* Joins the pieces of segments that cross from one chunk to the next.
  *
  * A stretch of chunks is summed up by an edge record, and 32 neighbouring records merge into
- * one. Warps merge into a block, and blocks up a tree in the workspace. The last block to reach
- * a node merges it, so nothing waits, and the order of joins does not depend on who that is. */
+ * one. Each block merges its warps' records into the workspace, and the last block to finish
+ * merges those. So nothing waits, and the order of joins does not depend on who is last. */
 #ifndef SEGOPS_IMPL_EDGES_CUH
 #define SEGOPS_IMPL_EDGES_CUH
 
@@ -62,50 +62,52 @@ SEGOPS_IMPL_DEVICE void merge_edges(const typename Op::args &args, const edge<Op
     }
 }
 
-/* Whether this warp is the last of `count` to arrive. If so, it sees what the others wrote before
- * they arrived, and the ticket has wrapped to zero for the next launch. */
-SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *ticket, uint32_t count) {
+/* Whether this is the last block to arrive. If so, it sees what the others wrote before they
+ * arrived, and the count has wrapped to zero for the next launch. */
+SEGOPS_IMPL_DEVICE bool arrives_last(workspace *work) {
     uint32_t earlier = 0;
-    __syncwarp();
-    if (this_lane() == 0) {
 #ifdef __CUDA_ARCH__
-        asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
-                     : "=r"(earlier)
-                     : "l"(ticket), "r"(count - 1)
-                     : "memory");
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(&work->arrivals), "r"(gridDim.x - 1)
+                 : "memory");
 #else
-        earlier = atomicInc(ticket, count - 1);
+    earlier = atomicInc(&work->arrivals, gridDim.x - 1);
 #endif
-    }
-    __syncwarp();
-    return shuffle(earlier, 0) == count - 1;
+    return earlier == gridDim.x - 1;
 }
 
-/* One warp of each block calls this, with the records of the block's warps. */
+/* The whole block calls this, once its warps have written `of_warps`. `of_groups` is shared memory
+ * for max_blocks / 32 more records. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void join_edges(const typename Op::args &args, const edge<Op> *records,
-                                   workspace *work) {
-    static_assert(workspace_alignment + sizeof(workspace) + sizeof(edge<Op>) * 2 * max_blocks <=
+SEGOPS_IMPL_DEVICE void join_edges(const typename Op::args &args, const edge<Op> *of_warps,
+                                   edge<Op> *of_groups, workspace *work) {
+    static_assert(max_blocks <= 32 * 32, "two rounds of merging must cover the grid");
+    static_assert(workspace_alignment + sizeof(workspace) + sizeof(edge<Op>) * max_blocks <=
                       SEGOPS_WORKSPACE_BYTES,
-                  "the tree of edge records must fit the workspace");
-    edge<Op> *level = reinterpret_cast<edge<Op> *>(work + 1);
-    uint32_t *tickets = work->tickets;
-    uint32_t count = block_warps;
-    uint32_t node = blockIdx.x;
-    uint32_t nodes = gridDim.x;
-    for (;;) {
-        merge_edges<Op>(args, records, count, nodes > 1 ? level + node : nullptr);
-        if (nodes == 1)
-            return;
-        node /= 32;
-        count = least(32, nodes - node * 32);
-        if (!arrives_last(tickets + node, count))
-            return;
-        records = level + size_t{node} * 32;
-        level += nodes;
-        nodes = (nodes + 31) / 32;
-        tickets += nodes;
-    }
+                  "the records must fit the workspace");
+    edge<Op> *const of_blocks = reinterpret_cast<edge<Op> *>(work + 1);
+    const uint32_t warp = this_warp();
+    const uint32_t blocks = gridDim.x;
+    const uint32_t groups = (blocks + 31) / 32;
+
+    __syncthreads();
+    if (warp == 0)
+        merge_edges<Op>(args, of_warps, block_warps, blocks > 1 ? of_blocks + blockIdx.x : nullptr);
+    if (blocks == 1)
+        return;
+    __syncwarp();
+    if (!__syncthreads_or(threadIdx.x == 0 && arrives_last(work)))
+        return;
+
+    for (uint32_t group = warp; group < groups; group += block_warps)
+        merge_edges<Op>(args, of_blocks + size_t{group} * 32, least(blocks - group * 32, 32),
+                        groups > 1 ? of_groups + group : nullptr);
+    if (groups == 1)
+        return;
+    __syncthreads();
+    if (warp == 0)
+        merge_edges<Op>(args, of_groups, groups, nullptr);
 }
 
 } // namespace segops_impl

@@ -26,37 +26,31 @@ struct window {
     int64_t begin, end;
 };
 
-/* The last position in [low, high] whose key is at most `target`, or any whose key is at most
- * `slack` short of it. The key at `low` is taken to qualify, unread. Each half of the warp makes
- * its own search. Keys that are out of order still give a position in the range. */
-template <class Key>
-SEGOPS_IMPL_DEVICE int64_t search(Key key, int64_t low, int64_t high, int64_t target,
-                                  int64_t slack) {
+/* What find_chunk needs from the host. Dividing on the device would be a tenth of a small call. */
+struct grid_plan {
+    uint32_t blocks;
+    uint64_t per_warp; /* 2^64 / warps, rounded down */
+};
+
+/* The last position in [low, high] whose margin is not negative, or any whose margin is in
+ * [0, slack). Margins fall as positions rise, and the one at `low` is taken to qualify, unread.
+ * Each half of the warp makes its own search, but both give the same `span`, a bound on high - low.
+ * Margins that are out of order still give a position in [0, high]. */
+template <class Margin>
+SEGOPS_IMPL_DEVICE int64_t search(Margin margin, int64_t low, int64_t high, int64_t span,
+                                  uint32_t slack) {
     const uint32_t half = 0xffffU << (this_lane() & 16);
-    while (ballot(low < high) != 0) {
-        /* Probing multiples of a power of two lets neighbouring warps share cache lines. */
-        const int64_t spacing = divide_up(high - low, int64_t{16} * search_probes);
-        const int shift = 64 - __clzll(segops_impl_max(spacing, 1) - 1);
-        const int64_t base = low >> shift;
-        int64_t keys[search_probes];
-        SEGOPS_IMPL_UNROLL
-        for (int probe = 0; probe < search_probes; ++probe) {
-            const int64_t position = (base + int64_t{probe} * 16 + this_lane() % 16 + 1) << shift;
-            keys[probe] = position <= high ? key(position) : INT64_MAX;
-        }
-        int64_t passed = 0;
-        bool near = false;
-        SEGOPS_IMPL_UNROLL
-        for (int probe = 0; probe < search_probes; ++probe) {
-            passed += count_bits(ballot(keys[probe] <= target) & half);
-            near |= keys[probe] <= target && keys[probe] >= target - slack;
-        }
-        low = segops_impl_max(low, (base + passed) << shift);
-        high = (ballot(near) & half) != 0
-                   ? low
-                   : segops_impl_min(high, ((base + passed + 1) << shift) - 1);
+    int shift = 60 - __clzll(span | 15);
+    low = low >> shift << shift; /* so that neighbouring warps probe the same cache lines */
+    for (;; shift = shift > 4 ? shift - 4 : 0) {
+        const int64_t position = low + (int64_t{this_lane() % 16 + 1} << shift);
+        const int64_t found = position <= high ? margin(position) : -1;
+        low += int64_t{count_bits(ballot(found >= 0) & half)} << shift;
+        const uint32_t near = ballot(static_cast<uint64_t>(found) < slack);
+        high = (near & half) != 0 ? low : high;
+        if (shift == 0 || ballot(low < high) == 0)
+            return low;
     }
-    return low;
 }
 
 SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, workspace *work) {
@@ -64,10 +58,11 @@ SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, workspace
         return {0, 0};
     const int64_t first = segops_impl_id(&seg, 0);
     const int64_t last = segops_impl_id(&seg, seg.n - 1);
-    if ((first | (seg.m - 1 - segops_impl_max(last, 0))) >= 0)
+    if ((first >= 0) & (last < seg.m))
         return {0, seg.n};
-    const auto id_before = [&](int64_t i) { return segops_impl_padded_id(&seg, i - 1); };
-    const int64_t found = search(id_before, 0, seg.n, this_lane() < 16 ? -1 : seg.m - 1, -1);
+    const int64_t bound = this_lane() < 16 ? 0 : seg.m;
+    const auto below_bound = [&](int64_t i) { return segops_impl_id(&seg, i - 1) < bound ? 0 : -1; };
+    const int64_t found = search(below_bound, 0, seg.n, seg.n, 0);
     const window live = {shuffle(found, 0), shuffle(found, 16)};
     if (live.end >= live.begin)
         return live;
@@ -83,79 +78,88 @@ SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, works
     return {0, 0};
 }
 
-/* The path, as the index array describes it: for each position along one axis, the least
- * position along the other. Ids run along the elements, and offsets along the segments. */
+/* The path as the index array gives it. Ids run along the elements and offsets along the segments;
+ * entry by entry, each says how far the path has come across the other axis. The arithmetic is
+ * unsigned because a broken array may hold anything. */
 template <bool by_ids> struct path {
-    static constexpr int along_log2 = by_ids ? 0 : segment_weight_log2;
-    static constexpr int across_log2 = by_ids ? segment_weight_log2 : 0;
+    static constexpr int along_log2 = by_ids ? 0 : offset_weight_log2;
 
     const segops_impl_layout &seg;
-    int64_t first_element, along_end, across_end;
+    int64_t first_element;
+    uint64_t target;
 
-    /* Clamped, so that no index array can lead outside the window. */
-    SEGOPS_IMPL_DEVICE int64_t across(int64_t along) const {
+    /* Needs along > 0. */
+    SEGOPS_IMPL_DEVICE uint64_t across(int64_t along) const {
         if (by_ids)
-            return segops_impl_clamp(segops_impl_id(&seg, first_element + along - 1), 0, across_end);
-        return segops_impl_clamp(segops_impl_offset(&seg, along), first_element,
-                                 first_element + across_end) - first_element;
+            return static_cast<uint64_t>(segops_impl_id(&seg, first_element + along - 1));
+        return static_cast<uint64_t>(segops_impl_offset(&seg, along)) - static_cast<uint64_t>(first_element);
+    }
+
+    /* How far across the target's work reaches. */
+    SEGOPS_IMPL_DEVICE uint64_t reach(int64_t along) const {
+        return target - (static_cast<uint64_t>(along) << along_log2);
     }
 
     SEGOPS_IMPL_DEVICE int64_t operator()(int64_t along) const {
-        return (along << along_log2) + (across(along) << across_log2);
+        return static_cast<int64_t>(reach(along) - across(along));
     }
 };
 
 /* The calling warp's chunk. Needs m > 0. It is empty where broken segments leave none. */
 template <bool by_ids>
-SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, workspace *work) {
-    typedef path<by_ids> route;
+SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan plan, workspace *work) {
+    constexpr int along_log2 = path<by_ids>::along_log2;
     const window live = by_ids ? window_of_ids(seg, work) : window_of_offsets(seg, work);
-    const int64_t elements = live.end - live.begin;
-    const route way = {seg, live.begin, by_ids ? elements : seg.m, by_ids ? seg.m : elements};
+    const int64_t along_end = by_ids ? live.end - live.begin : seg.m;
+    const int64_t across_end = by_ids ? seg.m : live.end - live.begin;
 
     /* Lanes 0 to 15 find the chunk's start and the rest its end, which is the next one's start
      * because it comes from the same steps. */
-    const int64_t total = elements + (seg.m << segment_weight_log2);
-    const int64_t share = divide_up(total, int64_t{gridDim.x} * block_warps);
-    const uint32_t warp = blockIdx.x * block_warps + threadIdx.x / 32;
-    const int64_t target = segops_impl_min(share * (warp + this_lane() / 16), total);
-    const int64_t slack =
-        target < total ? segops_impl_max(share / chunk_slack, segops_impl_min(share / 4, 64)) : 0;
+    const int64_t total = (along_end << along_log2) + across_end;
+    const auto share = static_cast<uint32_t>(__umul64hi(static_cast<uint64_t>(total), plan.per_warp)) + 1;
+    const uint32_t cut = blockIdx.x * block_warps + (threadIdx.x + 16) / 32;
+    const int64_t target = segops_impl_min(static_cast<int64_t>(uint64_t{share} * cut), total);
+    const uint32_t slack = target < total ? share / chunk_slack + least(share / 4, 48) : 0;
 
-    const int64_t low = segops_impl_max(target - (way.across_end << route::across_log2), 0);
-    const int64_t high = segops_impl_min(target >> route::along_log2, way.along_end);
-    const int64_t along = search(way, low >> route::along_log2, high, target, slack);
-    const int64_t corner = along > 0 ? way.across(along) : 0;
-    const int64_t next_corner = along < way.along_end ? way.across(along + 1) : way.across_end;
-    const int64_t reach = (target - (along << route::along_log2)) >> route::across_log2;
-    const bool at_corner = reach - corner <= slack >> route::across_log2;
-    const int64_t across = at_corner ? corner : segops_impl_min(reach, next_corner);
-
-    const int64_t element = live.begin + (by_ids ? along : across);
-    const int64_t segment = by_ids ? across : along;
-    chunk mine = {shuffle(element, 0), shuffle(segment, 0), 0, 0};
-    const int64_t element_count = shuffle(element, 16) - mine.first_element;
-    const int64_t segment_count = shuffle(segment, 16) - mine.first_segment;
-    if (element_count < 0 || segment_count < 0 || element_count + segment_count > 2 * share + 64) {
-        work->broken = 1;
-        return mine;
+    const path<by_ids> way = {seg, live.begin, static_cast<uint64_t>(target)};
+    const int64_t along = search(way, segops_impl_max(target - across_end, 0) >> along_log2,
+                                 segops_impl_min(target >> along_log2, along_end),
+                                 segops_impl_min((across_end >> along_log2) + 1, along_end), slack);
+    uint64_t across = along > 0 ? way.across(along) : 0;
+    if (way.reach(along) - across >= slack) {
+        const uint64_t next = along < along_end ? way.across(along + 1) : UINT64_MAX;
+        across = next < way.reach(along) ? next : way.reach(along);
     }
-    mine.elements = static_cast<uint32_t>(element_count);
-    mine.segments = static_cast<uint32_t>(segment_count);
-    return mine;
+
+    /* Whatever the array held, a chunk that passes lies within the window and fits 32 bits. */
+    const bool outside = across > static_cast<uint64_t>(across_end);
+    const uint64_t element = by_ids ? static_cast<uint64_t>(along) : across;
+    const uint64_t segment = by_ids ? across : static_cast<uint64_t>(along);
+    const uint64_t first_element = shuffle(element, 0);
+    const uint64_t first_segment = shuffle(segment, 0);
+    const uint64_t elements = shuffle(element, 16) - first_element;
+    const uint64_t segments = shuffle(segment, 16) - first_segment;
+    if (ballot(outside) != 0 || (elements | segments) >= 2 * max_chunk_work) {
+        work->broken = 1;
+        return {0, 0, 0, 0};
+    }
+    return {live.begin + static_cast<int64_t>(first_element), static_cast<int64_t>(first_segment),
+            static_cast<uint32_t>(elements), static_cast<uint32_t>(segments)};
 }
 
-/* The grid for find_chunk. A small call gets about one tile for each warp. */
-static inline int64_t chunk_blocks(const segops_context *ctx, const segops_impl_layout &seg,
-                                   int64_t tile_elements, int64_t blocks_each) {
-    static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << segment_weight_log2) <=
+/* A small call gets about one tile for each warp. */
+static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
+                                  int64_t tile_elements, int64_t blocks_each) {
+    static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << offset_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
-    const int64_t total = seg.n + (seg.m << segment_weight_log2);
+    const int64_t total = seg.n + (seg.m << (seg.layout == segops_impl_sorted_ids ? 0 : offset_weight_log2));
     const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128);
-    const int64_t blocks = segops_impl_min(divide_up(total, small_chunk * block_warps),
+    const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),
                                            ctx->impl.multiprocessors * blocks_each);
-    return segops_impl_clamp(blocks, divide_up(total, max_chunk_work * block_warps), max_blocks);
+    const auto blocks = static_cast<uint32_t>(
+        segops_impl_clamp(wanted, divide_up(total, max_chunk_work * block_warps), max_blocks));
+    return {blocks, UINT64_MAX / (uint64_t{blocks} * block_warps)};
 }
 
 /* How many of a chunk's elements, from `position`, the next tile takes. Only the first and last

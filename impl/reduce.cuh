@@ -11,14 +11,16 @@
 namespace segops_impl {
 
 template <class Op> struct reduce_memory {
-    static constexpr uint32_t resident = resident_blocks(sizeof(typename Op::state));
-    tile<Op> tiles[block_warps];
+    union {
+        tile<Op> tiles[block_warps];
+        edge<Op> group_records[max_blocks / 32]; /* once the tiles are done with */
+    };
     edge<Op> records[block_warps];
 };
 
 template <class Op, bool by_ids>
-__global__ void __launch_bounds__(block_threads, reduce_memory<Op>::resident)
-    reduce_kernel(segops_impl_layout seg, typename Op::args args, workspace *work) {
+__global__ void __launch_bounds__(block_threads, resident_blocks(sizeof(typename Op::state), by_ids))
+    reduce_kernel(segops_impl_layout seg, typename Op::args args, grid_plan plan, workspace *work) {
     reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
     const uint32_t warp = this_warp();
     SEGOPS_IMPL_UNROLL
@@ -26,7 +28,7 @@ __global__ void __launch_bounds__(block_threads, reduce_memory<Op>::resident)
         memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
     __syncwarp();
 
-    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], find_chunk<by_ids>(seg, work),
+    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], find_chunk<by_ids>(seg, plan, work),
                      0, 0, 0, Op::identity(), 0};
     if (by_ids)
         walk_ids(r, seg);
@@ -35,10 +37,7 @@ __global__ void __launch_bounds__(block_threads, reduce_memory<Op>::resident)
     finish_chunk(r);
     if (r.broken)
         work->broken = 1;
-
-    __syncthreads();
-    if (warp == 0)
-        join_edges<Op>(args, memory.records, work);
+    join_edges<Op>(args, memory.records, memory.group_records, work);
 }
 
 /* Offsets already hold the lengths, so an Op that fetches nothing has no elements to visit. */
@@ -60,12 +59,12 @@ segops_status reduce(segops_context *ctx, segops_impl_layout seg, typename Op::a
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
     workspace *const work = workspace_of(ctx);
-    const int64_t blocks =
-        chunk_blocks(ctx, seg, tile<Op>::length, int64_t{reduce_memory<Op>::resident} * waves);
-    if (seg.layout == segops_impl_sorted_ids)
-        return launch(ctx, reduce_kernel<Op, true>, blocks, bytes, seg, args, work);
+    const bool by_ids = seg.layout == segops_impl_sorted_ids;
+    const grid_plan plan = plan_grid(ctx, seg, tile<Op>::length, resident_blocks(sizeof(typename Op::state), by_ids));
+    if (by_ids)
+        return launch(ctx, reduce_kernel<Op, true>, plan.blocks, bytes, seg, args, plan, work);
     if constexpr (Op::fetches)
-        return launch(ctx, reduce_kernel<Op, false>, blocks, bytes, seg, args, work);
+        return launch(ctx, reduce_kernel<Op, false>, plan.blocks, bytes, seg, args, plan, work);
     else
         return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.m), 0, seg, args, work);
 }

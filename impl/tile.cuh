@@ -145,6 +145,12 @@ SEGOPS_IMPL_DEVICE void close_segment(reducer<Op> &r, uint32_t segment, uint32_t
         Op::store(r.args, {r.mine.first_segment + segment, length}, total);
 }
 
+/* Lanes to leave idle in the first row of `count` results, so that every row starts on a multiple
+ * of 8 segments. Stores that share a sector between rows are slower. */
+template <class Op> SEGOPS_IMPL_DEVICE uint32_t row_skew(const reducer<Op> &r, uint32_t count) {
+    return count > aligned_results ? (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 8 : 0;
+}
+
 /* After the last tile: closes the segments that remain, of which all but the first are empty, and
  * completes the edge record. */
 template <class Op> SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
@@ -157,8 +163,11 @@ template <class Op> SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
         r.record.tail = open;
         r.record.segment = r.mine.segments > 0 ? r.mine.first_segment : -1;
     }
-    for (uint32_t s = r.segment + 1 + this_lane(); s < r.mine.segments; s += 32)
-        Op::store(r.args, {r.mine.first_segment + s, 0}, Op::identity());
+    const uint32_t count = r.mine.segments - r.segment;
+    const auto skew = static_cast<int32_t>(row_skew(r, count));
+    for (int32_t j = static_cast<int32_t>(this_lane()) - skew; j < static_cast<int32_t>(count); j += 32)
+        if (j > 0)
+            Op::store(r.args, {r.mine.first_segment + r.segment + j, 0}, Op::identity());
 }
 
 } // namespace segops_impl

@@ -13,24 +13,21 @@ constexpr uint32_t tile_rows(size_t state_bytes) {
 }
 
 /* Resident blocks on a multiprocessor, which caps the registers of a thread. */
-constexpr uint32_t resident_blocks(size_t state_bytes) {
-    return state_bytes <= 12 ? 4 : state_bytes <= 24 ? 3 : 2;
+constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
+    return state_bytes <= 12 && !by_ids ? 4 : state_bytes <= 24 ? 3 : 2;
 }
 
-/* Blocks launched for each one that can be resident. */
-constexpr uint32_t waves = 1;
-
-/* Closing a segment counts as the work of 2^this elements. */
-constexpr int segment_weight_log2 = 1;
+/* A segment with an offset to read counts as the work of 2^this elements; with ids, as one. */
+constexpr int offset_weight_log2 = 1;
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
-constexpr int64_t chunk_slack = 16;
-
-/* Probes that each lane makes in one round of that search. A power of two. */
-constexpr int search_probes = 2;
+constexpr uint32_t chunk_slack = 16;
 
 /* Rows of offsets that are read at a time. */
 constexpr uint32_t offset_rows = 4;
+
+/* More results than this at a time are worth an extra row to align their stores. */
+constexpr uint32_t aligned_results = 64;
 
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;

@@ -35,11 +35,15 @@ SEGOPS_IMPL_DEVICE uint32_t clear_tiles(const reducer<Op> &r, const index_view &
 /* Closes `count` segments from the open one. marks[j] is 1 + the element before which the jth of
  * them ends, or 0 if it is empty. */
 template <class Op> SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_t count) {
+    const uint32_t skew = row_skew(r, count);
     SEGOPS_IMPL_ROLLED
-    for (uint32_t row = 0; row < count; row += 32) {
-        const uint32_t j = row + this_lane();
-        const uint32_t mark = r.memory.marks[j];
-        r.memory.marks[j] = 0;
+    for (uint32_t row = 0; row < count + skew; row += 32) {
+        const uint32_t j = row + this_lane() - skew;
+        uint32_t mark = 0;
+        if (j < count) {
+            mark = r.memory.marks[j];
+            r.memory.marks[j] = 0;
+        }
         const uint32_t end = r.position + mark - 1;
         const uint32_t filled = ballot(mark != 0);
         const uint32_t earlier = filled & lanes_below();

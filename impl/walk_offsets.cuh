@@ -68,13 +68,15 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
     __syncwarp();
 
     /* A lane for each segment, so that stores coalesce. The offsets are still in cache. */
-    uint32_t last_end = r.segment_begin - r.position; /* in lane 0; before the tile if it wraps */
-    for (uint32_t row = 0; row < closed; row += 32) {
-        const uint32_t j = row + this_lane();
-        const uint32_t end = entry(ends, r.segment + least(j, closed - 1)) - origin;
-        const uint32_t rotated = shuffle(end, this_lane() - 1);
-        const uint32_t elements = end - (this_lane() == 0 ? last_end : rotated);
-        last_end = rotated;
+    uint32_t last_end = r.segment_begin - r.position; /* wraps if it lies before the tile */
+    const uint32_t skew = row_skew(r, closed);
+    for (uint32_t row = 0; row < closed + skew; row += 32) {
+        const uint32_t j = row + this_lane() - skew;
+        const uint32_t offset = entry(ends, r.segment + least(j, closed - 1));
+        const uint32_t end = static_cast<int32_t>(j) < 0 ? last_end : offset - origin;
+        const uint32_t below = shuffle(end, this_lane() - 1);
+        const uint32_t elements = end - (this_lane() == 0 ? last_end : below);
+        last_end = shuffle(end, 31);
         r.broken |= static_cast<int32_t>(elements) < 0;
         if (j < closed)
             close_segment(r, r.segment + j, elements,

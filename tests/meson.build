@@ -19,7 +19,38 @@ foreach name, args : shares
 endforeach
 table_sources = files('support/pairs.c', 'support/shapes.c')
 
-cmocka_dep = dependency('cmocka', required: get_option('tests'))
+python = find_program('python3')
+stats_test = [files('test_molecule_stats.py'), examples['molecule_stats']]
+test('molecule_stats', python, args: stats_test + 'Reading', suite: 'examples', timeout: 120)
+test('molecule_stats on real data', python, args: stats_test + 'RealData', suite: 'examples')
+
+# The same calls from each language, linked to an implementation that was compiled as C.
+foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
+  if language == 'c' or get_variable('has_' + language)
+    source = configure_file(input: 'compile/calls.c', output: 'calls.' + suffix, copy: true)
+    calls = executable('calls_' + suffix, source, link_with: cpu_library,
+                       dependencies: [segops_dep, math_dep])
+    test('calls from ' + language, calls, suite: 'compile')
+    if language != 'cuda'
+      compiler = meson.get_compiler(language).cmd_array()
+      test('mistakes in ' + language, python, suite: 'compile', timeout: 120,
+           args: [files('test_compile.py'), language.replace('p', '+'), compiler])
+    endif
+  endif
+endforeach
+
+cmocka_dir = get_option('cmocka_dir')
+if cmocka_dir == ''
+  cmocka_dep = dependency('cmocka', required: false)
+  if not cmocka_dep.found()
+    cmocka_dep = meson.get_compiler('c').find_library('cmocka', required: get_option('tests'))
+  endif
+else
+  cmocka_dep = declare_dependency(
+    compile_args: ['-isystem', cmocka_dir],
+    dependencies: meson.get_compiler('c').find_library('cmocka', dirs: cmocka_dir),
+  )
+endif
 if not cmocka_dep.found()
   test('cmocka is missing', find_program('sh'), args: ['-c', 'exit 77'])
   subdir_done()

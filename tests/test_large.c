@@ -25,7 +25,7 @@ static void chunks_of_many_tiles(void **state) {
     check_large("count_i32", "mixed", 1500000, 1);
 }
 
-static void trees_of_two_and_three_levels(void **state) {
+static void grids_of_many_blocks(void **state) {
     (void)state;
     check_large("mean_f32", "mixed", 300000, 40);
     check_large("sum_i32", "L200000", 3400000, 600);
@@ -150,7 +150,7 @@ static void segments_past_2_to_the_32(void **state) {
 int large_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chunks_of_many_tiles),
-        cmocka_unit_test(trees_of_two_and_three_levels),
+        cmocka_unit_test(grids_of_many_blocks),
         cmocka_unit_test(a_long_sum_keeps_its_precision),
         cmocka_unit_test(components_past_2_to_the_31),
         cmocka_unit_test(elements_past_2_to_the_32),

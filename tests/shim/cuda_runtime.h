@@ -27,6 +27,7 @@ struct alignas(16) uint4 {
 extern dim3 threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
+int __syncthreads_or(int vote);
 void __syncwarp();
 unsigned __ballot_sync(unsigned mask, bool vote);
 unsigned __shfl_sync(unsigned mask, unsigned value, int source);
@@ -36,6 +37,9 @@ inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits != 0 ? __builtin_clz(static_cast<unsigned>(bits)) : 32; }
 inline int __clzll(long long bits) {
     return bits != 0 ? __builtin_clzll(static_cast<unsigned long long>(bits)) : 64;
+}
+inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
+    return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
 template <class Value> Value __ldg(const Value *address) { return *address; }
 /* NOLINTEND(bugprone-reserved-identifier) */

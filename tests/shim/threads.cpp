@@ -134,6 +134,16 @@ std::vector<unsigned> shuffled(unsigned count, std::minstd_rand &random) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
 void __syncthreads() { wait_at(step::block_barrier, 0xffffffffU, 0); }
+int __syncthreads_or(int vote) {
+    static int any;
+    any = 0;
+    __syncthreads();
+    any |= vote;
+    __syncthreads();
+    const int result = any;
+    __syncthreads();
+    return result;
+}
 void __syncwarp() { wait_at(step::warp_barrier, 0xffffffffU, 0); }
 unsigned __ballot_sync(unsigned mask, bool vote) {
     wait_at(step::ballot, mask, vote);

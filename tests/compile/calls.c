@@ -1,0 +1,78 @@
+/* A user's file, valid as C, C++ and CUDA: each generic name must pick the right typed call. The
+ * tests also build it with MISTAKE set to a statement that must not compile. */
+#ifndef __CUDACC__
+#define real double /* as much simulation code does */
+typedef struct float3 { float x, y, z; } float3;
+typedef struct double3 { double x, y, z; } double3;
+#else
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#endif
+
+#include "segops.h"
+
+#include <stdio.h>
+
+static int failures;
+
+static void expect(segops_status status, int right, int line) {
+    if (status != SEGOPS_OK || !right) {
+        printf("line %d: %s, result %s\n", line, segops_status_string(status), right ? "right" : "wrong");
+        ++failures;
+    }
+}
+#define EXPECT(call, right)                                                                        \
+    do {                                                                                           \
+        const segops_status status = call;                                                         \
+        expect(status, right, __LINE__);                                                           \
+    } while (0)
+
+int main(void) {
+    segops_context ctx;
+    EXPECT(segops_init_cpu(&ctx), !segops_on_gpu(&ctx));
+
+    const int ids[] = {0, 0};
+    long long offsets[] = {0, 2};
+    const int64_t wide_ids[] = {0, 0};
+    const segops_segments seg = segops_sorted_ids(ids, 2, 1);
+    const float x[] = {3, 5};
+    double y[] = {3, 5};
+    const segops_vec3f v[] = {{2, 3, 6}, {0, 0, 1}};
+    const float3 cuda_v[] = {{2, 3, 6}, {0, 0, 1}};
+    double3 cuda_w[] = {{2, 3, 6}, {0, 0, 1}};
+    const segops_f16 h[] = {segops_f32_to_f16(3), segops_f32_to_f16(5)};
+    float f[3];
+    double d;
+    long long big;
+    int32_t small;
+    segops_vec3f net;
+    double3 cuda_net;
+    segops_f16 half;
+
+    EXPECT(segops_sum(&ctx, seg, x, f), f[0] == 8);
+    EXPECT(segops_sum(&ctx, segops_offsets(offsets, 2, 1), y, &d), d == 8);
+    EXPECT(segops_sum(&ctx, segops_sorted_ids(wide_ids, 2, 1), offsets, &big), big == 2);
+    EXPECT(segops_sum(&ctx, seg, cuda_v, &net), net.z == 7);
+    EXPECT(segops_mean(&ctx, seg, cuda_w, &cuda_net), cuda_net.z == 3.5);
+    EXPECT(segops_mean(&ctx, seg, h, &half), segops_f16_to_f32(half) == 4);
+    EXPECT(segops_component_sum(&ctx, seg, v, f), f[0] == 12);
+    EXPECT(segops_dot(&ctx, seg, v, cuda_v, f), f[0] == 50);
+    EXPECT(segops_inner_products(&ctx, seg, x, x, f, f + 1, f + 2), f[0] + f[1] + f[2] == 102);
+    EXPECT(segops_max_norm(&ctx, seg, v, f), f[0] == 7);
+    EXPECT(segops_rms_norm(&ctx, seg, cuda_w, &d), d == 5);
+    EXPECT(segops_max(&ctx, seg, x, f), f[0] == 5);
+    EXPECT(segops_min(&ctx, seg, y, &d), d == 3);
+    EXPECT(segops_count(&ctx, seg, &small), small == 2);
+    EXPECT(segops_count(&ctx, segops_uniform(9, 1), &big), big == 9);
+#ifdef __CUDACC__
+    const __half cuda_h[] = {__float2half(3), __float2half(5)};
+    const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};
+    __nv_bfloat16 brain;
+    EXPECT(segops_sum(&ctx, seg, cuda_h, &half), segops_f16_to_f32(half) == 8);
+    EXPECT(segops_max(&ctx, seg, cuda_b, &brain), __bfloat162float(brain) == 5);
+#endif
+#ifdef MISTAKE
+    MISTAKE;
+#endif
+    return failures;
+}

@@ -1,0 +1,101 @@
+"""What must compile, and what must not. Usage: test_compile.py LANGUAGE COMPILER..."""
+
+import os
+import pathlib
+import subprocess
+import sys
+import tempfile
+import unittest
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+LANGUAGE, *COMPILER = sys.argv[1:]
+STANDARD = {"c": "-std=c11", "c++": "-std=c++17"}[LANGUAGE]
+STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
+
+MISTAKES = [
+    "segops_sum(&ctx, seg, x, &d)",
+    "segops_sum(&ctx, seg, x, x)",
+    "segops_sum(&ctx, seg, v, f)",
+    "segops_sum(&ctx, seg, cuda_v, &cuda_net)",
+    "segops_sum(&ctx, seg, (void *)f, f)",
+    "segops_sum(&ctx, seg, (unsigned *)0, (unsigned *)0)",
+    "segops_dot(&ctx, seg, x, y, f)",
+    "segops_inner_products(&ctx, seg, x, x, f, f, &d)",
+    "segops_mean(&ctx, seg, ids, &small)",
+    "segops_max_norm(&ctx, seg, x, f)",
+    "segops_count(&ctx, seg, f)",
+    "segops_sorted_ids(x, 2, 1)",
+    "segops_offsets((short *)0, 2, 1)",
+]
+
+DEBUG_PROGRAM = """
+#define SEGOPS_DEBUG
+#define SEGOPS_ONLY(X) X(sum, f32)
+#define SEGOPS_IMPLEMENTATION
+#include "segops.h"
+#include "segops.h"
+int main(void) {
+    const int32_t unsorted[] = {1, 0}, sorted[] = {0, 1};
+    const float x[] = {3, 4};
+    float out[] = {9, 9};
+    segops_context ctx;
+    segops_init(&ctx);
+    if (segops_sum(&ctx, segops_sorted_ids(unsorted, 2, 2), x, out) != SEGOPS_ERROR_BROKEN_SEGMENTS)
+        return 1;
+    if (out[0] != 9 || out[1] != 9)
+        return 2;
+    return segops_sum(&ctx, segops_sorted_ids(sorted, 2, 2), x, out) != SEGOPS_OK || out[1] != 4;
+}
+"""
+
+
+def compile_text(source, *flags):
+    return subprocess.run(
+        [*COMPILER, STANDARD, f"-I{ROOT}", "-x", LANGUAGE, "-", *flags],
+        input=source,
+        capture_output=True,
+        text=True,
+        env={**os.environ, "LC_ALL": "C"},
+        check=False,
+    )
+
+
+class Compile(unittest.TestCase):
+    calls = (ROOT / "tests/compile/calls.c").read_text()
+
+    def test_right_calls_raise_no_warning(self):
+        result = compile_text(self.calls, "-fsyntax-only", "-DMISTAKE=(void)0", *STRICT)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_a_wrong_type_is_an_error_even_with_warnings_off(self):
+        for mistake in MISTAKES:
+            with self.subTest(mistake):
+                result = compile_text(self.calls, "-fsyntax-only", "-w", f"-DMISTAKE={mistake}")
+                self.assertNotEqual(result.returncode, 0)
+
+    def test_the_first_error_names_a_bad_pair(self):
+        for pair, named in [
+            ("summ, f32", "summ"),
+            ("sum, f33", "f33"),
+            ("mean, i32", "mean does not take i32"),
+        ]:
+            with self.subTest(pair):
+                result = compile_text(
+                    '#include "segops.h"',
+                    "-fsyntax-only",
+                    "-DSEGOPS_IMPLEMENTATION",
+                    f"-DSEGOPS_ONLY(X)=X(max, f32) X({pair})",
+                )
+                errors = [line for line in result.stderr.splitlines() if "error:" in line]
+                self.assertIn(named, errors[0])
+
+    def test_debug_refuses_broken_segments_before_writing(self):
+        with tempfile.TemporaryDirectory() as folder:
+            program = f"{folder}/debug"
+            result = compile_text(DEBUG_PROGRAM, "-o", program, "-lm", *STRICT)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertEqual(subprocess.run([program], check=False).returncode, 0)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])
