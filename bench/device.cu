@@ -67,7 +67,8 @@ double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, 
 
 constexpr int64_t stream_words = int64_t{1} << 26; /* of 16 bytes: 1 GiB */
 
-template <int depth> __global__ void read_kernel(const uint4 *from, unsigned *sink) {
+template <int depth>
+__global__ void read_kernel(const uint4 *from, unsigned *sink) {
     unsigned bits = 0;
     for (int i = 0; i < depth; ++i) {
         const uint4 word = from[(int64_t{blockIdx.x} * depth + i) * 256 + threadIdx.x];
@@ -77,7 +78,8 @@ template <int depth> __global__ void read_kernel(const uint4 *from, unsigned *si
         *sink = bits;
 }
 
-template <int depth> __global__ void copy_kernel(const uint4 *__restrict__ from, uint4 *__restrict__ to) {
+template <int depth>
+__global__ void copy_kernel(const uint4 *__restrict__ from, uint4 *__restrict__ to) {
     for (int i = 0; i < depth; ++i) {
         const int64_t at = (int64_t{blockIdx.x} * depth + i) * 256 + threadIdx.x;
         to[at] = from[at];
@@ -86,11 +88,14 @@ template <int depth> __global__ void copy_kernel(const uint4 *__restrict__ from,
 
 __global__ void empty_kernel() {}
 
-template <int depth> void try_streams(cudaStream_t stream, uint4 *from, uint4 *to, machine_limits &best) {
+template <int depth>
+void try_streams(cudaStream_t stream, uint4 *from, uint4 *to, machine_limits &best) {
     constexpr unsigned blocks = stream_words / 256 / depth;
     constexpr double bytes = stream_words * sizeof(uint4);
-    const double read = time_calls(stream, [&] { read_kernel<depth><<<blocks, 256, 0, stream>>>(from, &to->x); });
-    const double copy = time_calls(stream, [&] { copy_kernel<depth><<<blocks, 256, 0, stream>>>(from, to); });
+    const double read =
+        time_calls(stream, [&] { read_kernel<depth><<<blocks, 256, 0, stream>>>(from, &to->x); });
+    const double copy =
+        time_calls(stream, [&] { copy_kernel<depth><<<blocks, 256, 0, stream>>>(from, to); });
     best.read_bytes_per_us = std::max(best.read_bytes_per_us, bytes / (read - best.launch_us));
     best.copy_bytes_per_us = std::max(best.copy_bytes_per_us, 2 * bytes / (copy - best.launch_us));
 }

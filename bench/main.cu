@@ -76,7 +76,8 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
         };
     };
     std::vector<planned_shape> all;
-    for (const char *name : {"L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"})
+    for (const char *name :
+         {"L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"})
         all.push_back({"large", name, seeded(name, large_n)});
     for (const std::string &path : chosen.files) {
         const shape pattern = read_lengths(path.c_str());
@@ -115,7 +116,8 @@ double checked_time(const bench_run &run, const workload &work, const std::strin
     return time_calls(run.stream, enqueue);
 }
 
-void measure(bench_run &run, const std::string &grid, const pair_info *pair, const device_shape &lengths) {
+void measure(bench_run &run, const std::string &grid, const pair_info *pair,
+             const device_shape &lengths) {
     const int64_t n = lengths.n;
     const int64_t m = lengths.m;
     workload work = make_workload(pair, lengths);
@@ -135,10 +137,10 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair, con
         for (int a = 0; a < work.count; ++a)
             bytes += work.bytes[a];
         cell result = {grid, pair->name, layout.name, lengths.name, n, m, 0, 0, {}};
-        result.floor_us = static_cast<double>(bytes) / run.limits.read_bytes_per_us + run.limits.launch_us;
-        result.us = checked_time(run, work, std::string("segops with ") + layout.name, [&] {
-            check(pair->call(&run.ctx, layout.seg, work.pointers));
-        });
+        result.floor_us =
+            static_cast<double>(bytes) / run.limits.read_bytes_per_us + run.limits.launch_us;
+        result.us = checked_time(run, work, std::string("segops with ") + layout.name,
+                                 [&] { check(pair->call(&run.ctx, layout.seg, work.pointers)); });
         for (const baseline &other : baselines) {
             if (other.layout != layout.name)
                 continue;
@@ -172,7 +174,8 @@ int main(int argc, char **argv) {
     run.stream = segops_get_stream(&run.ctx);
     run.limits = measure_limits(run.stream);
     printf("%s: read %.0f GB/s, copy %.0f GB/s, empty launch %.2f us\n", gpu.name,
-           run.limits.read_bytes_per_us / 1000, run.limits.copy_bytes_per_us / 1000, run.limits.launch_us);
+           run.limits.read_bytes_per_us / 1000, run.limits.copy_bytes_per_us / 1000,
+           run.limits.launch_us);
 
     for (const planned_shape &plan : chosen_shapes) {
         shape host = plan.make();

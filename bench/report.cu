@@ -66,6 +66,7 @@ void write_csv(FILE *file, const std::vector<cell> &results) {
         for (const auto &[name, us] : methods)
             (void)fprintf(file, "%s,%s,%s,%s,%" PRId64 ",%" PRId64 ",%s,%.2f,%.2f\n",
                           result.grid.c_str(), result.pair.c_str(), result.layout.c_str(),
-                          result.shape.c_str(), result.n, result.m, name.c_str(), us, result.floor_us);
+                          result.shape.c_str(), result.n, result.m, name.c_str(), us,
+                          result.floor_us);
     }
 }

@@ -7,11 +7,19 @@
 namespace {
 
 struct plus {
-    template <class Scalar> __host__ __device__ Scalar operator()(Scalar a, Scalar b) const { return a + b; }
-    __host__ __device__ float3 operator()(float3 a, float3 b) const { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+    template <class Scalar>
+    __host__ __device__ Scalar operator()(Scalar a, Scalar b) const {
+        return a + b;
+    }
+    __host__ __device__ float3 operator()(float3 a, float3 b) const {
+        return {a.x + b.x, a.y + b.y, a.z + b.z};
+    }
 };
 
-template <class Scalar> __device__ void add_atomically(Scalar *to, Scalar value) { atomicAdd(to, value); }
+template <class Scalar>
+__device__ void add_atomically(Scalar *to, Scalar value) {
+    atomicAdd(to, value);
+}
 __device__ void add_atomically(float3 *to, float3 value) {
     atomicAdd(&to->x, value.x);
     atomicAdd(&to->y, value.y);
@@ -20,7 +28,8 @@ __device__ void add_atomically(float3 *to, float3 value) {
 
 /* The method of nvalchemiops: a thread walks a stretch, with one atomic for each run in it. */
 template <class Value>
-__global__ void run_length_kernel(const int32_t *ids, const Value *x, int n, int stretch, Value *out) {
+__global__ void run_length_kernel(const int32_t *ids, const Value *x, int n, int stretch,
+                                  Value *out) {
     const int64_t begin = thread_index() * stretch;
     if (begin >= n)
         return;
@@ -38,47 +47,56 @@ __global__ void run_length_kernel(const int32_t *ids, const Value *x, int n, int
 }
 
 template <class Value>
-__global__ void scatter_kernel(const int32_t *keys, const Value *totals, const int *runs, Value *out) {
+__global__ void scatter_kernel(const int32_t *keys, const Value *totals, const int *runs,
+                               Value *out) {
     if (thread_index() < *runs)
         out[keys[thread_index()]] = totals[thread_index()];
 }
 
 /* Asks a CUB call how much scratch it needs, and binds that much to it. */
-template <class Call> std::function<void()> with_scratch(Call call) {
+template <class Call>
+std::function<void()> with_scratch(Call call) {
     size_t bytes = 0;
     check(call(nullptr, bytes));
     const device_array scratch = allocate_device(bytes);
     return [=]() mutable { check(call(scratch.get(), bytes)); };
 }
 
-template <class Value> struct sum_call {
+template <class Value>
+struct sum_call {
     const int32_t *ids, *offsets;
     const Value *x;
     Value *out;
     int n, m;
     cudaStream_t stream;
 
-    void clear() const { check(cudaMemsetAsync(out, 0, static_cast<size_t>(m) * sizeof(Value), stream)); }
+    void clear() const {
+        check(cudaMemsetAsync(out, 0, static_cast<size_t>(m) * sizeof(Value), stream));
+    }
 };
 
-template <class Value> baseline atomics(sum_call<Value> c) {
+template <class Value>
+baseline atomics(sum_call<Value> c) {
     baseline result = {"run-length + atomics", "ids", {}};
     for (const int stretch : {2, 4, 8, 16, 64}) {
         result.settings.push_back([=] {
             c.clear();
-            run_length_kernel<<<blocks_for(c.n / stretch), 256, 0, c.stream>>>(c.ids, c.x, c.n, stretch, c.out);
+            run_length_kernel<<<blocks_for(c.n / stretch), 256, 0, c.stream>>>(c.ids, c.x, c.n,
+                                                                               stretch, c.out);
         });
     }
     return result;
 }
 
 /* It packs one total for each run. That is already the answer unless some segments are empty. */
-template <class Value> baseline reduce_by_key(sum_call<Value> c, bool has_empty) {
+template <class Value>
+baseline reduce_by_key(sum_call<Value> c, bool has_empty) {
     const device_array runs = allocate_device(sizeof(int));
     const auto into = [=](auto keys, Value *totals) {
         return with_scratch([=](void *scratch, size_t &bytes) {
             return cub::DeviceReduce::ReduceByKey(scratch, bytes, c.ids, keys, c.x, totals,
-                                                  static_cast<int *>(runs.get()), plus(), c.n, c.stream);
+                                                  static_cast<int *>(runs.get()), plus(), c.n,
+                                                  c.stream);
         });
     };
     if (!has_empty)
@@ -87,17 +105,20 @@ template <class Value> baseline reduce_by_key(sum_call<Value> c, bool has_empty)
     const int most = std::min(c.n, c.m);
     const device_array keys = allocate_device(static_cast<size_t>(most) * sizeof(int32_t));
     const device_array totals = allocate_device(static_cast<size_t>(most) * sizeof(Value));
-    const std::function<void()> pack = into(static_cast<int32_t *>(keys.get()), static_cast<Value *>(totals.get()));
+    const std::function<void()> pack =
+        into(static_cast<int32_t *>(keys.get()), static_cast<Value *>(totals.get()));
     const auto spread = [=] {
         c.clear();
         pack();
-        scatter_kernel<<<blocks_for(most), 256, 0, c.stream>>>(static_cast<int32_t *>(keys.get()),
-            static_cast<Value *>(totals.get()), static_cast<int *>(runs.get()), c.out);
+        scatter_kernel<<<blocks_for(most), 256, 0, c.stream>>>(
+            static_cast<int32_t *>(keys.get()), static_cast<Value *>(totals.get()),
+            static_cast<int *>(runs.get()), c.out);
     };
     return {"CUB ReduceByKey", "ids", {spread}};
 }
 
-template <class Value> baseline segmented_reduce(sum_call<Value> c) {
+template <class Value>
+baseline segmented_reduce(sum_call<Value> c) {
     const auto call = [=](void *scratch, size_t &bytes) {
         return cub::DeviceSegmentedReduce::Reduce(scratch, bytes, c.x, c.out, c.m, c.offsets,
                                                   c.offsets + 1, plus(), Value(), c.stream);
@@ -105,7 +126,8 @@ template <class Value> baseline segmented_reduce(sum_call<Value> c) {
     return {"CUB DeviceSegmentedReduce", "offsets", {with_scratch(call)}};
 }
 
-template <class Value> std::vector<baseline> all_for(const workload &work, cudaStream_t stream) {
+template <class Value>
+std::vector<baseline> all_for(const workload &work, cudaStream_t stream) {
     const device_shape &lengths = *work.lengths;
     const sum_call<Value> call = {static_cast<int32_t *>(lengths.ids.get()),
                                   static_cast<int32_t *>(lengths.offsets.get()),

@@ -24,23 +24,41 @@ __global__ void fill_kernel(scalar_kind kind, void *array, int64_t count, uint32
     hash = (hash ^ (hash >> 15)) * 0x85ebca77U;
     const int value = static_cast<int>((hash ^ (hash >> 13)) % 9) - 4;
     switch (kind) {
-    case kind_f16: static_cast<segops_f16 *>(array)[i] = segops_f32_to_f16(static_cast<float>(value)); break;
-    case kind_bf16: static_cast<segops_bf16 *>(array)[i] = segops_f32_to_bf16(static_cast<float>(value)); break;
-    case kind_f32: static_cast<float *>(array)[i] = static_cast<float>(value); break;
-    case kind_f64: static_cast<double *>(array)[i] = value; break;
-    case kind_i32: static_cast<int32_t *>(array)[i] = value; break;
-    case kind_i64: static_cast<int64_t *>(array)[i] = value; break;
+    case kind_f16:
+        static_cast<segops_f16 *>(array)[i] = segops_f32_to_f16(static_cast<float>(value));
+        break;
+    case kind_bf16:
+        static_cast<segops_bf16 *>(array)[i] = segops_f32_to_bf16(static_cast<float>(value));
+        break;
+    case kind_f32:
+        static_cast<float *>(array)[i] = static_cast<float>(value);
+        break;
+    case kind_f64:
+        static_cast<double *>(array)[i] = value;
+        break;
+    case kind_i32:
+        static_cast<int32_t *>(array)[i] = value;
+        break;
+    case kind_i64:
+        static_cast<int64_t *>(array)[i] = value;
+        break;
     }
 }
 
 __device__ double scalar_at(scalar_kind kind, const void *array, int64_t i) {
     switch (kind) {
-    case kind_f16: return segops_f16_to_f32(static_cast<const segops_f16 *>(array)[i]);
-    case kind_bf16: return segops_bf16_to_f32(static_cast<const segops_bf16 *>(array)[i]);
-    case kind_f32: return static_cast<const float *>(array)[i];
-    case kind_f64: return static_cast<const double *>(array)[i];
-    case kind_i32: return static_cast<const int32_t *>(array)[i];
-    default: return static_cast<double>(static_cast<const int64_t *>(array)[i]);
+    case kind_f16:
+        return segops_f16_to_f32(static_cast<const segops_f16 *>(array)[i]);
+    case kind_bf16:
+        return segops_bf16_to_f32(static_cast<const segops_bf16 *>(array)[i]);
+    case kind_f32:
+        return static_cast<const float *>(array)[i];
+    case kind_f64:
+        return static_cast<const double *>(array)[i];
+    case kind_i32:
+        return static_cast<const int32_t *>(array)[i];
+    default:
+        return static_cast<double>(static_cast<const int64_t *>(array)[i]);
     }
 }
 
@@ -52,7 +70,9 @@ __global__ void compare_kernel(scalar_kind kind, const void *got, const void *wa
         return;
     const double found = scalar_at(kind, got, i);
     const double expected = scalar_at(kind, want, i);
-    const double tolerance = kind == kind_f32 ? 2e-5 : kind == kind_f16 || kind == kind_bf16 ? 8e-3 : 1e-14;
+    const double tolerance = kind == kind_f32                        ? 2e-5
+                             : kind == kind_f16 || kind == kind_bf16 ? 8e-3
+                                                                     : 1e-14;
     if (!(found == expected || fabs(found / expected - 1) <= tolerance))
         *differs = 1;
 }
@@ -72,8 +92,9 @@ device_shape upload_shape(const std::string &name, const shape &lengths) {
     }
     result.offsets = upload(offsets.data(), offsets.size() * sizeof(int32_t));
     result.ids = allocate_device(static_cast<size_t>(lengths.n) * sizeof(int32_t));
-    ids_kernel<<<blocks_for(lengths.n), 256>>>(static_cast<int32_t *>(result.offsets.get()), lengths.n,
-        static_cast<int32_t>(lengths.m), static_cast<int32_t *>(result.ids.get()));
+    ids_kernel<<<blocks_for(lengths.n), 256>>>(static_cast<int32_t *>(result.offsets.get()),
+                                               lengths.n, static_cast<int32_t>(lengths.m),
+                                               static_cast<int32_t *>(result.ids.get()));
     return result;
 }
 
@@ -81,11 +102,13 @@ workload make_workload(const pair_info *pair, const device_shape &lengths) {
     workload work = {pair, &lengths, 0, {}, {}, {}, {}};
     for (int &a = work.count; pair->arrays[a].type != nullptr; ++a) {
         const array_info &array = pair->arrays[a];
-        work.bytes[a] = static_cast<size_t>(array_length(&array, lengths.n, lengths.m)) * element_bytes(array.type);
+        work.bytes[a] = static_cast<size_t>(array_length(&array, lengths.n, lengths.m)) *
+                        element_bytes(array.type);
         work.arrays[a] = allocate_device(work.bytes[a]);
         work.pointers[a] = work.arrays[a].get();
-        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(
-            array.type->scalar, work.pointers[a], scalars_in(work, a), static_cast<uint32_t>(a) << 29);
+        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(array.type->scalar, work.pointers[a],
+                                                              scalars_in(work, a),
+                                                              static_cast<uint32_t>(a) << 29);
     }
     check(cudaDeviceSynchronize());
     return work;

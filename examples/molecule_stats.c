@@ -8,7 +8,8 @@
  * With no FILE it uses a small built-in batch; - reads standard input. The forces are the column
  * called force or forces, or else the first 3-vector with "force" in its name.
  */
-#define SEGOPS_ONLY(X) X(count, i64) X(mean, vec3d) X(sum, vec3d) X(max_norm, vec3d) X(rms_norm, vec3d)
+#define SEGOPS_ONLY(X)                                                                             \
+    X(count, i64) X(mean, vec3d) X(sum, vec3d) X(max_norm, vec3d) X(rms_norm, vec3d)
 #define SEGOPS_IMPLEMENTATION
 #include "segops.h"
 
@@ -165,7 +166,8 @@ static columns parse_properties(const reader *in, const char *list) {
         const bool typed = colon[0] == ':' && isalpha((unsigned char)colon[1]) && colon[2] == ':';
         const long width = typed ? strtol(colon + 3, &end, 10) : 0;
         if (width < 1 || width > INT32_MAX - layout.count || strchr(":\"' \t", *end) == NULL)
-            reject(in, "Properties needs name:type:count, but has \"%.*s\"", field_length(name), name);
+            reject(in, "Properties needs name:type:count, but has \"%.*s\"", field_length(name),
+                   name);
 
         if (width == 3 && toupper((unsigned char)colon[1]) == 'R') {
             if (starts_with(name, "pos:") || starts_with(name, "positions:"))
@@ -359,8 +361,8 @@ static void print_table(const batch *all, const statistics *out) {
         any_forces |= all->has_forces[f];
     printf("%6s %7s %11s %11s %11s", "frame", "atoms", "centroid_x", "centroid_y", "centroid_z");
     if (any_forces)
-        printf(" %11s %11s %11s %11s %11s", "net_force_x", "net_force_y", "net_force_z", "max_force",
-               "rms_force");
+        printf(" %11s %11s %11s %11s %11s", "net_force_x", "net_force_y", "net_force_z",
+               "max_force", "rms_force");
     putchar('\n');
 
     for (int64_t f = 0; f < all->frames; ++f) {

@@ -64,7 +64,8 @@ SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN, INT64_MAX)
         return zero;                                                                               \
     }                                                                                              \
     SEGOPS_IMPL_FN wide wide##_join(wide a, wide b) {                                              \
-        SEGOPS_IMPL_EACH(parts) a.part[k] = segops_impl_add_##compute(a.part[k], b.part[k]);       \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            a.part[k] = segops_impl_add_##compute(a.part[k], b.part[k]);                           \
         return a;                                                                                  \
     }
 
@@ -74,11 +75,13 @@ SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN, INT64_MAX)
 #define SEGOPS_IMPL_ALGEBRA(wide, number, parts)                                                   \
     SEGOPS_IMPL_FN number wide##_dot(wide a, wide b) {                                             \
         number dot = a.part[0] * b.part[0];                                                        \
-        SEGOPS_IMPL_EACH(parts) dot = k > 0 ? dot + a.part[k] * b.part[k] : dot;                   \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            dot = k > 0 ? dot + a.part[k] * b.part[k] : dot;                                       \
         return dot;                                                                                \
     }                                                                                              \
     SEGOPS_IMPL_FN wide wide##_divide(wide a, number by) {                                         \
-        SEGOPS_IMPL_EACH(parts) a.part[k] /= by;                                                   \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            a.part[k] /= by;                                                                       \
         return a;                                                                                  \
     }
 
@@ -115,13 +118,13 @@ SEGOPS_IMPL_WIDE(i64, 1)
         const segops_##scalar *array, int64_t i) {                                                 \
         segops_impl_##compute##x##parts value;                                                     \
         SEGOPS_IMPL_EACH(parts)                                                                    \
-        value.part[k] = SEGOPS_IMPL_CONVERT_##scalar##_##compute(array[i * (parts) + k]);          \
+            value.part[k] = SEGOPS_IMPL_CONVERT_##scalar##_##compute(array[i * (parts) + k]);      \
         return value;                                                                              \
     }                                                                                              \
     SEGOPS_IMPL_FN void segops_impl_save_##type(segops_##scalar *array, int64_t i,                 \
                                                 segops_impl_##compute##x##parts value) {           \
         SEGOPS_IMPL_EACH(parts)                                                                    \
-        array[i * (parts) + k] = SEGOPS_IMPL_CONVERT_##compute##_##scalar(value.part[k]);          \
+            array[i * (parts) + k] = SEGOPS_IMPL_CONVERT_##compute##_##scalar(value.part[k]);      \
     }
 SEGOPS_IMPL_TYPES(SEGOPS_IMPL_ACCESS)
 

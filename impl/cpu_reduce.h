@@ -15,8 +15,8 @@
 #endif
 
 enum {
-    segops_impl_leaf = 64,   /* the longest serial chain of joins, which bounds rounding error */
-    segops_impl_depth = 40   /* states that a cascade over SEGOPS_MAX_SIZE elements can hold */
+    segops_impl_leaf = 64, /* the longest serial chain of joins, which bounds rounding error */
+    segops_impl_depth = 40 /* states that a cascade over SEGOPS_MAX_SIZE elements can hold */
 };
 
 typedef struct segops_impl_cpu_hooks {
@@ -128,25 +128,30 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_reduce(segops_impl_cpu_hooks h, segops_i
             pair##_join(*(pair##_state *)state, pair##_fetch((const pair##_args *)args, i));       \
     }                                                                                              \
     static inline void pair##_merge(void *state, const void *other) {                              \
-        *(pair##_state *)state = pair##_join(*(const pair##_state *)other, *(pair##_state *)state);\
+        *(pair##_state *)state =                                                                   \
+            pair##_join(*(const pair##_state *)other, *(pair##_state *)state);                     \
     }                                                                                              \
     static inline void pair##_emit(const void *args, segops_impl_slot slot, const void *state) {   \
         pair##_store((const pair##_args *)args, slot, *(const pair##_state *)state);               \
     }                                                                                              \
-    SEGOPS_IMPL_OUTLINE pair##_state pair##_cascade(pair##_state state, pair##_args args, int64_t begin, int64_t end) { \
-        pair##_state stack[segops_impl_depth]; \
-        const segops_impl_cpu_hooks hooks = {pair##_reset, pair##_absorb, pair##_merge, NULL, NULL, &args, &state}; \
-        segops_impl_cpu_cascade(hooks, stack, sizeof state, begin, end); \
-        return state; \
-    } \
-    static inline void pair##_extend(void *state, const void *args, int64_t begin, int64_t end) { \
-        if (fetches) \
-            *(pair##_state *)state = pair##_cascade(*(pair##_state *)state, *(const pair##_args *)args, begin, end); \
-    } \
-    static bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) { \
-        pair##_state state; \
-        const segops_impl_cpu_hooks hooks = {pair##_reset, pair##_absorb, pair##_merge, pair##_emit, pair##_extend, &args, &state}; \
-        return segops_impl_cpu_reduce(hooks, seg); \
+    SEGOPS_IMPL_OUTLINE pair##_state pair##_cascade(pair##_state state, pair##_args args,          \
+                                                    int64_t begin, int64_t end) {                  \
+        pair##_state stack[segops_impl_depth];                                                     \
+        const segops_impl_cpu_hooks hooks = {pair##_reset, pair##_absorb, pair##_merge, NULL,      \
+                                             NULL,         &args,         &state};                 \
+        segops_impl_cpu_cascade(hooks, stack, sizeof state, begin, end);                           \
+        return state;                                                                              \
+    }                                                                                              \
+    static inline void pair##_extend(void *state, const void *args, int64_t begin, int64_t end) {  \
+        if (fetches)                                                                               \
+            *(pair##_state *)state =                                                               \
+                pair##_cascade(*(pair##_state *)state, *(const pair##_args *)args, begin, end);    \
+    }                                                                                              \
+    static bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) {                          \
+        pair##_state state;                                                                        \
+        const segops_impl_cpu_hooks hooks = {                                                      \
+            pair##_reset, pair##_absorb, pair##_merge, pair##_emit, pair##_extend, &args, &state}; \
+        return segops_impl_cpu_reduce(hooks, seg);                                                 \
     }
 
 #endif

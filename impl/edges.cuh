@@ -13,7 +13,8 @@
 namespace segops_impl {
 
 /* Part of a segment. It is itself a state, for warp_scan. */
-template <class Op> struct piece {
+template <class Op>
+struct piece {
     typedef piece state;
 
     int64_t length;
@@ -25,7 +26,8 @@ template <class Op> struct piece {
     }
 };
 
-template <class Op> struct edge {
+template <class Op>
+struct edge {
     int64_t segment; /* the first segment that the stretch closes, or -1 if it closes none */
     piece<Op> head;  /* what the stretch holds of that segment */
     piece<Op> tail;  /* what it holds of the segment that is open at its end */

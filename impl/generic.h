@@ -62,17 +62,31 @@ extern "C++" {
 namespace segops_impl {
 
 /* Not <type_traits>: it would be most of the cost of including segops.h. */
-template <bool condition> struct only_if {};
-template <> struct only_if<true> { typedef int type; };
-template <class First, class Second> struct same { static constexpr bool value = false; };
-template <class Both> struct same<Both, Both> { static constexpr bool value = true; };
+template <bool condition>
+struct only_if {};
+template <>
+struct only_if<true> {
+    typedef int type;
+};
+template <class First, class Second>
+struct same {
+    static constexpr bool value = false;
+};
+template <class Both>
+struct same<Both, Both> {
+    static constexpr bool value = true;
+};
 
 /* Whether an array of Theirs can stand for an array of Ours. float3 is known by its members,
  * because declaring it here would clash with a program's own. */
-template <class Ours, class Theirs, class = int> struct stands_for : same<Ours, Theirs> {};
-template <> struct stands_for<segops_f16, __half> : same<int, int> {};
-template <> struct stands_for<segops_bf16, __nv_bfloat16> : same<int, int> {};
-template <> struct stands_for<segops_i64, long long> : same<int, int> {};
+template <class Ours, class Theirs, class = int>
+struct stands_for : same<Ours, Theirs> {};
+template <>
+struct stands_for<segops_f16, __half> : same<int, int> {};
+template <>
+struct stands_for<segops_bf16, __nv_bfloat16> : same<int, int> {};
+template <>
+struct stands_for<segops_i64, long long> : same<int, int> {};
 template <class Ours, class Theirs>
 struct stands_for<Ours, Theirs,
                   typename only_if<same<decltype(Ours::x), decltype(Theirs::x)>::value &&
@@ -81,13 +95,15 @@ struct stands_for<Ours, Theirs,
                                    sizeof(Ours) == sizeof(Theirs)>::type> : same<int, int> {};
 
 /* The parameter type of an overload: converts from the pointers that fit, and no others. */
-template <class Ours> struct array_of {
+template <class Ours>
+struct array_of {
     Ours *pointer;
     template <class Theirs, typename only_if<stands_for<Ours, Theirs>::value &&
                                              !same<Theirs, const Theirs>::value>::type = 0>
     array_of(Theirs *theirs) : pointer(reinterpret_cast<Ours *>(theirs)) {}
 };
-template <class Ours> struct array_of<const Ours> {
+template <class Ours>
+struct array_of<const Ours> {
     const Ours *pointer;
     template <class Theirs, typename only_if<stands_for<Ours, Theirs>::value>::type = 0>
     array_of(const Theirs *theirs) : pointer(reinterpret_cast<const Ours *>(theirs)) {}

@@ -14,9 +14,9 @@ constexpr size_t workspace_alignment = 256;
 
 /* The start of the workspace. Edge records follow it, and need no initial value. */
 struct alignas(workspace_alignment) workspace {
-    uint32_t arrivals; /* blocks that have finished; zero between launches */
-    unsigned long long first_bad;      /* segops_validate's answer */
-    int broken;                        /* set by kernels, cleared by segops_sync */
+    uint32_t arrivals;            /* blocks that have finished; zero between launches */
+    unsigned long long first_bad; /* segops_validate's answer */
+    int broken;                   /* set by kernels, cleared by segops_sync */
 };
 
 static inline workspace *workspace_of(const segops_context *ctx) {

@@ -40,7 +40,7 @@ SEGOPS_ONLY(SEGOPS_IMPL_ASSERT_PAIR)
         segops_##compute fill;                                                                     \
     } pair##_args;                                                                                 \
     SEGOPS_IMPL_HOOKS_##op(pair, type, scalar, compute, parts)                                     \
-    SEGOPS_IMPL_CPU_REDUCTION(pair, fetches)                                                       \
+        SEGOPS_IMPL_CPU_REDUCTION(pair, fetches)                                                   \
     SEGOPS_IMPL_CUDA_REDUCTION(pair, fetches)                                                      \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         pair##_args args;                                                                          \
@@ -59,8 +59,10 @@ SEGOPS_ONLY(SEGOPS_IMPL_ASSERT_PAIR)
     }
 
 /* One for each engine in ops.def. */
-#define SEGOPS_IMPL_DEFINE_reduction(op, pair, ...) SEGOPS_IMPL_DEFINE_FOLD(op, pair, true, __VA_ARGS__)
-#define SEGOPS_IMPL_DEFINE_tally(op, pair, ...) SEGOPS_IMPL_DEFINE_FOLD(op, pair, false, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_reduction(op, pair, ...)                                                \
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, true, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_tally(op, pair, ...)                                                    \
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, false, __VA_ARGS__)
 
 #define SEGOPS_IMPL_PICK_ENGINE(engine, family, form) SEGOPS_IMPL_DEFINE_##engine
 #define SEGOPS_IMPL_ROW_OF(unused, ...) __VA_ARGS__

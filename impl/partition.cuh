@@ -61,7 +61,9 @@ SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, workspace
     if ((first >= 0) & (last < seg.m))
         return {0, seg.n};
     const int64_t bound = this_lane() < 16 ? 0 : seg.m;
-    const auto below_bound = [&](int64_t i) { return segops_impl_id(&seg, i - 1) < bound ? 0 : -1; };
+    const auto below_bound = [&](int64_t i) {
+        return segops_impl_id(&seg, i - 1) < bound ? 0 : -1;
+    };
     const int64_t found = search(below_bound, 0, seg.n, seg.n, 0);
     const window live = {shuffle(found, 0), shuffle(found, 16)};
     if (live.end >= live.begin)
@@ -81,7 +83,8 @@ SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, works
 /* The path as the index array gives it. Ids run along the elements and offsets along the segments;
  * entry by entry, each says how far the path has come across the other axis. The arithmetic is
  * unsigned because a broken array may hold anything. */
-template <bool by_ids> struct path {
+template <bool by_ids>
+struct path {
     static constexpr int along_log2 = by_ids ? 0 : offset_weight_log2;
 
     const segops_impl_layout &seg;
@@ -92,7 +95,8 @@ template <bool by_ids> struct path {
     SEGOPS_IMPL_DEVICE uint64_t across(int64_t along) const {
         if (by_ids)
             return static_cast<uint64_t>(segops_impl_id(&seg, first_element + along - 1));
-        return static_cast<uint64_t>(segops_impl_offset(&seg, along)) - static_cast<uint64_t>(first_element);
+        return static_cast<uint64_t>(segops_impl_offset(&seg, along)) -
+               static_cast<uint64_t>(first_element);
     }
 
     /* How far across the target's work reaches. */
@@ -107,7 +111,8 @@ template <bool by_ids> struct path {
 
 /* The calling warp's chunk. Needs m > 0. It is empty where broken segments leave none. */
 template <bool by_ids>
-SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan plan, workspace *work) {
+SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan plan,
+                                    workspace *work) {
     constexpr int along_log2 = path<by_ids>::along_log2;
     const window live = by_ids ? window_of_ids(seg, work) : window_of_offsets(seg, work);
     const int64_t along_end = by_ids ? live.end - live.begin : seg.m;
@@ -116,7 +121,8 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan pla
     /* Lanes 0 to 15 find the chunk's start and the rest its end, which is the next one's start
      * because it comes from the same steps. */
     const int64_t total = (along_end << along_log2) + across_end;
-    const auto share = static_cast<uint32_t>(__umul64hi(static_cast<uint64_t>(total), plan.per_warp)) + 1;
+    const auto share =
+        static_cast<uint32_t>(__umul64hi(static_cast<uint64_t>(total), plan.per_warp)) + 1;
     const uint32_t cut = blockIdx.x * block_warps + (threadIdx.x + 16) / 32;
     const int64_t target = segops_impl_min(static_cast<int64_t>(uint64_t{share} * cut), total);
     const uint32_t slack = target < total ? share / chunk_slack + least(share / 4, 48) : 0;
@@ -153,7 +159,8 @@ static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_l
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << offset_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
-    const int64_t total = seg.n + (seg.m << (seg.layout == segops_impl_sorted_ids ? 0 : offset_weight_log2));
+    const int64_t total =
+        seg.n + (seg.m << (seg.layout == segops_impl_sorted_ids ? 0 : offset_weight_log2));
     const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128);
     const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),
                                            ctx->impl.multiprocessors * blocks_each);

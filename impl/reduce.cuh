@@ -10,7 +10,8 @@
 
 namespace segops_impl {
 
-template <class Op> struct reduce_memory {
+template <class Op>
+struct reduce_memory {
     union {
         tile<Op> tiles[block_warps];
         edge<Op> group_records[max_blocks / 32]; /* once the tiles are done with */
@@ -19,7 +20,8 @@ template <class Op> struct reduce_memory {
 };
 
 template <class Op, bool by_ids>
-__global__ void __launch_bounds__(block_threads, resident_blocks(sizeof(typename Op::state), by_ids))
+__global__ void __launch_bounds__(block_threads,
+                                  resident_blocks(sizeof(typename Op::state), by_ids))
     reduce_kernel(segops_impl_layout seg, typename Op::args args, grid_plan plan, workspace *work) {
     reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
     const uint32_t warp = this_warp();
@@ -28,8 +30,15 @@ __global__ void __launch_bounds__(block_threads, resident_blocks(sizeof(typename
         memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
     __syncwarp();
 
-    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], find_chunk<by_ids>(seg, plan, work),
-                     0, 0, 0, Op::identity(), 0};
+    reducer<Op> r = {args,
+                     memory.tiles[warp],
+                     memory.records[warp],
+                     find_chunk<by_ids>(seg, plan, work),
+                     0,
+                     0,
+                     0,
+                     Op::identity(),
+                     0};
     if (by_ids)
         walk_ids(r, seg);
     else
@@ -60,7 +69,8 @@ segops_status reduce(segops_context *ctx, segops_impl_layout seg, typename Op::a
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
     workspace *const work = workspace_of(ctx);
     const bool by_ids = seg.layout == segops_impl_sorted_ids;
-    const grid_plan plan = plan_grid(ctx, seg, tile<Op>::length, resident_blocks(sizeof(typename Op::state), by_ids));
+    const grid_plan plan =
+        plan_grid(ctx, seg, tile<Op>::length, resident_blocks(sizeof(typename Op::state), by_ids));
     if (by_ids)
         return launch(ctx, reduce_kernel<Op, true>, plan.blocks, bytes, seg, args, plan, work);
     if constexpr (Op::fetches)

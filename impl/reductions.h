@@ -19,9 +19,11 @@ typedef struct segops_impl_slot {
     SEGOPS_IMPL_FN state pair##_identity(void) { return state##_identity(); }                      \
     SEGOPS_IMPL_FN state pair##_join(state a, state b) { return state##_join(a, b); }              \
     static inline segops_##compute pair##_empty(void) { return empty; }
-#define SEGOPS_IMPL_FETCH(pair) SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, int64_t i)
+#define SEGOPS_IMPL_FETCH(pair)                                                                    \
+    SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, int64_t i)
 #define SEGOPS_IMPL_STORE(pair)                                                                    \
-    SEGOPS_IMPL_FN void pair##_store(const pair##_args *a, segops_impl_slot slot, pair##_state total)
+    SEGOPS_IMPL_FN void pair##_store(const pair##_args *a, segops_impl_slot slot,                  \
+                                     pair##_state total)
 
 /* Writes a segment's result, or `fill` if it is empty. It selects rather than branches, so that
  * neighbouring lanes share one store. */
@@ -29,7 +31,8 @@ typedef struct segops_impl_slot {
     SEGOPS_IMPL_FN void segops_impl_put_##type(segops_##scalar *array, segops_impl_slot slot,      \
                                                segops_impl_##compute##x##parts value,              \
                                                segops_##compute fill) {                            \
-        SEGOPS_IMPL_EACH(parts) value.part[k] = slot.length != 0 ? value.part[k] : fill;           \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            value.part[k] = slot.length != 0 ? value.part[k] : fill;                               \
         segops_impl_save_##type(array, slot.segment, value);                                       \
     }
 SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)

@@ -4,7 +4,9 @@
 
 #include "layout.h"
 
-static inline bool segops_impl_is_size(int64_t size) { return size >= 0 && size <= SEGOPS_MAX_SIZE; }
+static inline bool segops_impl_is_size(int64_t size) {
+    return size >= 0 && size <= SEGOPS_MAX_SIZE;
+}
 
 static inline segops_segments segops_impl_describe(uint8_t layout, const void *index,
                                                    uint8_t index_bytes, int64_t n, int64_t m) {

@@ -10,7 +10,8 @@ namespace segops_impl {
 
 /* A warp's shared memory, with one state for each element of a tile. It is written striped, as
  * elements are loaded, and scanned in runs of `rows` consecutive states for each lane. */
-template <class Op> struct alignas(16) tile {
+template <class Op>
+struct alignas(16) tile {
     typedef typename Op::state state;
     static constexpr uint32_t rows = tile_rows(sizeof(state));
     static constexpr uint32_t length = 32 * rows;
@@ -18,7 +19,9 @@ template <class Op> struct alignas(16) tile {
     /* Runs move in 16-byte accesses. A gap after each group spreads those over the banks. */
     static constexpr uint32_t run_bytes = rows * sizeof(state);
     static constexpr uint32_t run_alignment = run_bytes & (0 - run_bytes);
-    static constexpr uint32_t group_runs = run_alignment < 32 ? 32 : run_alignment < 128 ? 128 / run_alignment : 1;
+    static constexpr uint32_t group_runs = run_alignment < 32    ? 32
+                                           : run_alignment < 128 ? 128 / run_alignment
+                                                                 : 1;
     struct alignas(run_alignment < 16 ? run_alignment : 16) run {
         state at[rows];
     };
@@ -26,7 +29,8 @@ template <class Op> struct alignas(16) tile {
     static SEGOPS_IMPL_DEVICE uint32_t offset_of(uint32_t element) {
         return element * uint32_t{sizeof(state)} + element / (group_runs * rows) * 16;
     }
-    template <class Value> SEGOPS_IMPL_DEVICE Value &at(uint32_t offset) {
+    template <class Value>
+    SEGOPS_IMPL_DEVICE Value &at(uint32_t offset) {
         return *reinterpret_cast<Value *>(states + offset);
     }
 
@@ -35,7 +39,8 @@ template <class Op> struct alignas(16) tile {
     alignas(16) uint16_t marks[length];
 };
 
-template <class Op> struct reducer {
+template <class Op>
+struct reducer {
     const typename Op::args &args;
     tile<Op> &memory;
     edge<Op> &record;
@@ -49,7 +54,8 @@ template <class Op> struct reducer {
 
 /* Takes `count` full tiles, at most 32, that lie within the open segment. Joining by tile, then by
  * lane, then by call keeps every serial chain short. */
-template <class Op> SEGOPS_IMPL_DEVICE void absorb_tiles(reducer<Op> &r, uint32_t count) {
+template <class Op>
+SEGOPS_IMPL_DEVICE void absorb_tiles(reducer<Op> &r, uint32_t count) {
     constexpr uint32_t rows = tile<Op>::rows;
     int64_t element = r.mine.first_element + r.position + this_lane();
     r.position += count * tile<Op>::length;
@@ -71,7 +77,8 @@ template <class Op> SEGOPS_IMPL_DEVICE void absorb_tiles(reducer<Op> &r, uint32_
 }
 
 /* Fetches the next `length` elements into shared memory. */
-template <class Op> SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t length) {
+template <class Op>
+SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t length) {
     typedef typename Op::state state;
     constexpr uint32_t rows = tile<Op>::rows;
     if (!Op::fetches)
@@ -85,9 +92,8 @@ template <class Op> SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t 
     } else {
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
-            values[row] = within(row, length)
-                              ? Op::fetch(r.args, element + int64_t{row} * 32)
-                              : Op::identity();
+            values[row] = within(row, length) ? Op::fetch(r.args, element + int64_t{row} * 32)
+                                              : Op::identity();
     }
     const uint32_t offset = tile<Op>::offset_of(this_lane());
     SEGOPS_IMPL_UNROLL
@@ -98,7 +104,8 @@ template <class Op> SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t 
 /* Bit j of `ends` says that a segment ends just before element j of the lane's run. Leaves that
  * segment's total in the element's place, and the total of the last, open one in the carry. The
  * warp must have synchronised since fetch_tile, and must again before it reads a total. */
-template <class Op> SEGOPS_IMPL_DEVICE void scan_tile(reducer<Op> &r, uint32_t ends) {
+template <class Op>
+SEGOPS_IMPL_DEVICE void scan_tile(reducer<Op> &r, uint32_t ends) {
     typedef typename Op::state state;
     typedef typename tile<Op>::run run;
     if (!Op::fetches)
@@ -147,13 +154,16 @@ SEGOPS_IMPL_DEVICE void close_segment(reducer<Op> &r, uint32_t segment, uint32_t
 
 /* Lanes to leave idle in the first row of `count` results, so that every row starts on a multiple
  * of 8 segments. Stores that share a sector between rows are slower. */
-template <class Op> SEGOPS_IMPL_DEVICE uint32_t row_skew(const reducer<Op> &r, uint32_t count) {
-    return count > aligned_results ? (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 8 : 0;
+template <class Op>
+SEGOPS_IMPL_DEVICE uint32_t row_skew(const reducer<Op> &r, uint32_t count) {
+    return count > aligned_results ? (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 8
+                                   : 0;
 }
 
 /* After the last tile: closes the segments that remain, of which all but the first are empty, and
  * completes the edge record. */
-template <class Op> SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
+template <class Op>
+SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
     if (this_lane() == 0) {
         piece<Op> open = {r.position - r.segment_begin, r.carry};
         if (r.segment < r.mine.segments) {
@@ -165,7 +175,8 @@ template <class Op> SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
     }
     const uint32_t count = r.mine.segments - r.segment;
     const auto skew = static_cast<int32_t>(row_skew(r, count));
-    for (int32_t j = static_cast<int32_t>(this_lane()) - skew; j < static_cast<int32_t>(count); j += 32)
+    for (int32_t j = static_cast<int32_t>(this_lane()) - skew; j < static_cast<int32_t>(count);
+         j += 32)
         if (j > 0)
             Op::store(r.args, {r.mine.first_segment + r.segment + j, 0}, Op::identity());
 }

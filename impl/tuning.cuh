@@ -9,7 +9,11 @@ constexpr uint32_t block_threads = 32 * block_warps;
 
 /* A tile is `rows` loads of 32 elements, all in flight together. A power of two. */
 constexpr uint32_t tile_rows(size_t state_bytes) {
-    return state_bytes <= 4 ? 16 : state_bytes <= 12 ? 8 : state_bytes <= 32 ? 4 : state_bytes <= 64 ? 2 : 1;
+    return state_bytes <= 4    ? 16
+           : state_bytes <= 12 ? 8
+           : state_bytes <= 32 ? 4
+           : state_bytes <= 64 ? 2
+                               : 1;
 }
 
 /* Resident blocks on a multiprocessor, which caps the registers of a thread. */

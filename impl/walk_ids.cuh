@@ -34,7 +34,8 @@ SEGOPS_IMPL_DEVICE uint32_t clear_tiles(const reducer<Op> &r, const index_view &
 
 /* Closes `count` segments from the open one. marks[j] is 1 + the element before which the jth of
  * them ends, or 0 if it is empty. */
-template <class Op> SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_t count) {
+template <class Op>
+SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_t count) {
     const uint32_t skew = row_skew(r, count);
     SEGOPS_IMPL_ROLLED
     for (uint32_t row = 0; row < count + skew; row += 32) {
@@ -48,7 +49,8 @@ template <class Op> SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_
         const uint32_t filled = ballot(mark != 0);
         const uint32_t earlier = filled & lanes_below();
         const uint32_t earlier_end = shuffle(end, highest_bit(earlier));
-        const uint32_t length = mark != 0 ? end - (earlier != 0 ? earlier_end : r.segment_begin) : 0;
+        const uint32_t length =
+            mark != 0 ? end - (earlier != 0 ? earlier_end : r.segment_begin) : 0;
         const uint32_t last_end = shuffle(end, highest_bit(filled));
         r.segment_begin = filled != 0 ? last_end : r.segment_begin;
         if (j < count)
@@ -105,13 +107,15 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     return closed;
 }
 
-template <class Op> SEGOPS_IMPL_DEVICE void walk_ids(reducer<Op> &r, const segops_impl_layout &seg) {
+template <class Op>
+SEGOPS_IMPL_DEVICE void walk_ids(reducer<Op> &r, const segops_impl_layout &seg) {
     const index_view ids = view_from(seg, r.mine.first_element);
     lookahead ahead = {0, 0};
     bool crowded = r.mine.segments > r.mine.elements / tile<Op>::length * crowded_tile;
     while (r.position < r.mine.elements) {
         const uint32_t length = tile_length(r.mine, r.position, tile<Op>::length);
-        const uint32_t clear = length < tile<Op>::length || crowded ? 0 : clear_tiles(r, ids, ahead);
+        const uint32_t clear =
+            length < tile<Op>::length || crowded ? 0 : clear_tiles(r, ids, ahead);
         if (clear > 0)
             absorb_tiles(r, clear);
         else

@@ -10,12 +10,14 @@ namespace segops_impl {
 /* The position at which a segment ends; the chunk's end for the one that it leaves open. Entry s
  * of `ends` is the offset that ends segment s. */
 SEGOPS_IMPL_DEVICE uint32_t end_of(const chunk &mine, const index_view &ends, uint32_t segment) {
-    return segment < mine.segments ? entry(ends, segment) - static_cast<uint32_t>(mine.first_element)
-                                   : mine.elements;
+    return segment < mine.segments
+               ? entry(ends, segment) - static_cast<uint32_t>(mine.first_element)
+               : mine.elements;
 }
 
 /* Gathers the lane's run of `rows` flags, each a byte of 0 or 1, into bits, and zeroes them. */
-template <uint32_t rows> SEGOPS_IMPL_DEVICE uint32_t take_flags(unsigned char *flags) {
+template <uint32_t rows>
+SEGOPS_IMPL_DEVICE uint32_t take_flags(unsigned char *flags) {
     uint32_t bits = 0;
     if constexpr (rows >= 4) {
         struct alignas(rows < 16 ? rows : 16) words {

@@ -21,7 +21,9 @@ constexpr uint32_t all_lanes = 0xffffffffU;
 SEGOPS_IMPL_DEVICE uint32_t this_lane() { return threadIdx.x % 32; }
 SEGOPS_IMPL_DEVICE uint32_t lanes_below() { return (1U << this_lane()) - 1; }
 SEGOPS_IMPL_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
-SEGOPS_IMPL_DEVICE uint32_t count_bits(uint32_t bits) { return static_cast<uint32_t>(__popc(bits)); }
+SEGOPS_IMPL_DEVICE uint32_t count_bits(uint32_t bits) {
+    return static_cast<uint32_t>(__popc(bits));
+}
 SEGOPS_IMPL_DEVICE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
 /* The position of a set bit, or all ones if there is none. */
@@ -33,7 +35,8 @@ SEGOPS_IMPL_DEVICE uint32_t highest_bit(uint32_t bits) {
 }
 
 /* The value that lane `source`, modulo 32, passes. */
-template <class Value> SEGOPS_IMPL_DEVICE Value shuffle(Value value, uint32_t source) {
+template <class Value>
+SEGOPS_IMPL_DEVICE Value shuffle(Value value, uint32_t source) {
     constexpr size_t count = (sizeof(Value) + 3) / 4;
     union { /* memcpy would send the value through local memory */
         uint32_t words[count];
@@ -55,7 +58,8 @@ SEGOPS_IMPL_DEVICE bool within(uint32_t row, uint32_t count) {
 }
 
 /* Lane 0 gets the join of all lanes. */
-template <class Op> SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value) {
+template <class Op>
+SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value) {
     SEGOPS_IMPL_UNROLL
     for (uint32_t step = 1; step < 32; step *= 2)
         value = Op::join(value, shuffle(value, this_lane() ^ step));

@@ -33,9 +33,9 @@ static void small_faults_are_found_and_reported_once(void **state) {
         layout how;
         int64_t n, m, index[5], first_bad;
     } faults[] = {
-        {ids_32, 5, 2, {0, 0, 1, -1, -1}, 3},  {ids_32, 4, 3, {0, 2, 1, 2}, 2},
-        {offsets_32, 5, 3, {0, 4, 2, 5}, 2},   {offsets_32, 5, 2, {0, 2, 9}, 2},
-        {offsets_32, 5, 2, {-1, 2, 5}, 0},     {offsets_32, 5, 1, {4, 1}, 1},
+        {ids_32, 5, 2, {0, 0, 1, -1, -1}, 3}, {ids_32, 4, 3, {0, 2, 1, 2}, 2},
+        {offsets_32, 5, 3, {0, 4, 2, 5}, 2},  {offsets_32, 5, 2, {0, 2, 9}, 2},
+        {offsets_32, 5, 2, {-1, 2, 5}, 0},    {offsets_32, 5, 1, {4, 1}, 1},
         {offsets_32, 0, 1, {0, 1}, 1},
     };
     for (int i = 0; i < COUNT(faults); ++i)
@@ -61,8 +61,8 @@ static void damage(int64_t *index, int64_t count, int64_t limit, uint64_t *seed)
     const int64_t end = begin + 1 + random_below(seed, 2) * random_below(seed, count - begin);
     const int64_t kind = random_below(seed, 5);
     for (int64_t i = begin; i < end; ++i) {
-        const int64_t choices[] = {random_below(seed, limit + 1), wild[random_below(seed, COUNT(wild))],
-                                   limit - i * limit / count,
+        const int64_t choices[] = {random_below(seed, limit + 1),
+                                   wild[random_below(seed, COUNT(wild))], limit - i * limit / count,
                                    i * limit / count + random_below(seed, 9) - 4,
                                    (int64_t)next_random(seed)};
         index[i] = choices[kind];

@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#define NUMBERS(...) (const number[]){__VA_ARGS__}
-#define SHAPE(n, ...)                                                                              \
-    (shape) { n, COUNT(((int64_t[]){__VA_ARGS__})) - 1, (int64_t[]){__VA_ARGS__}, 0 }
+#define NUMBERS(...)                                                                               \
+    (const number[]) { __VA_ARGS__ }
+#define SHAPE(n, ...) (shape){n, COUNT(((int64_t[]){__VA_ARGS__})) - 1, (int64_t[]){__VA_ARGS__}, 0}
 
 static trial with_values(const char *name, const shape *lengths, const number *x, int64_t period) {
     const pair_info *const pair = find_pair(name);
@@ -13,7 +13,8 @@ static trial with_values(const char *name, const shape *lengths, const number *x
     uint64_t seed = 0;
     const trial t = trial_begin(pair, lengths, &seed);
     for (int a = 0; a < t.count; ++a)
-        for (int64_t i = 0; i < lengths->n * pair->type->parts && !is_written(&pair->arrays[a]); ++i)
+        for (int64_t i = 0; i < lengths->n * pair->type->parts && !is_written(&pair->arrays[a]);
+             ++i)
             write_number(pair->type->scalar, t.arrays[a], i, x[i % period]);
     return t;
 }

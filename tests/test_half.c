@@ -11,7 +11,8 @@ static float widen(scalar_kind kind, uint16_t bits) {
 static void check_rounding(scalar_kind kind, float value) {
     uint16_t want = 0;
     write_number(kind, &want, 0, value);
-    const uint16_t got = kind == kind_f16 ? segops_f32_to_f16(value).bits : segops_f32_to_bf16(value).bits;
+    const uint16_t got =
+        kind == kind_f16 ? segops_f32_to_f16(value).bits : segops_f32_to_bf16(value).bits;
     if (isnan(value))
         assert_true(isnan(read_number(kind, &got, 0)));
     else
@@ -33,7 +34,8 @@ static void host_conversions_are_exact(void **state) {
             check_rounding(kind, nextafterf(tie, 2 * tie));
         }
         /* The edges of overflow, and a NaN whose payload is all in the low bits. */
-        const uint32_t edges[] = {0x477fefff, 0x477ff000, 0x47800000, 0x7f7f7fff, 0x7f7f8000, 0x7f800001};
+        const uint32_t edges[] = {0x477fefff, 0x477ff000, 0x47800000,
+                                  0x7f7f7fff, 0x7f7f8000, 0x7f800001};
         for (int i = 0; i < COUNT(edges); ++i)
             check_rounding(kind, segops_impl_bits_float(edges[i]));
     }
@@ -56,7 +58,8 @@ static void means_of_neighbours_round_to_even(void **state) {
     trial_check(&t, uniform);
     for (int64_t s = 0; s < lengths.m; ++s) {
         uint16_t want = 0;
-        write_number(kind, &want, 0, (read_number(kind, x, 2 * s) + read_number(kind, x, 2 * s + 1)) / 2);
+        write_number(kind, &want, 0,
+                     (read_number(kind, x, 2 * s) + read_number(kind, x, 2 * s + 1)) / 2);
         assert_int_equal(((const uint16_t *)t.arrays[1])[s], want);
     }
     trial_end(&t);

@@ -102,7 +102,8 @@ static void elements_past_2_to_the_32(void **state) {
     const int32_t last[] = {1, 1, 1, 2, 2, 2, 2, 2}; /* both values and ids */
     int32_t *const x = huge_zeros(n);
     assert_ok(segops_copy(&context, x + n - COUNT(last), last, sizeof last));
-    described where = describe_index(offsets_64, (const int64_t[]){0, n - 8, n - 5, n}, n, 3, false);
+    described where =
+        describe_index(offsets_64, (const int64_t[]){0, n - 8, n - 5, n}, n, 3, false);
     const segops_segments layouts[] = {where.seg, segops_sorted_ids(x, n, 3)};
     buffer out = output_buffer(NULL, 3 * sizeof(int32_t), 0);
     int32_t got[3];

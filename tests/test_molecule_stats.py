@@ -49,7 +49,9 @@ class Reading(Example):
             "byte order mark": "\ufeff" + SAMPLE,
             "blank comments": SAMPLE.replace("nothing", "").replace("plain", ""),
             "numeric comments": SAMPLE.replace("nothing", "5").replace("plain", "E 1 2 3"),
-            "quoted": SAMPLE.replace(HEADER, f'a="Properties=x y" {HEADER.replace("=", "=" + chr(34))}"'),
+            "quoted": SAMPLE.replace(
+                HEADER, f'a="Properties=x y" {HEADER.replace("=", "=" + chr(34))}"'
+            ),
             "long line": SAMPLE.replace(HEADER, "x" * 100000 + " " + HEADER),
             "named forces": SAMPLE.replace("forces", "REF_forces"),
             "extra plain column": SAMPLE.replace("7 8 9", "7 8 9 0.25"),

@@ -16,7 +16,7 @@ static void check_shape(const pair_info *pair, shape lengths, uint64_t *seed) {
 }
 
 static void distributions_of_lengths(void **state) {
-    static const char *const names[] = {"L1",  "L3",   "L10",   "L100", "L1000",  "one",
+    static const char *const names[] = {"L1",   "L3",    "L10",  "L100",   "L1000", "one",
                                         "zipf", "giant", "gaps", "sparse", "mixed", "mixed"};
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
@@ -25,7 +25,8 @@ static void distributions_of_lengths(void **state) {
         trial t = trial_begin(pair, &lengths, &seed);
         for (int layouts = 0; layouts < 2; ++layouts) {
             pretend_multiprocessors((int)random_below(&seed, 2));
-            trial_check(&t, (layout)((layouts == 0 ? ids_32 : offsets_32) + random_below(&seed, 2)));
+            trial_check(&t,
+                        (layout)((layouts == 0 ? ids_32 : offsets_32) + random_below(&seed, 2)));
         }
         trial_end(&t);
         shape_free(&lengths);
@@ -34,8 +35,9 @@ static void distributions_of_lengths(void **state) {
 }
 
 static void uniform_lengths(void **state) {
-    static const int64_t sizes[][2] = {{0, 0},  {0, 3},   {0, 2500}, {1, 1},   {1, 33},  {31, 1},
-                                       {2, 700}, {7, 500}, {32, 65},  {512, 7}, {513, 9}, {4097, 1}};
+    static const int64_t sizes[][2] = {{0, 0},   {0, 3},   {0, 2500}, {1, 1},
+                                       {1, 33},  {31, 1},  {2, 700},  {7, 500},
+                                       {32, 65}, {512, 7}, {513, 9},  {4097, 1}};
     uint64_t seed = 2;
     for (int i = 0; i < COUNT(sizes); ++i)
         check_shape(*state, shape_uniform(sizes[i][0], sizes[i][1]), &seed);
@@ -85,10 +87,12 @@ static void nan_and_infinity_stay_in_their_segment(void **state) {
         const int64_t begin = s < 0 ? 0 : lengths.offsets[s];
         const int64_t end = s < lengths.m ? lengths.offsets[s + 1] : lengths.n;
         const bool all = s < 0 || s == lengths.m || s % 7 == 0;
-        const int64_t one = begin < end && s % 2 != 0 ? random_below(&seed, (end - begin) * parts) : -1;
+        const int64_t one =
+            begin < end && s % 2 != 0 ? random_below(&seed, (end - begin) * parts) : -1;
         for (int64_t i = 0; i < (end - begin) * parts; ++i)
             if (all || i == one)
-                write_number(pair->type->scalar, t.arrays[0], begin * parts + i, specials[(s + 1) % 3]);
+                write_number(pair->type->scalar, t.arrays[0], begin * parts + i,
+                             specials[(s + 1) % 3]);
     }
     trial_check_layouts(&t);
     trial_end(&t);
@@ -113,7 +117,8 @@ static void same_bits_again_and_at_any_alignment(void **state) {
 
 int reduction_tests(void) {
     return RUN_FOR_PAIRS(distributions_of_lengths, NULL) + RUN_FOR_PAIRS(uniform_lengths, NULL) +
-           RUN_FOR_PAIRS(nothing_but_padding, NULL) + RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, NULL) +
+           RUN_FOR_PAIRS(nothing_but_padding, NULL) +
+           RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, NULL) +
            RUN_FOR_PAIRS(nan_and_infinity_stay_in_their_segment, is_floating) +
            RUN_FOR_PAIRS(same_bits_again_and_at_any_alignment, NULL);
 }

@@ -128,6 +128,7 @@ int refusal_tests(void) {
         cmocka_unit_test(memory_calls_check_their_arguments),
         cmocka_unit_test(every_status_has_its_own_message),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL) + RUN_FOR_PAIRS(bad_segments_are_refused, NULL) +
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(bad_segments_are_refused, NULL) +
            RUN_FOR_PAIRS(bad_pointers_are_refused, NULL);
 }

@@ -13,7 +13,8 @@ static void cuda_is_not_built(void **state) {
 
 static void the_cpu_has_no_streams(void **state) {
     assert_ok(segops_set_stream(&context, NULL));
-    assert_status(segops_set_stream(&context, (struct CUstream_st *)state), SEGOPS_ERROR_UNSUPPORTED);
+    assert_status(segops_set_stream(&context, (struct CUstream_st *)state),
+                  SEGOPS_ERROR_UNSUPPORTED);
     assert_null(segops_get_stream(&context));
 }
 

@@ -48,7 +48,8 @@ void expect_sums(scene &s, float first, float second, float third) {
     assert_memory_equal(got, want, sizeof want);
 }
 
-template <class Work> cudaGraphExec_t capture(cudaStream_t stream, size_t nodes, Work work) {
+template <class Work>
+cudaGraphExec_t capture(cudaStream_t stream, size_t nodes, Work work) {
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t replay = nullptr;
     size_t found = 0;
@@ -125,7 +126,8 @@ void a_refusal_leaves_a_capture_intact(void **) {
         assert_status(segops_init_cuda(&other, s.stream), SEGOPS_ERROR_CAPTURING);
         assert_ok(segops_set_stream(&s.ctx, s.stream));
         assert_status(segops_sync(&s.ctx), SEGOPS_ERROR_CAPTURING);
-        assert_status(segops_validate(&s.ctx, segops_uniform(1, 1), nullptr), SEGOPS_ERROR_CAPTURING);
+        assert_status(segops_validate(&s.ctx, segops_uniform(1, 1), nullptr),
+                      SEGOPS_ERROR_CAPTURING);
         assert_ok(sum(s));
     });
     assert_cuda(cudaGraphLaunch(replay, s.stream));
@@ -166,7 +168,8 @@ int wrong_sums(const int32_t *ones, int32_t length) {
     int wrong = 0;
     for (int32_t run = 0; run < 50; ++run) {
         int32_t got = 0;
-        wrong += segops_sum(&ctx, segops_uniform(length - run, 1), ones, static_cast<int32_t *>(out)) != SEGOPS_OK ||
+        wrong += segops_sum(&ctx, segops_uniform(length - run, 1), ones,
+                            static_cast<int32_t *>(out)) != SEGOPS_OK ||
                  segops_copy(&ctx, &got, out, sizeof got) != SEGOPS_OK || got != length - run;
     }
     return wrong + (segops_free(&ctx, out) != SEGOPS_OK) + (segops_destroy(&ctx) != SEGOPS_OK);
@@ -178,7 +181,8 @@ void separate_contexts_run_on_separate_threads(void **) {
     int wrong[4] = {};
     std::thread threads[4];
     for (int i = 0; i < COUNT(threads); ++i)
-        threads[i] = std::thread([&, i] { wrong[i] = wrong_sums(static_cast<int32_t *>(x.data), 100000 * (i + 1)); });
+        threads[i] = std::thread(
+            [&, i] { wrong[i] = wrong_sums(static_cast<int32_t *>(x.data), 100000 * (i + 1)); });
     for (std::thread &thread : threads)
         thread.join();
     for (const int count : wrong)

@@ -2,8 +2,12 @@
  * tests also build it with MISTAKE set to a statement that must not compile. */
 #ifndef __CUDACC__
 #define real double /* as much simulation code does */
-typedef struct float3 { float x, y, z; } float3;
-typedef struct double3 { double x, y, z; } double3;
+typedef struct float3 {
+    float x, y, z;
+} float3;
+typedef struct double3 {
+    double x, y, z;
+} double3;
 #else
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -17,7 +21,8 @@ static int failures;
 
 static void expect(segops_status status, int right, int line) {
     if (status != SEGOPS_OK || !right) {
-        printf("line %d: %s, result %s\n", line, segops_status_string(status), right ? "right" : "wrong");
+        printf("line %d: %s, result %s\n", line, segops_status_string(status),
+               right ? "right" : "wrong");
         ++failures;
     }
 }

@@ -41,13 +41,17 @@ inline int __clzll(long long bits) {
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
     return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
-template <class Value> Value __ldg(const Value *address) { return *address; }
+template <class Value>
+Value __ldg(const Value *address) {
+    return *address;
+}
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 inline unsigned atomicInc(unsigned *address, unsigned last) {
     return std::exchange(*address, *address >= last ? 0 : *address + 1);
 }
-template <class Value> Value atomicMin(Value *address, Value value) {
+template <class Value>
+Value atomicMin(Value *address, Value value) {
     return std::exchange(*address, value < *address ? value : *address);
 }
 
@@ -70,7 +74,8 @@ cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int device);
 cudaError_t cudaMalloc(void **pointer, size_t bytes);
 cudaError_t cudaFree(void *pointer);
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream);
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind, cudaStream_t stream);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind,
+                            cudaStream_t stream);
 cudaError_t cudaStreamCreate(cudaStream_t *stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);

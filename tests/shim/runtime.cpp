@@ -11,7 +11,8 @@ shim_machine shim = {1, 0, 0, 0, 0};
 
 namespace {
 
-template <class Action> cudaError_t attempt(Action action) {
+template <class Action>
+cudaError_t attempt(Action action) {
     if (shim.calls_until_failure > 0 && --shim.calls_until_failure == 0)
         return cudaErrorUnknown;
     action();
@@ -22,7 +23,8 @@ cudaError_t nothing_to_do() {
     return attempt([] {});
 }
 
-template <class Handle> cudaError_t create(Handle *handle, size_t bytes) {
+template <class Handle>
+cudaError_t create(Handle *handle, size_t bytes) {
     return attempt([=] { *handle = static_cast<Handle>(memset(malloc(bytes), 0xd1, bytes)); });
 }
 

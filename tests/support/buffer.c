@@ -13,7 +13,8 @@ static buffer make_buffer(const void *host, size_t before, size_t bytes, size_t 
     assert_ok(segops_alloc(&context, &allocation, total));
     assert_ok(segops_copy(&context, allocation, image, total));
     free(image);
-    return (buffer){bytes > 0 ? (char *)allocation + before : NULL, allocation, before, bytes, after};
+    return (buffer){bytes > 0 ? (char *)allocation + before : NULL, allocation, before, bytes,
+                    after};
 }
 
 buffer input_buffer(const void *host, size_t bytes, size_t shift) {

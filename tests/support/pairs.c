@@ -9,21 +9,27 @@
 
 #define TYPE_INFO(unused, type, scalar, compute, parts)                                            \
     const type_info info_##type = {#type, kind_##scalar, sizeof(segops_##scalar), parts};          \
-    _Static_assert(sizeof(segops_##type) == (parts) * sizeof(segops_##scalar), #type " is packed");
+    _Static_assert(sizeof(segops_##type) == (parts) * sizeof(segops_##scalar), #type " is "        \
+                                                                                     "packed");
 SEGOPS_IMPL_TYPES(TYPE_INFO)
 
 #define TAKE_ARRAY(type, role, shape, name) void *const name = *arrays++;
 #define PASS_ARRAY(type, role, shape, name) , name
-#define CALL(op, type) \
-    static segops_status call_##op##_##type(segops_context *ctx, segops_segments seg, void *const *arrays) { \
-        SEGOPS_IMPL_ARRAYS(TAKE_ARRAY, op, type) \
-        return segops_##op##_##type(ctx, seg SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type)); \
+#define CALL(op, type)                                                                             \
+    static segops_status call_##op##_##type(segops_context *ctx, segops_segments seg,              \
+                                            void *const *arrays) {                                 \
+        SEGOPS_IMPL_ARRAYS(TAKE_ARRAY, op, type)                                                   \
+        return segops_##op##_##type(ctx, seg SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type));            \
     }
 BUILT_PAIRS(CALL)
 
 #define ARRAY_INFO(type, role, shape, name) {role_##role, &SEGOPS_IMPL_SHAPED(info_, shape, type)},
 #define PAIR_INFO(op, type)                                                                        \
-    {#op "_" #type, #op, &info_##type, call_##op##_##type, {SEGOPS_IMPL_ARRAYS(ARRAY_INFO, op, type)}},
+    {#op "_" #type,                                                                                \
+     #op,                                                                                          \
+     &info_##type,                                                                                 \
+     call_##op##_##type,                                                                           \
+     {SEGOPS_IMPL_ARRAYS(ARRAY_INFO, op, type)}},
 const pair_info pairs[] = {BUILT_PAIRS(PAIR_INFO){0}};
 
 const pair_info *find_pair(const char *name) {

@@ -8,7 +8,14 @@
 extern "C" {
 #endif
 
-typedef enum scalar_kind { kind_f16, kind_bf16, kind_f32, kind_f64, kind_i32, kind_i64 } scalar_kind;
+typedef enum scalar_kind {
+    kind_f16,
+    kind_bf16,
+    kind_f32,
+    kind_f64,
+    kind_i32,
+    kind_i64
+} scalar_kind;
 
 typedef struct type_info {
     const char *name;

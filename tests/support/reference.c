@@ -32,7 +32,8 @@ REFERENCE(sum) {
         uint64_t wrapped = 0;
         for (int64_t i = begin; i < end; ++i)
             wrapped += (uint64_t)(int64_t)part(pair, arrays, 0, i, 0);
-        result.value[0] = (number)(pair->type->scalar == kind_i32 ? (int32_t)wrapped : (int64_t)wrapped);
+        result.value[0] =
+            (number)(pair->type->scalar == kind_i32 ? (int32_t)wrapped : (int64_t)wrapped);
         return result;
     }
     for (int64_t i = begin; i < end; ++i)

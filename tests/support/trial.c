@@ -15,7 +15,9 @@ described describe_index(layout how, const int64_t *index, int64_t n, int64_t m,
     }
     int32_t *const host = allocate(count * sizeof *host);
     for (size_t i = 0; i < count; ++i)
-        host[i] = index[i] < INT32_MIN ? INT32_MIN : index[i] > INT32_MAX ? INT32_MAX : (int32_t)index[i];
+        host[i] = index[i] < INT32_MIN   ? INT32_MIN
+                  : index[i] > INT32_MAX ? INT32_MAX
+                                         : (int32_t)index[i];
     result.index = input_buffer(host, count * sizeof *host, shifted ? sizeof *host : 0);
     free(host);
     const int32_t *const narrow = result.index.data;
