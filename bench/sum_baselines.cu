@@ -4,17 +4,12 @@
 #include <cub/device/device_segmented_reduce.cuh>
 #include <thrust/iterator/discard_iterator.h>
 
+inline __host__ __device__ float3 operator+(float3 a, float3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+
 namespace {
 
-struct plus {
-    template <class Scalar>
-    __host__ __device__ Scalar operator()(Scalar a, Scalar b) const {
-        return a + b;
-    }
-    __host__ __device__ float3 operator()(float3 a, float3 b) const {
-        return {a.x + b.x, a.y + b.y, a.z + b.z};
-    }
-};
+/* CUB has tuned settings for this operator, and falls back to slower ones for any other. */
+typedef cuda::std::plus<> plus;
 
 template <class Scalar>
 __device__ void add_atomically(Scalar *to, Scalar value) {
@@ -41,7 +36,7 @@ __global__ void run_length_kernel(const int32_t *ids, const Value *x, int n, int
             id = ids[i];
             total = Value();
         }
-        total = plus()(total, x[i]);
+        total = total + x[i];
     }
     add_atomically(out + id, total);
 }

@@ -85,7 +85,7 @@ SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, works
  * unsigned because a broken array may hold anything. */
 template <bool by_ids>
 struct path {
-    static constexpr int along_log2 = by_ids ? 0 : offset_weight_log2;
+    static constexpr int along_log2 = index_weight_log2(by_ids);
 
     const segops_impl_layout &seg;
     int64_t first_element;
@@ -156,12 +156,11 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan pla
 /* A small call gets about one tile for each warp. */
 static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
                                   int64_t tile_elements, int64_t blocks_each) {
-    static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << offset_weight_log2) <=
-                      max_chunk_work * block_warps * max_blocks,
-                  "the largest call must fit the largest grid");
-    const int64_t total =
-        seg.n + (seg.m << (seg.layout == segops_impl_sorted_ids ? 0 : offset_weight_log2));
-    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128);
+    const bool by_ids = seg.layout == segops_impl_sorted_ids;
+    const int weight = index_weight_log2(by_ids);
+    const int64_t total = by_ids ? (seg.n << weight) + seg.m : seg.n + (seg.m << weight);
+    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128)
+                                << (by_ids ? weight : 0);
     const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),
                                            ctx->impl.multiprocessors * blocks_each);
     const auto blocks = static_cast<uint32_t>(

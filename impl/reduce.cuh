@@ -37,6 +37,7 @@ __global__ void __launch_bounds__(block_threads,
                      0,
                      0,
                      0,
+                     0,
                      Op::identity(),
                      0};
     if (by_ids)

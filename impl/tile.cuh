@@ -37,6 +37,11 @@ struct alignas(16) tile {
     unsigned char states[32 * run_bytes + 32 / group_runs * 16];
     /* Where segments end, in the form that the walk finds handy. All zero between tiles. */
     alignas(16) uint16_t marks[length];
+
+    /* A ring of results that wait to be stored. */
+    static constexpr uint32_t queue_length = queued_results(sizeof(state));
+    state totals[queue_length];
+    uint32_t lengths[queue_length];
 };
 
 template <class Op>
@@ -48,6 +53,7 @@ struct reducer {
     uint32_t position;        /* the next element */
     uint32_t segment;         /* the open segment */
     uint32_t segment_begin;   /* its first element in the chunk */
+    uint32_t stored;          /* the first segment whose result has not gone out */
     typename Op::state carry; /* in lane 0: its total up to `position` */
     uint32_t broken;
 };
@@ -142,43 +148,69 @@ SEGOPS_IMPL_DEVICE typename Op::state total_before(reducer<Op> &r, uint32_t elem
     return r.memory.template at<typename Op::state>(tile<Op>::offset_of(element));
 }
 
-/* The chunk's first segment may have begun earlier, so it goes to the edge record. */
+/* Where a segment's result waits. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void close_segment(reducer<Op> &r, uint32_t segment, uint32_t length,
-                                      typename Op::state total) {
-    if (segment == 0)
-        r.record.head = {length, total};
-    else
-        Op::store(r.args, {r.mine.first_segment + segment, length}, total);
+SEGOPS_IMPL_DEVICE uint32_t queue_place(const reducer<Op> &r, uint32_t segment) {
+    return (static_cast<uint32_t>(r.mine.first_segment) + segment) % tile<Op>::queue_length;
 }
 
-/* Lanes to leave idle in the first row of `count` results, so that every row starts on a multiple
- * of 8 segments. Stores that share a sector between rows are slower. */
+/* Stores the waiting results of the segments before `end`. The chunk's first segment may have
+ * begun earlier, so it goes to the edge record instead. */
 template <class Op>
-SEGOPS_IMPL_DEVICE uint32_t row_skew(const reducer<Op> &r, uint32_t count) {
-    return count > aligned_results ? (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 8
-                                   : 0;
+SEGOPS_IMPL_DEVICE void store_results(reducer<Op> &r, uint32_t end) {
+    __syncwarp();
+    for (uint32_t s = r.stored + this_lane(); s < end; s += 32) {
+        const uint32_t length = r.memory.lengths[queue_place(r, s)];
+        const typename Op::state total = r.memory.totals[queue_place(r, s)];
+        if (s == 0)
+            r.record.head = {length, total};
+        else
+            Op::store(r.args, {r.mine.first_segment + s, length}, total);
+    }
+    r.stored = end;
+    __syncwarp();
+}
+
+/* Closes the next `count` segments, at most 32, with a result from each of the first lanes.
+ *
+ * Results wait until the queue is full, because even a trickle of small writes makes the memory
+ * turn round so often that reads lose a tenth of their speed. They then go out in whole sectors. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void close_segments(reducer<Op> &r, uint32_t count, uint32_t length,
+                                       typename Op::state total) {
+    constexpr uint32_t room = tile<Op>::queue_length;
+    if (r.segment + count - r.stored > room)
+        store_results(r, r.segment - (room > 32 ? queue_place(r, r.segment) % 8 : 0));
+    if (this_lane() < count) {
+        r.memory.lengths[queue_place(r, r.segment + this_lane())] = length;
+        r.memory.totals[queue_place(r, r.segment + this_lane())] = total;
+    }
+    r.segment += count;
+}
+
+/* Stores all that wait, then closes `count` empty segments, which need no queue. */
+template <class Op> SEGOPS_IMPL_DEVICE void close_empty_segments(reducer<Op> &r, uint32_t count) {
+    store_results(r, r.segment);
+    const uint32_t skew = queue_place(r, r.segment) % 32; /* keeps the rows aligned */
+    for (uint32_t j = this_lane(); j < count + skew; j += 32)
+        if (j >= skew)
+            Op::store(r.args, {r.mine.first_segment + (r.segment + j - skew), 0}, Op::identity());
+    r.segment += count;
+    r.stored = r.segment;
 }
 
 /* After the last tile: closes the segments that remain, of which all but the first are empty, and
  * completes the edge record. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
+    const uint32_t length = r.position - r.segment_begin;
+    const bool ends_here = r.segment < r.mine.segments;
     if (this_lane() == 0) {
-        piece<Op> open = {r.position - r.segment_begin, r.carry};
-        if (r.segment < r.mine.segments) {
-            close_segment(r, r.segment, r.position - r.segment_begin, r.carry);
-            open = piece<Op>::none();
-        }
-        r.record.tail = open;
         r.record.segment = r.mine.segments > 0 ? r.mine.first_segment : -1;
+        r.record.tail = ends_here ? piece<Op>::none() : piece<Op>{length, r.carry};
     }
-    const uint32_t count = r.mine.segments - r.segment;
-    const auto skew = static_cast<int32_t>(row_skew(r, count));
-    for (int32_t j = static_cast<int32_t>(this_lane()) - skew; j < static_cast<int32_t>(count);
-         j += 32)
-        if (j > 0)
-            Op::store(r.args, {r.mine.first_segment + r.segment + j, 0}, Op::identity());
+    close_segments(r, ends_here, length, r.carry);
+    close_empty_segments(r, r.mine.segments - r.segment);
 }
 
 } // namespace segops_impl

@@ -21,17 +21,19 @@ constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
     return state_bytes <= 12 && !by_ids ? 4 : state_bytes <= 24 ? 3 : 2;
 }
 
-/* A segment with an offset to read counts as the work of 2^this elements; with ids, as one. */
-constexpr int offset_weight_log2 = 1;
+/* A step that reads an index weighs 2^this times one that does not. So with ids, an element
+ * outweighs a segment, and with offsets it is the other way round. */
+constexpr int index_weight_log2(bool by_ids) { return by_ids ? 2 : 1; }
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
 constexpr uint32_t chunk_slack = 16;
 
 /* Rows of offsets that are read at a time. */
 constexpr uint32_t offset_rows = 4;
+constexpr uint32_t offset_batch = 32 * offset_rows;
 
-/* More results than this at a time are worth an extra row to align their stores. */
-constexpr uint32_t aligned_results = 64;
+/* Results that a warp holds back, to store them together. A power of two, 32 or more. */
+constexpr uint32_t queued_results(size_t state_bytes) { return state_bytes <= 12 ? 128 : 32; }
 
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;

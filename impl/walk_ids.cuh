@@ -36,15 +36,10 @@ SEGOPS_IMPL_DEVICE uint32_t clear_tiles(const reducer<Op> &r, const index_view &
  * them ends, or 0 if it is empty. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_t count) {
-    const uint32_t skew = row_skew(r, count);
     SEGOPS_IMPL_ROLLED
-    for (uint32_t row = 0; row < count + skew; row += 32) {
-        const uint32_t j = row + this_lane() - skew;
-        uint32_t mark = 0;
-        if (j < count) {
-            mark = r.memory.marks[j];
-            r.memory.marks[j] = 0;
-        }
+    for (uint32_t row = 0; row < count; row += 32) {
+        const uint32_t mark = r.memory.marks[row + this_lane()];
+        r.memory.marks[row + this_lane()] = 0;
         const uint32_t end = r.position + mark - 1;
         const uint32_t filled = ballot(mark != 0);
         const uint32_t earlier = filled & lanes_below();
@@ -53,11 +48,9 @@ SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_t count) {
             mark != 0 ? end - (earlier != 0 ? earlier_end : r.segment_begin) : 0;
         const uint32_t last_end = shuffle(end, highest_bit(filled));
         r.segment_begin = filled != 0 ? last_end : r.segment_begin;
-        if (j < count)
-            close_segment(r, r.segment + j, length,
-                          mark != 0 ? total_before(r, mark - 1) : Op::identity());
+        close_segments(r, least(count - row, 32), length,
+                       mark != 0 ? total_before(r, mark - 1) : Op::identity());
     }
-    r.segment += count;
 }
 
 /* Reduces the next `length` elements, and returns how many segments that closed. */
@@ -88,18 +81,24 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     __syncwarp();
     scan_tile(r, (ends >> (lane * rows % 32)) & (all_lanes >> (32 - rows)));
 
-    /* Results go out in the order of segments, so that stores coalesce. It takes more than one
-     * round only where many are empty. */
+    /* Turn that round, from elements to segments. One round does unless many are empty. */
     const uint32_t closed = least(last_id - open_id, r.mine.segments - r.segment);
     r.broken |= closed != last_id - open_id;
     for (uint32_t done = 0; done < closed; done += tile<Op>::length) {
         const uint32_t count = least(closed - done, tile<Op>::length);
+        bool marked = done == 0;
         SEGOPS_IMPL_UNROLL
-        for (uint32_t row = 0; row < rows; ++row)
-            if (ended[row] - done < count)
+        for (uint32_t row = 0; row < rows; ++row) {
+            if (ended[row] - done < count) {
                 r.memory.marks[ended[row] - done] = static_cast<uint16_t>(row * 32 + lane + 1);
+                marked = true;
+            }
+        }
         __syncwarp();
-        close_marked(r, count);
+        if (ballot(marked) != 0)
+            close_marked(r, count);
+        else
+            close_empty_segments(r, count);
         __syncwarp();
     }
     __syncwarp();

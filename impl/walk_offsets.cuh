@@ -15,6 +15,14 @@ SEGOPS_IMPL_DEVICE uint32_t end_of(const chunk &mine, const index_view &ends, ui
                : mine.elements;
 }
 
+/* How many segments from `segment` on are surely empty, given the offset that ends the one before.
+ * It reads one entry in each batch, so that a long run takes few trips to memory. */
+SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends, uint32_t segment, uint32_t offset) {
+    const uint32_t probe = segment + (this_lane() + 1) * offset_batch - 1;
+    const uint32_t same = ballot(probe < mine.segments && entry(ends, probe) == offset);
+    return least(lowest_bit(~same), 32) * offset_batch;
+}
+
 /* Gathers the lane's run of `rows` flags, each a byte of 0 or 1, into bits, and zeroes them. */
 template <uint32_t rows>
 SEGOPS_IMPL_DEVICE uint32_t take_flags(unsigned char *flags) {
@@ -52,7 +60,8 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
 
     /* Flag each element before which a segment ends, until a batch reaches past the tile. */
     uint32_t closed = 0;
-    for (uint32_t read = 32 * offset_rows;; read += 32 * offset_rows) {
+    for (;;) {
+        const uint32_t before = closed;
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < offset_rows; ++row) {
             const uint32_t end = batch[row] - origin;
@@ -60,8 +69,11 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
                 flags[end] = 1;
             closed += count_bits(ballot(end < length));
         }
-        if (closed < read)
+        if (closed - before < offset_batch)
             break;
+        const uint32_t last = shuffle(batch[offset_rows - 1], 31);
+        if (last == shuffle(batch[0], 0))
+            closed += empty_run(r.mine, ends, r.segment + closed, last);
         entry_rows(ends, r.segment + closed, remaining - closed, origin + length, batch);
     }
     const uint32_t next_end = end_of(r.mine, ends, r.segment + closed);
@@ -69,24 +81,21 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
     scan_tile(r, take_flags<tile<Op>::rows>(flags));
     __syncwarp();
 
-    /* A lane for each segment, so that stores coalesce. The offsets are still in cache. */
-    uint32_t last_end = r.segment_begin - r.position; /* wraps if it lies before the tile */
-    const uint32_t skew = row_skew(r, closed);
-    for (uint32_t row = 0; row < closed + skew; row += 32) {
-        const uint32_t j = row + this_lane() - skew;
-        const uint32_t offset = entry(ends, r.segment + least(j, closed - 1));
-        const uint32_t end = static_cast<int32_t>(j) < 0 ? last_end : offset - origin;
+    /* Now a lane for each segment. The offsets are still in cache. */
+    SEGOPS_IMPL_ROLLED
+    for (const uint32_t stop = r.segment + closed; r.segment < stop;) {
+        const uint32_t left = stop - r.segment;
+        const uint32_t end = entry(ends, r.segment + least(this_lane(), left - 1)) - origin;
         const uint32_t below = shuffle(end, this_lane() - 1);
-        const uint32_t elements = end - (this_lane() == 0 ? last_end : below);
-        last_end = shuffle(end, 31);
+        const uint32_t elements = end - (this_lane() == 0 ? r.segment_begin - r.position : below);
+        r.segment_begin = r.position + shuffle(end, 31);
         r.broken |= static_cast<int32_t>(elements) < 0;
-        if (j < closed)
-            close_segment(r, r.segment + j, elements,
-                          elements != 0 ? total_before(r, end % tile<Op>::length) : Op::identity());
+        close_segments(r, least(left, 32), elements,
+                       elements != 0 ? total_before(r, end % tile<Op>::length) : Op::identity());
+        if (left > 2 * offset_batch && ballot(elements != 0) == 0)
+            close_empty_segments(r, least(empty_run(r.mine, ends, r.segment, end + origin), left - 32));
     }
     __syncwarp();
-    r.segment_begin = r.position + last_end;
-    r.segment += closed;
     r.position += length;
     return next_end;
 }
