@@ -11,11 +11,11 @@
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)
 
 /* Defines pair_on_gpu from the pair's hooks, wrapped in a type so that the kernels inline them. */
-#define SEGOPS_IMPL_CUDA_REDUCTION(pair, reads_elements)                                           \
+#define SEGOPS_IMPL_CUDA_REDUCTION(pair, reads_elements, reads_lengths)                            \
     struct pair##_op {                                                                             \
         typedef pair##_args args;                                                                  \
         typedef pair##_state state;                                                                \
-        static constexpr bool fetches = reads_elements;                                            \
+        static constexpr bool fetches = reads_elements, measures = reads_lengths;                  \
         static __device__ state identity() { return pair##_identity(); }                           \
         static __device__ state join(state a, state b) { return pair##_join(a, b); }               \
         static __device__ state fetch(const args &a, int64_t i) { return pair##_fetch(&a, i); }    \

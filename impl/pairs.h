@@ -34,14 +34,14 @@ SEGOPS_ONLY(SEGOPS_IMPL_ASSERT_PAIR)
     SEGOPS_IMPL_TRY(segops_impl_check_array(name, SEGOPS_IMPL_LENGTH_##role, sizeof *args.name));  \
     args.name = (SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, scalar, type) *)name;
 
-#define SEGOPS_IMPL_DEFINE_FOLD(op, pair, fetches, type, scalar, compute, parts)                   \
+#define SEGOPS_IMPL_DEFINE_FOLD(op, pair, fetches, measures, type, scalar, compute, parts)         \
     typedef struct pair##_args {                                                                   \
         SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_MEMBER, op, type)                                           \
         segops_##compute fill;                                                                     \
     } pair##_args;                                                                                 \
     SEGOPS_IMPL_HOOKS_##op(pair, type, scalar, compute, parts)                                     \
         SEGOPS_IMPL_CPU_REDUCTION(pair, fetches)                                                   \
-    SEGOPS_IMPL_CUDA_REDUCTION(pair, fetches)                                                      \
+    SEGOPS_IMPL_CUDA_REDUCTION(pair, fetches, measures)                                            \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         pair##_args args;                                                                          \
         SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));                                   \
@@ -60,9 +60,11 @@ SEGOPS_ONLY(SEGOPS_IMPL_ASSERT_PAIR)
 
 /* One for each engine in ops.def. */
 #define SEGOPS_IMPL_DEFINE_reduction(op, pair, ...)                                                \
-    SEGOPS_IMPL_DEFINE_FOLD(op, pair, true, __VA_ARGS__)
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, true, false, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_average(op, pair, ...)                                                  \
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, true, true, __VA_ARGS__)
 #define SEGOPS_IMPL_DEFINE_tally(op, pair, ...)                                                    \
-    SEGOPS_IMPL_DEFINE_FOLD(op, pair, false, __VA_ARGS__)
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, false, true, __VA_ARGS__)
 
 /* The engine's macro is reached through both tables, so an unknown name never invokes it. */
 #define SEGOPS_IMPL_PICK_ENGINE(engine, family, form) SEGOPS_IMPL_DEFINE_##engine

@@ -1,7 +1,8 @@
 /* The GPU's reduction engine: partition, reduce each chunk, join the edges, in one launch.
  *
  * An Op gives the types `args` and `state`, the functions identity, join, fetch and store, and
- * `fetches`, which is false if only the segments' lengths matter. */
+ * two flags. Without `fetches`, no element is read. Without `measures`, the length in a slot may
+ * only be compared with 0. */
 #ifndef SEGOPS_IMPL_REDUCE_CUH
 #define SEGOPS_IMPL_REDUCE_CUH
 

@@ -15,6 +15,7 @@ struct alignas(16) tile {
     typedef typename Op::state state;
     static constexpr uint32_t rows = tile_rows(sizeof(state));
     static constexpr uint32_t length = 32 * rows;
+    static constexpr uint32_t direct_rows = result_rows(sizeof(state));
 
     /* Runs move in 16-byte accesses. A gap after each group spreads those over the banks. */
     static constexpr uint32_t run_bytes = rows * sizeof(state);
@@ -37,11 +38,12 @@ struct alignas(16) tile {
     unsigned char states[32 * run_bytes + 32 / group_runs * 16];
     /* Where segments end, in the form that the walk finds handy. All zero between tiles. */
     alignas(16) uint16_t marks[length];
+    uint16_t begins[Op::measures ? length : 2];
 
-    /* A ring of results that wait to be stored. */
+    /* Results that wait to be stored. */
     static constexpr uint32_t queue_length = queued_results(sizeof(state));
-    state totals[queue_length];
-    uint32_t lengths[queue_length];
+    state totals[queue_length + 1];
+    uint32_t lengths[queue_length + 1];
 };
 
 template <class Op>
@@ -53,7 +55,7 @@ struct reducer {
     uint32_t position;        /* the next element */
     uint32_t segment;         /* the open segment */
     uint32_t segment_begin;   /* its first element in the chunk */
-    uint32_t stored;          /* the first segment whose result has not gone out */
+    uint32_t queued;          /* results that wait: those of the segments just before it */
     typename Op::state carry; /* in lane 0: its total up to `position` */
     uint32_t broken;
 };
@@ -148,55 +150,77 @@ SEGOPS_IMPL_DEVICE typename Op::state total_before(reducer<Op> &r, uint32_t elem
     return r.memory.template at<typename Op::state>(tile<Op>::offset_of(element));
 }
 
-/* Where a segment's result waits. */
+/* What the walks give for each segment that they close. */
 template <class Op>
-SEGOPS_IMPL_DEVICE uint32_t queue_place(const reducer<Op> &r, uint32_t segment) {
-    return (static_cast<uint32_t>(r.mine.first_segment) + segment) % tile<Op>::queue_length;
+struct result {
+    uint32_t length;
+    typename Op::state total;
+};
+
+/* The chunk's first segment may have begun earlier, so it goes to the edge record instead. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void store_result(reducer<Op> &r, uint32_t segment, result<Op> of) {
+    if (segment != 0)
+        Op::store(r.args, {r.mine.first_segment + segment, of.length}, of.total);
+    else
+        r.record.head = {of.length, of.total};
 }
 
-/* Stores the waiting results of the segments before `end`. The chunk's first segment may have
- * begun earlier, so it goes to the edge record instead. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void store_results(reducer<Op> &r, uint32_t end) {
+SEGOPS_IMPL_DEVICE void store_queue(reducer<Op> &r) {
     __syncwarp();
-    for (uint32_t s = r.stored + this_lane(); s < end; s += 32) {
-        const uint32_t length = r.memory.lengths[queue_place(r, s)];
-        const typename Op::state total = r.memory.totals[queue_place(r, s)];
-        if (s == 0)
-            r.record.head = {length, total};
-        else
-            Op::store(r.args, {r.mine.first_segment + s, length}, total);
-    }
-    r.stored = end;
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t j = this_lane(); j < r.queued; j += 32)
+        store_result(r, r.segment - r.queued + j, {r.memory.lengths[j], r.memory.totals[j]});
+    r.queued = 0;
     __syncwarp();
 }
 
-/* Closes the next `count` segments, at most 32, with a result from each of the first lanes.
+/* Closes the next `count` segments, calling result_of(j) once for each.
  *
- * Results wait until the queue is full, because even a trickle of small writes makes the memory
- * turn round so often that reads lose a tenth of their speed. They then go out in whole sectors. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void close_segments(reducer<Op> &r, uint32_t count, uint32_t length,
-                                       typename Op::state total) {
-    constexpr uint32_t room = tile<Op>::queue_length;
-    if (r.segment + count - r.stored > room)
-        store_results(r, r.segment - (room > 32 ? queue_place(r, r.segment) % 8 : 0));
-    if (this_lane() < count) {
-        r.memory.lengths[queue_place(r, r.segment + this_lane())] = length;
-        r.memory.totals[queue_place(r, r.segment + this_lane())] = total;
+ * A few results wait in the queue, because even a trickle of small writes makes the memory turn
+ * round so often that reads lose a tenth of their speed. Many go straight out, in whole sectors. */
+template <class Op, class Results>
+SEGOPS_IMPL_DEVICE void close_segments(reducer<Op> &r, uint32_t count, Results result_of) {
+    if (r.queued + count > tile<Op>::queue_length)
+        store_queue(r);
+    if (count <= tile<Op>::queue_length) {
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t j = this_lane(); j < count; j += 32) {
+            const result<Op> of = result_of(j);
+            r.memory.lengths[r.queued + j] = of.length;
+            r.memory.totals[r.queued + j] = of.total;
+        }
+        r.queued += count;
+    } else {
+        constexpr uint32_t rows = tile<Op>::direct_rows;
+        const uint32_t skew = (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 8;
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t first = 0; first < count + skew; first += 32 * rows) {
+            const uint32_t j = first + this_lane() - skew;
+            result<Op> of[rows];
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t row = 0; row < rows; ++row)
+                of[row] = j + row * 32 < count ? result_of(j + row * 32) : result<Op>();
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t row = 0; row < rows; ++row)
+                if (j + row * 32 < count)
+                    store_result(r, r.segment + j + row * 32, of[row]);
+        }
     }
     r.segment += count;
 }
 
-/* Stores all that wait, then closes `count` empty segments, which need no queue. */
-template <class Op> SEGOPS_IMPL_DEVICE void close_empty_segments(reducer<Op> &r, uint32_t count) {
-    store_results(r, r.segment);
-    const uint32_t skew = queue_place(r, r.segment) % 32; /* keeps the rows aligned */
+/* Stores the queue, then closes `count` empty segments. The chunk's first is not among them. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void close_empty_segments(reducer<Op> &r, uint32_t count) {
+    store_queue(r);
+    const uint32_t skew = (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 32;
+    SEGOPS_IMPL_ROLLED
     for (uint32_t j = this_lane(); j < count + skew; j += 32)
         if (j >= skew)
             Op::store(r.args, {r.mine.first_segment + (r.segment + j - skew), 0}, Op::identity());
     r.segment += count;
-    r.stored = r.segment;
 }
 
 /* After the last tile: closes the segments that remain, of which all but the first are empty, and
@@ -205,11 +229,14 @@ template <class Op>
 SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
     const uint32_t length = r.position - r.segment_begin;
     const bool ends_here = r.segment < r.mine.segments;
+    store_queue(r);
     if (this_lane() == 0) {
         r.record.segment = r.mine.segments > 0 ? r.mine.first_segment : -1;
         r.record.tail = ends_here ? piece<Op>::none() : piece<Op>{length, r.carry};
+        if (ends_here)
+            store_result(r, r.segment, {length, r.carry});
     }
-    close_segments(r, ends_here, length, r.carry);
+    r.segment += ends_here;
     close_empty_segments(r, r.mine.segments - r.segment);
 }
 

@@ -11,19 +11,19 @@ constexpr uint32_t block_threads = 32 * block_warps;
 constexpr uint32_t tile_rows(size_t state_bytes) {
     return state_bytes <= 4    ? 16
            : state_bytes <= 12 ? 8
-           : state_bytes <= 32 ? 4
-           : state_bytes <= 64 ? 2
+           : state_bytes <= 24 ? 4
+           : state_bytes <= 40 ? 2
                                : 1;
 }
 
 /* Resident blocks on a multiprocessor, which caps the registers of a thread. */
 constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
-    return state_bytes <= 12 && !by_ids ? 4 : state_bytes <= 24 ? 3 : 2;
+    return state_bytes <= 8 && !by_ids ? 4 : state_bytes <= 24 ? 3 : 2;
 }
 
 /* A step that reads an index weighs 2^this times one that does not. So with ids, an element
  * outweighs a segment, and with offsets it is the other way round. */
-constexpr int index_weight_log2(bool by_ids) { return by_ids ? 2 : 1; }
+constexpr int index_weight_log2(bool by_ids) { return by_ids ? 3 : 0; }
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
 constexpr uint32_t chunk_slack = 16;
@@ -32,8 +32,13 @@ constexpr uint32_t chunk_slack = 16;
 constexpr uint32_t offset_rows = 4;
 constexpr uint32_t offset_batch = 32 * offset_rows;
 
-/* Results that a warp holds back, to store them together. A power of two, 32 or more. */
-constexpr uint32_t queued_results(size_t state_bytes) { return state_bytes <= 12 ? 128 : 32; }
+/* Results that a warp holds back, to store them together. */
+constexpr uint32_t queued_results(size_t state_bytes) {
+    return state_bytes <= 4 ? 256 : state_bytes <= 8 ? 128 : state_bytes <= 24 ? 64 : state_bytes <= 72 ? 32 : 0;
+}
+
+/* Rows of results that are gathered at a time when there are too many to queue. */
+constexpr uint32_t result_rows(size_t state_bytes) { return state_bytes <= 24 ? 2 : 1; }
 
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;

@@ -32,37 +32,81 @@ SEGOPS_IMPL_DEVICE uint32_t clear_tiles(const reducer<Op> &r, const index_view &
     return least(lowest_bit(~(ballot(ahead.last_id == open_id) >> passed)), full_tiles);
 }
 
-/* Closes `count` segments from the open one. marks[j] is 1 + the element before which the jth of
- * them ends, or 0 if it is empty. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void close_marked(reducer<Op> &r, uint32_t count) {
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t row = 0; row < count; row += 32) {
-        const uint32_t mark = r.memory.marks[row + this_lane()];
-        r.memory.marks[row + this_lane()] = 0;
-        const uint32_t end = r.position + mark - 1;
-        const uint32_t filled = ballot(mark != 0);
-        const uint32_t earlier = filled & lanes_below();
-        const uint32_t earlier_end = shuffle(end, highest_bit(earlier));
-        const uint32_t length =
-            mark != 0 ? end - (earlier != 0 ? earlier_end : r.segment_begin) : 0;
-        const uint32_t last_end = shuffle(end, highest_bit(filled));
-        r.segment_begin = filled != 0 ? last_end : r.segment_begin;
-        close_segments(r, least(count - row, 32), length,
-                       mark != 0 ? total_before(r, mark - 1) : Op::identity());
+/* Closes `count` segments, which are those from `done` on of the ones that the tile ends.
+ * ended[row] says which of those ends before the lane's element of that row. */
+template <class Op, uint32_t rows>
+SEGOPS_IMPL_DEVICE void close_ended(reducer<Op> &r, const uint32_t (&ended)[rows], uint32_t done,
+                                    uint32_t count) {
+    /* A mark is 1 + an element of the tile, and 0 is none. */
+    uint32_t latest = 0;
+    bool marked = done == 0;
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < rows; ++row) {
+        uint32_t begin = 0;
+        if (Op::measures) {
+            const uint32_t ends = ballot(ended[row] != all_lanes);
+            const uint32_t earlier = ends & lanes_below();
+            begin = earlier != 0 ? row * 32 + highest_bit(earlier) + 1 : latest;
+            latest = ends != 0 ? row * 32 + highest_bit(ends) + 1 : latest;
+        }
+        if (ended[row] - done < count) {
+            r.memory.marks[ended[row] - done] = static_cast<uint16_t>(row * 32 + this_lane() + 1);
+            if (Op::measures)
+                r.memory.begins[ended[row] - done] = static_cast<uint16_t>(begin);
+            marked = true;
+        }
     }
+    __syncwarp();
+    if (ballot(marked) == 0) {
+        close_empty_segments(r, count);
+        return;
+    }
+    close_segments(r, count, [&](uint32_t j) -> result<Op> {
+        const uint32_t end = r.memory.marks[j];
+        r.memory.marks[j] = 0;
+        if (end == 0)
+            return {0, Op::identity()};
+        const uint32_t begin = Op::measures ? r.memory.begins[j] : 0;
+        return {end - (begin != 0 ? begin : r.segment_begin - r.position + 1),
+                total_before(r, end - 1)};
+    });
+    if (latest != 0)
+        r.segment_begin = r.position + latest - 1;
+    __syncwarp();
 }
 
-/* Reduces the next `length` elements, and returns how many segments that closed. */
+/* Reduces the next `length` elements, and returns how many segments that closed. Unless `crowded`,
+ * it first looks at the last id of each quarter, and reads only the quarters where ids change. */
 template <class Op>
-SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids, uint32_t length) {
+SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids, uint32_t length,
+                                           bool crowded) {
     constexpr uint32_t rows = tile<Op>::rows;
     const uint32_t lane = this_lane();
     const uint32_t open_id = static_cast<uint32_t>(r.mine.first_segment) + r.segment;
     uint32_t id[rows];
-    stored_rows(ids, r.position, length, 0, id);
-    const uint32_t last_id = stored_entry(ids, r.position + length - 1);
-    fetch_tile(r, length);
+    uint32_t last_id;
+    if (crowded) {
+        stored_rows(ids, r.position, length, 0, id);
+        last_id = stored_entry(ids, r.position + length - 1);
+        fetch_tile(r, length);
+    } else {
+        constexpr uint32_t part_rows = (rows + 3) / 4;
+        const uint32_t part_last =
+            stored_entry(ids, r.position + least((lane + 1) * part_rows * 32, length) - 1);
+        fetch_tile(r, length);
+        last_id = open_id;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t first = 0; first < rows; first += part_rows) {
+            const uint32_t before = last_id;
+            last_id = shuffle(part_last, first / part_rows);
+            uint32_t part[part_rows];
+            stored_rows(ids, r.position + first * 32, last_id != before ? length - first * 32 : 0,
+                        last_id, part);
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t row = 0; row < part_rows; ++row)
+                id[first + row] = part[row];
+        }
+    }
 
     /* An element whose id differs from the one before it ends that earlier segment. */
     uint32_t ended[rows]; /* which, counted from the open one; all ones for none */
@@ -84,23 +128,8 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     /* Turn that round, from elements to segments. One round does unless many are empty. */
     const uint32_t closed = least(last_id - open_id, r.mine.segments - r.segment);
     r.broken |= closed != last_id - open_id;
-    for (uint32_t done = 0; done < closed; done += tile<Op>::length) {
-        const uint32_t count = least(closed - done, tile<Op>::length);
-        bool marked = done == 0;
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t row = 0; row < rows; ++row) {
-            if (ended[row] - done < count) {
-                r.memory.marks[ended[row] - done] = static_cast<uint16_t>(row * 32 + lane + 1);
-                marked = true;
-            }
-        }
-        __syncwarp();
-        if (ballot(marked) != 0)
-            close_marked(r, count);
-        else
-            close_empty_segments(r, count);
-        __syncwarp();
-    }
+    for (uint32_t done = 0; done < closed; done += tile<Op>::length)
+        close_ended(r, ended, done, least(closed - done, tile<Op>::length));
     __syncwarp();
     r.position += length;
     return closed;
@@ -118,7 +147,7 @@ SEGOPS_IMPL_DEVICE void walk_ids(reducer<Op> &r, const segops_impl_layout &seg) 
         if (clear > 0)
             absorb_tiles(r, clear);
         else
-            crowded = reduce_id_tile(r, ids, length) > crowded_tile;
+            crowded = reduce_id_tile(r, ids, length, crowded) > crowded_tile;
     }
 }
 

@@ -17,9 +17,11 @@ SEGOPS_IMPL_DEVICE uint32_t end_of(const chunk &mine, const index_view &ends, ui
 
 /* How many segments from `segment` on are surely empty, given the offset that ends the one before.
  * It reads one entry in each batch, so that a long run takes few trips to memory. */
-SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends, uint32_t segment, uint32_t offset) {
+SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends, uint32_t segment,
+                                      uint32_t offset) {
     const uint32_t probe = segment + (this_lane() + 1) * offset_batch - 1;
-    const uint32_t same = ballot(probe < mine.segments && entry(ends, probe) == offset);
+    const uint32_t same =
+        ballot((entry(ends, least(probe, mine.segments - 1)) == offset) & (probe < mine.segments));
     return least(lowest_bit(~same), 32) * offset_batch;
 }
 
@@ -81,19 +83,22 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
     scan_tile(r, take_flags<tile<Op>::rows>(flags));
     __syncwarp();
 
-    /* Now a lane for each segment. The offsets are still in cache. */
-    SEGOPS_IMPL_ROLLED
+    /* Now a lane for each segment. The offsets are still in cache, except in long empty runs. */
     for (const uint32_t stop = r.segment + closed; r.segment < stop;) {
-        const uint32_t left = stop - r.segment;
-        const uint32_t end = entry(ends, r.segment + least(this_lane(), left - 1)) - origin;
-        const uint32_t below = shuffle(end, this_lane() - 1);
-        const uint32_t elements = end - (this_lane() == 0 ? r.segment_begin - r.position : below);
-        r.segment_begin = r.position + shuffle(end, 31);
-        r.broken |= static_cast<int32_t>(elements) < 0;
-        close_segments(r, least(left, 32), elements,
-                       elements != 0 ? total_before(r, end % tile<Op>::length) : Op::identity());
-        if (left > 2 * offset_batch && ballot(elements != 0) == 0)
-            close_empty_segments(r, least(empty_run(r.mine, ends, r.segment, end + origin), left - 32));
+        const uint32_t count = least(stop - r.segment, tile<Op>::length);
+        const uint32_t last = entry(ends, r.segment + count - 1);
+        close_segments(r, count, [&](uint32_t j) -> result<Op> {
+            const uint32_t end = entry(ends, r.segment + j) - origin;
+            const uint32_t before = entry(ends, r.segment + j - (j != 0)) - origin;
+            const uint32_t elements = end - (j != 0 ? before : r.segment_begin - r.position);
+            r.broken |= elements >> 31;
+            return {elements,
+                    elements != 0 ? total_before(r, end % tile<Op>::length) : Op::identity()};
+        });
+        r.segment_begin = r.position + (last - origin);
+        if (stop - r.segment >= offset_batch)
+            close_empty_segments(r,
+                                 least(empty_run(r.mine, ends, r.segment, last), stop - r.segment));
     }
     __syncwarp();
     r.position += length;
