@@ -132,7 +132,7 @@ segops_status segops_copy(segops_context *ctx, void *to, const void *from, size_
 /* ---- Segments ------------------------------------------------------------------------------ */
 
 /* The most elements, and the most segments, in one call. */
-#define SEGOPS_MAX_SIZE ((int64_t)1 << 40)
+#define SEGOPS_MAX_SIZE ((int64_t)1 << 38)
 
 typedef struct segops_impl_layout {
     const void *index;

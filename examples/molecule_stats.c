@@ -43,7 +43,13 @@ typedef struct batch {
     bool *has_forces;
 } batch;
 
-static void fail(const char *what, const char *why) {
+#ifdef __cplusplus
+#define NORETURN [[noreturn]]
+#else
+#define NORETURN _Noreturn
+#endif
+
+NORETURN static void fail(const char *what, const char *why) {
     (void)fprintf(stderr, "molecule_stats: %s: %s\n", what, why);
     exit(EXIT_FAILURE);
 }
@@ -52,10 +58,10 @@ static void fail(const char *what, const char *why) {
 static void *grow(void *array, int64_t index, size_t item_bytes) {
     if ((index & (index - 1)) != 0)
         return array;
-    array = realloc(array, (2 * (size_t)index + 1) * item_bytes);
-    if (array == NULL)
+    void *const larger = realloc(array, (2 * (size_t)index + 1) * item_bytes);
+    if (larger == NULL)
         fail("reading", "out of memory");
-    return array;
+    return larger;
 }
 
 /* ---- Reading ------------------------------------------------------------------------------- */
@@ -75,7 +81,7 @@ typedef struct columns {
     bool exact;
 } columns;
 
-static void reject(const reader *in, const char *format, ...) {
+NORETURN static void reject(const reader *in, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     (void)fprintf(stderr, "molecule_stats: %s:%lld: ", in->name, (long long)in->line_number);
@@ -273,8 +279,11 @@ static const char *read_frame(reader *in, const char *line, batch *all) {
 
 static batch read_batch(const char *path) {
     reader in = {path != NULL ? path : "built-in batch", NULL, built_in_batch, NULL, 0, 0, false};
-    if (path != NULL && (in.file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb")) == NULL)
-        fail(path, strerror(errno));
+    if (path != NULL) {
+        in.file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+        if (in.file == NULL)
+            fail(path, strerror(errno));
+    }
     batch all = {0, 0, NULL, NULL, (int64_t *)grow(NULL, 0, sizeof(int64_t)), NULL};
     all.offsets[0] = 0;
     const char *line = next_filled_line(&in);

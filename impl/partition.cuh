@@ -157,10 +157,16 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan pla
 static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
                                   int64_t tile_elements, int64_t blocks_each) {
     const bool by_ids = seg.layout == segops_impl_sorted_ids;
+    static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << index_weight_log2(true)) <=
+                          max_chunk_work * block_warps * max_blocks &&
+                      index_weight_log2(false) <= index_weight_log2(true),
+                  "the largest call must fit the largest grid");
     const int weight = index_weight_log2(by_ids);
     const int64_t total = by_ids ? (seg.n << weight) + seg.m : seg.n + (seg.m << weight);
     const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128)
                                 << (by_ids ? weight : 0);
+    if (seg.n >= seg.m * long_segment)
+        blocks_each = segops_impl_min(blocks_each, long_segment_blocks);
     const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),
                                            ctx->impl.multiprocessors * blocks_each);
     const auto blocks = static_cast<uint32_t>(

@@ -21,6 +21,11 @@ constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
     return state_bytes <= 8 && !by_ids ? 4 : state_bytes <= 24 ? 3 : 2;
 }
 
+/* Segments that average this length leave little to do between loads, so this many blocks fill
+ * the memory pipeline. More would only add chunks to find and join. */
+constexpr int64_t long_segment = 512;
+constexpr int64_t long_segment_blocks = 3;
+
 /* A step that reads an index weighs 2^this times one that does not. So with ids, an element
  * outweighs a segment, and with offsets it is the other way round. */
 constexpr int index_weight_log2(bool by_ids) { return by_ids ? 3 : 0; }
@@ -34,7 +39,7 @@ constexpr uint32_t offset_batch = 32 * offset_rows;
 
 /* Results that a warp holds back, to store them together. */
 constexpr uint32_t queued_results(size_t state_bytes) {
-    return state_bytes <= 4 ? 256 : state_bytes <= 8 ? 128 : state_bytes <= 24 ? 64 : state_bytes <= 72 ? 32 : 0;
+    return state_bytes <= 8 ? 128 : state_bytes <= 24 ? 64 : state_bytes <= 72 ? 32 : 0;
 }
 
 /* Rows of results that are gathered at a time when there are too many to queue. */

@@ -8,7 +8,7 @@
 #endif
 
 #define TYPE_INFO(unused, type, scalar, compute, parts)                                            \
-    const type_info info_##type = {#type, kind_##scalar, sizeof(segops_##scalar), parts};          \
+    static const type_info info_##type = {#type, kind_##scalar, sizeof(segops_##scalar), parts};   \
     _Static_assert(sizeof(segops_##type) == (parts) * sizeof(segops_##scalar), #type " is "        \
                                                                                      "packed");
 SEGOPS_IMPL_TYPES(TYPE_INFO)

@@ -88,8 +88,10 @@ static void append_zipf(shape *to, int64_t n, uint64_t *seed) {
 
 static void append_gaps(shape *to, int64_t n, int64_t m, uint64_t *seed) {
     const int64_t edge = m / 100 + 1;
-    int64_t *const lengths = allocate((size_t)edge * 2 * sizeof *lengths);
-    memset(lengths, 0, (size_t)edge * 2 * sizeof *lengths);
+    const size_t bytes = (size_t)edge * 2 * sizeof(int64_t);
+    int64_t *const lengths = allocate(bytes);
+    for (int64_t s = 0; s < 2 * edge; ++s)
+        lengths[s] = 0;
     for (int64_t i = 0; i < n; ++i)
         ++lengths[random_below(seed, 2 * edge)];
     for (int64_t s = 0; s < 2 * edge; ++s) {
