@@ -60,8 +60,11 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
     X(SEGOPS_OK,                    "success") \
     X(SEGOPS_ERROR_NULL_POINTER,    "a pointer is null where data is needed") \
     X(SEGOPS_ERROR_MISALIGNED,      "a pointer is not aligned to its element type") \
-    X(SEGOPS_ERROR_SIZE,            "a size is negative or above SEGOPS_MAX_SIZE") \
+    X(SEGOPS_ERROR_SIZE,            "a size is negative, above SEGOPS_MAX_SIZE, or too large " \
+                                    "for the output's type") \
     X(SEGOPS_ERROR_UNSUPPORTED,     "this combination of arguments is not supported") \
+    X(SEGOPS_ERROR_UNSORTED,        "this operation needs ordered segments: sort the ids, or " \
+                                    "order them with segops_group") \
     X(SEGOPS_ERROR_MODIFIER,        "a modifier is repeated, or its value does not fit") \
     X(SEGOPS_ERROR_NOT_BUILT,       "the implementation file was built without what this needs") \
     X(SEGOPS_ERROR_CONTEXT,         "the context is not initialised") \
@@ -71,8 +74,8 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
     X(SEGOPS_ERROR_CAPTURING,       "this call cannot run while the stream is being captured") \
     X(SEGOPS_ERROR_OUT_OF_MEMORY,   "out of memory") \
     X(SEGOPS_ERROR_CUDA,            "a CUDA call failed; segops_cuda_error gives its code") \
-    X(SEGOPS_ERROR_BROKEN_SEGMENTS, "ids are not sorted, or offsets decrease or leave [0, n]; " \
-                                    "segops_validate gives the position")
+    X(SEGOPS_ERROR_BROKEN_SEGMENTS, "ids are not sorted, offsets decrease or leave [0, n] (see " \
+                                    "segops_validate), or counts are negative or overflow")
 /* clang-format on */
 
 #define SEGOPS_IMPL_STATUS_NAME(name, message) name,
@@ -154,6 +157,9 @@ segops_segments segops_sorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* Segment s is the elements [offsets[s], offsets[s + 1]). They need not cover all n. */
 segops_segments segops_offsets_i32(const int32_t *offsets, int64_t n, int64_t m);
 segops_segments segops_offsets_i64(const int64_t *offsets, int64_t n, int64_t m);
+/* Ids in any order, for count and the per-element operations. */
+segops_segments segops_unsorted_ids_i32(const int32_t *ids, int64_t n, int64_t m);
+segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* m segments of one length. */
 segops_segments segops_uniform(int64_t length, int64_t m);
 
@@ -179,8 +185,9 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 /* The generic names pick the typed call from the pointers; C++ has them as overloads. */
 #ifndef __cplusplus
 /* clang-format off */
-#define segops_sorted_ids(ids, n, m)  SEGOPS_IMPL_LAYOUT(segops_sorted_ids, ids, n, m)
-#define segops_offsets(offsets, n, m) SEGOPS_IMPL_LAYOUT(segops_offsets, offsets, n, m)
+#define segops_sorted_ids(ids, n, m)   SEGOPS_IMPL_LAYOUT(segops_sorted_ids, ids, n, m)
+#define segops_unsorted_ids(ids, n, m) SEGOPS_IMPL_LAYOUT(segops_unsorted_ids, ids, n, m)
+#define segops_offsets(offsets, n, m)  SEGOPS_IMPL_LAYOUT(segops_offsets, offsets, n, m)
 
 /* Reductions write one result for each segment. An empty one gets 0 unless stated. */
 
@@ -205,6 +212,45 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 #define segops_rms_norm(ctx, seg, x, out)      SEGOPS_IMPL_CALL_1_1(rms_norm, ctx, seg, x, out)
 /* The number of elements, as int32_t (wrapping) or int64_t. */
 #define segops_count(ctx, seg, out)            SEGOPS_IMPL_CALL_0_1(count, ctx, seg, out)
+
+/* Per-element operations, where s is element i's segment. An element in no segment keeps its
+ * output. The output may be the same array as a per-element input of its type. */
+
+/* out[i] = values[s] */
+#define segops_broadcast(ctx, seg, values, out) \
+    SEGOPS_IMPL_CALL_1_1(broadcast, ctx, seg, values, out)
+/* out[i] = x[i] * y[s], with scalar y */
+#define segops_mul(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_2_1(mul, ctx, seg, x, y, out)
+/* out[i] = x[i] + y[s]. A scalar beside a vector is added to each component. */
+#define segops_add(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_ADD(ctx, seg, x, y, out)
+#define segops_add_scalar(ctx, seg, x, y, out) SEGOPS_IMPL_CALL_2_1(add_scalar, ctx, seg, x, y, out)
+#define segops_add_to_scalar(ctx, seg, x, y, out) \
+    SEGOPS_IMPL_CALL_2_1(add_to_scalar, ctx, seg, x, y, out)
+/* out[i] = x[i] - y[s] */
+#define segops_sub(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_2_1(sub, ctx, seg, x, y, out)
+/* out[i] = transpose(m[s]) v[i] */
+#define segops_matvec(ctx, seg, v, m, out)     SEGOPS_IMPL_CALL_2_1(matvec, ctx, seg, v, m, out)
+/* out[i] = m[s] v[i] */
+#define segops_transform(ctx, seg, v, m, out)  SEGOPS_IMPL_CALL_2_1(transform, ctx, seg, v, m, out)
+/* y[i] += a[s] * x[i], with scalar a */
+#define segops_axpy(ctx, seg, a, x, y)         SEGOPS_IMPL_CALL_2_1(axpy, ctx, seg, a, x, y)
+/* out[i] = a[s] * x[i] + b[s] * y[i], with scalar a and b */
+#define segops_axpby(ctx, seg, a, x, b, y, out) \
+    SEGOPS_IMPL_CALL_4_1(axpby, ctx, seg, a, x, b, y, out)
+/* out[i] = numerator[i] / denominator[i] for i < n, or 0 where the int32_t denominator is 0 */
+#define segops_div(ctx, n, numerator, denominator, out) \
+    SEGOPS_IMPL_CALL_2_1(div, ctx, n, numerator, denominator, out)
+
+/* Conversions, to int32_t or int64_t. The result describes the same segments. */
+
+/* m + 1 offsets from sorted ids. Padding falls before the first and after the last. */
+#define segops_ids_to_offsets(ctx, seg, offsets) \
+    SEGOPS_IMPL_CALL_0_1(ids_to_offsets, ctx, seg, offsets)
+/* n sorted ids from offsets or a uniform length. Padding gets -1 in front and m behind. */
+#define segops_offsets_to_ids(ctx, seg, ids)   SEGOPS_IMPL_CALL_0_1(offsets_to_ids, ctx, seg, ids)
+/* m + 1 offsets, from 0, from m counts of the same type. They may be the same array. */
+#define segops_counts_to_offsets(ctx, m, counts, offsets) \
+    SEGOPS_IMPL_CALL_1_1(counts_to_offsets, ctx, m, counts, offsets)
 /* clang-format on */
 #endif
 

@@ -3,6 +3,9 @@
 #ifndef SEGOPS_IMPL_CUH
 #define SEGOPS_IMPL_CUH
 
+#include "impl/convert.cuh"
+#include "impl/histogram.cuh"
+#include "impl/map.cuh"
 #include "impl/reduce.cuh"
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
 #include "impl/cuda_context.cuh"
@@ -10,7 +13,7 @@
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)
 
-/* Defines pair_on_gpu from the pair's hooks, wrapped in a type so that the kernels inline them. */
+/* Wraps a reduction's hooks in a type, so that the kernels inline them. */
 #define SEGOPS_IMPL_CUDA_REDUCTION(pair, reads_elements, reads_lengths)                            \
     struct pair##_op {                                                                             \
         typedef pair##_args args;                                                                  \
@@ -22,11 +25,28 @@
         static __device__ void store(const args &a, segops_impl_slot slot, state total) {          \
             pair##_store(&a, slot, total);                                                         \
         }                                                                                          \
-    };                                                                                             \
-    static segops_status pair##_on_gpu(segops_context *ctx, segops_impl_layout seg,                \
-                                       pair##_args args) {                                         \
-        return segops_impl::reduce<pair##_op>(ctx, seg, args);                                     \
-    }
+    };
+
+/* The same for a map, with a place in registers for each of its arrays. */
+#define SEGOPS_IMPL_HELD(type, role, shape, name)                                                  \
+    segops_impl::held_##role<SEGOPS_IMPL_PART(shape, type),                                        \
+                             SEGOPS_IMPL_SHAPED(segops_, shape, type), width, rows>                \
+        name;
+#define SEGOPS_IMPL_VISIT(type, role, shape, name) visit(registers.name, arrays.name);
+#define SEGOPS_IMPL_CUDA_MAP(op, pair, type)                                                       \
+    struct pair##_op : segops_impl::map_shape<SEGOPS_IMPL_PART(whole, type), segops_##type> {      \
+        typedef pair##_args args;                                                                  \
+        struct held {                                                                              \
+            SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HELD, op, type)                                         \
+        };                                                                                         \
+        template <class Args, class Visit>                                                         \
+        static SEGOPS_IMPL_DEVICE void for_arrays(held &registers, Args &arrays, Visit visit) {    \
+            SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_VISIT, op, type)                                        \
+        }                                                                                          \
+        static __device__ void each(const args &a, int64_t i, int64_t s) {                         \
+            pair##_each(&a, i, s);                                                                 \
+        }                                                                                          \
+    };
 
 #include "impl/pairs.h"
 

@@ -89,7 +89,7 @@ baseline atomics(sum_call<Value> c) {
 template <class Value>
 baseline reduce_by_key(sum_call<Value> c, bool has_empty) {
     const device_array runs = allocate_device(sizeof(int));
-    const auto into = [=](auto keys, Value *totals) {
+    const auto into = [=](const auto &keys, Value *totals) {
         return with_scratch([=](void *scratch, size_t &bytes) {
             return cub::DeviceReduce::ReduceByKey(scratch, bytes, c.ids, keys, c.x, totals,
                                                   static_cast<int *>(runs.get()), plus(), c.n,

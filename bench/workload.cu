@@ -120,7 +120,7 @@ void expect_from_cpu(workload &work) {
     for (int a = 0; a < work.count; ++a) {
         host[a].resize(std::max(host[a].size(), work.bytes[a]));
         pointers[a] = host[a].data();
-        if (!is_written(&work.pair->arrays[a]))
+        if (is_read(&work.pair->arrays[a]))
             check(cudaMemcpy(pointers[a], work.pointers[a], work.bytes[a], cudaMemcpyDefault));
     }
     segops_context cpu;

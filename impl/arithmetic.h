@@ -7,8 +7,16 @@
 
 /* ---- Compute types ------------------------------------------------------------------------- */
 
+/* a b + c. Left to itself, nvcc may fuse a sum of products one way on one path and another way on
+ * the next, and results would depend on alignment. On a CPU, fma may be a slow library call. */
+#ifdef __CUDA_ARCH__
+#define SEGOPS_IMPL_FUSE(fused, a, b, c) fused(a, b, c)
+#else
+#define SEGOPS_IMPL_FUSE(fused, a, b, c) ((a) * (b) + (c))
+#endif
+
 /* `holds` says whether a double converts to the type; for integers, exactly. */
-#define SEGOPS_IMPL_FLOATING(compute, root)                                                        \
+#define SEGOPS_IMPL_FLOATING(compute, root, fused)                                                 \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
         return a + b;                                                                              \
@@ -16,6 +24,10 @@
     SEGOPS_IMPL_FN bool segops_impl_is_nan_##compute(segops_##compute a) { return a != a; }        \
     SEGOPS_IMPL_FN segops_##compute segops_impl_root_##compute(segops_##compute a) {               \
         return root(a);                                                                            \
+    }                                                                                              \
+    SEGOPS_IMPL_FN segops_##compute segops_impl_fused_##compute(                                   \
+        segops_##compute a, segops_##compute b, segops_##compute c) {                              \
+        return SEGOPS_IMPL_FUSE(fused, a, b, c);                                                   \
     }                                                                                              \
     static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }     \
     SEGOPS_IMPL_ORDER(compute, -INFINITY, INFINITY)
@@ -45,8 +57,8 @@
         return a beats b || segops_impl_is_nan_##compute(a) ? a : b;                               \
     }
 
-SEGOPS_IMPL_FLOATING(f32, sqrtf)
-SEGOPS_IMPL_FLOATING(f64, sqrt)
+SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf)
+SEGOPS_IMPL_FLOATING(f64, sqrt, fma)
 SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN, INT32_MAX)
 SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN, INT64_MAX)
 
@@ -71,13 +83,23 @@ SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN, INT64_MAX)
 
 #define SEGOPS_IMPL_WIDE_FLOATING(compute, parts)                                                  \
     SEGOPS_IMPL_WIDE(compute, parts)                                                               \
-    SEGOPS_IMPL_ALGEBRA(segops_impl_##compute##x##parts, segops_##compute, parts)
-#define SEGOPS_IMPL_ALGEBRA(wide, number, parts)                                                   \
+    SEGOPS_IMPL_ALGEBRA(segops_impl_##compute##x##parts, compute, segops_##compute, parts)
+#define SEGOPS_IMPL_ALGEBRA(wide, compute, number, parts)                                          \
     SEGOPS_IMPL_FN number wide##_dot(wide a, wide b) {                                             \
         number dot = a.part[0] * b.part[0];                                                        \
         SEGOPS_IMPL_EACH(parts)                                                                    \
-            dot = k > 0 ? dot + a.part[k] * b.part[k] : dot;                                       \
+            dot = k > 0 ? segops_impl_fused_##compute(a.part[k], b.part[k], dot) : dot;            \
         return dot;                                                                                \
+    }                                                                                              \
+    SEGOPS_IMPL_FN wide wide##_scale(wide a, number by) {                                          \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            a.part[k] *= by;                                                                       \
+        return a;                                                                                  \
+    }                                                                                              \
+    SEGOPS_IMPL_FN wide wide##_add_scaled(wide a, number by, wide b) {                             \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            a.part[k] = segops_impl_fused_##compute(by, b.part[k], a.part[k]);                     \
+        return a;                                                                                  \
     }                                                                                              \
     SEGOPS_IMPL_FN wide wide##_divide(wide a, number by) {                                         \
         SEGOPS_IMPL_EACH(parts)                                                                    \

@@ -6,14 +6,6 @@
 #include "layout.h"
 #include "reductions.h"
 
-#ifdef __GNUC__
-#define SEGOPS_IMPL_INLINE static inline __attribute__((always_inline))
-#define SEGOPS_IMPL_OUTLINE static __attribute__((noinline))
-#else
-#define SEGOPS_IMPL_INLINE static inline
-#define SEGOPS_IMPL_OUTLINE static
-#endif
-
 enum {
     segops_impl_leaf = 64, /* the longest serial chain of joins, which bounds rounding error */
     segops_impl_depth = 40 /* states that a cascade over SEGOPS_MAX_SIZE elements can hold */

@@ -45,10 +45,23 @@
 #define SEGOPS_IMPL_CALL_2_1(op, ctx, seg, a, b, c)                                                \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))        \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_4_1(op, ctx, seg, a, b, c, d, e)                                          \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_READS(c)          \
+                           SEGOPS_IMPL_READS(d) SEGOPS_IMPL_WRITES(e))                             \
+    (ctx, seg, (const void *)(a), (const void *)(b), (const void *)(c), (const void *)(d),         \
+     (void *)(e))
 #define SEGOPS_IMPL_CALL_2_3(op, ctx, seg, a, b, c, d, e)                                          \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c)         \
                            SEGOPS_IMPL_WRITES(d) SEGOPS_IMPL_WRITES(e))                            \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c), (void *)(d), (void *)(e))
+
+/* segops_add also takes the two mixes of scalar and vector. */
+#define SEGOPS_IMPL_CALL_ADD(ctx, seg, a, b, c)                                                    \
+    _Generic((char (*)SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))0            \
+        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add)                                            \
+        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add_scalar)                                     \
+        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add_to_scalar))                                 \
+    (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
 /* clang-format on */
 
 #else
@@ -114,14 +127,19 @@ struct array_of<const Ours> {
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER(type, role, shape, name)                                    \
     , segops_impl::array_of<SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type)> name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT(type, role, shape, name) , name.pointer
-#define SEGOPS_IMPL_OVERLOAD(op, type)                                                             \
-    inline segops_status segops_##op(                                                              \
-        segops_context *ctx,                                                                       \
-        segops_segments seg SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)) {        \
+#define SEGOPS_IMPL_OVERLOAD_AS(name, op, type)                                                    \
+    inline segops_status name(segops_context *ctx,                                                 \
+                              SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)                        \
+                                  SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)) {  \
         return segops_##op##_##type(                                                               \
-            ctx, seg SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type));                 \
+            ctx, SEGOPS_IMPL_WHERE(SEGOPS_IMPL_NAME, op)                                           \
+                     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type));                 \
     }
+#define SEGOPS_IMPL_OVERLOAD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_##op, op, type)
+#define SEGOPS_IMPL_OVERLOAD_ADD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_add, op, type)
 SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_OVERLOAD)
+SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_scalar)
+SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_to_scalar)
 
 #define SEGOPS_IMPL_OVERLOAD_LAYOUT(name, type)                                                    \
     inline segops_segments name(segops_impl::array_of<const segops_##type> index, int64_t n,       \
@@ -130,6 +148,7 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_OVERLOAD)
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_sorted_ids)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_offsets)
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
 }
 
 #endif

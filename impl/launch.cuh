@@ -12,7 +12,7 @@ namespace segops_impl {
 constexpr uint32_t max_blocks = 1024;
 constexpr size_t workspace_alignment = 256;
 
-/* The start of the workspace. Edge records follow it, and need no initial value. */
+/* The start of the workspace. Records of one launch follow it, and need no initial value. */
 struct alignas(workspace_alignment) workspace {
     uint32_t arrivals;            /* blocks that have finished; zero between launches */
     unsigned long long first_bad; /* segops_validate's answer */

@@ -20,28 +20,27 @@ struct reduce_memory {
     edge<Op> records[block_warps];
 };
 
-template <class Op, bool by_ids>
-__global__ void __launch_bounds__(block_threads,
-                                  resident_blocks(sizeof(typename Op::state), by_ids))
+/* An Op and the walk that its kernel takes. */
+template <class Op, bool ids>
+struct walked : Op {
+    static constexpr bool by_ids = ids;
+    static constexpr uint32_t resident = resident_blocks(sizeof(typename Op::state), ids);
+};
+
+template <class Op>
+__global__ void __launch_bounds__(block_threads, Op::resident)
     reduce_kernel(segops_impl_layout seg, typename Op::args args, grid_plan plan, workspace *work) {
     reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
     const uint32_t warp = this_warp();
     SEGOPS_IMPL_UNROLL
-    for (uint32_t row = 0; row < tile<Op>::rows; ++row)
-        memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
+    for (uint32_t row = 0; row * 32 < tile<Op>::mark_count; ++row)
+        if (within(row, tile<Op>::mark_count))
+            memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
     __syncwarp();
 
-    reducer<Op> r = {args,
-                     memory.tiles[warp],
-                     memory.records[warp],
-                     find_chunk<by_ids>(seg, plan, work),
-                     0,
-                     0,
-                     0,
-                     0,
-                     Op::identity(),
-                     0};
-    if (by_ids)
+    const chunk mine = find_chunk<Op::by_ids>(seg, plan, work);
+    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], mine, Op::identity()};
+    if constexpr (Op::by_ids)
         walk_ids(r, seg);
     else
         walk_offsets(r, seg);
@@ -64,21 +63,25 @@ __global__ void lengths_kernel(segops_impl_layout seg, typename Op::args args, w
     }
 }
 
-/* Needs m > 0. */
 template <class Op>
-segops_status reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
+                               typename Op::args args) {
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
-    workspace *const work = workspace_of(ctx);
-    const bool by_ids = seg.layout == segops_impl_sorted_ids;
-    const grid_plan plan =
-        plan_grid(ctx, seg, tile<Op>::length, resident_blocks(sizeof(typename Op::state), by_ids));
-    if (by_ids)
-        return launch(ctx, reduce_kernel<Op, true>, plan.blocks, bytes, seg, args, plan, work);
+    const grid_plan plan = plan_grid(ctx, seg, tile<Op>::length, Op::resident);
+    return launch(ctx, reduce_kernel<Op>, plan.blocks, bytes, seg, args, plan, workspace_of(ctx));
+}
+
+/* Needs ordered segments, and m > 0. */
+template <class Op>
+segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    if (seg.layout == segops_impl_sorted_ids)
+        return launch_reduction<walked<Op, true>>(ctx, seg, args);
     if constexpr (Op::fetches)
-        return launch(ctx, reduce_kernel<Op, false>, plan.blocks, bytes, seg, args, plan, work);
+        return launch_reduction<walked<Op, false>>(ctx, seg, args);
     else
-        return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.m), 0, seg, args, work);
+        return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.m), 0, seg, args,
+                      workspace_of(ctx));
 }
 
 } // namespace segops_impl

@@ -27,6 +27,7 @@ static inline segops_segments segops_impl_describe(uint8_t layout, const void *i
         return segops_impl_describe(segops_impl_##name, index, sizeof *index, n, m);               \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, sorted_ids)
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)
 
 segops_segments segops_uniform(int64_t length, int64_t m) {

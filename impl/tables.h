@@ -24,9 +24,30 @@
     SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_SHAPE_##shape, prefix)
 #define SEGOPS_IMPL_SHAPE_whole(prefix, type, scalar, compute, parts) prefix##type
 #define SEGOPS_IMPL_SHAPE_scalar(prefix, type, scalar, compute, parts) prefix##scalar
+#define SEGOPS_IMPL_SHAPE_matrix(prefix, type, scalar, compute, parts)                             \
+    SEGOPS_IMPL_MATRIX_##type(prefix)
+#define SEGOPS_IMPL_SHAPE_int32(prefix, type, scalar, compute, parts) prefix##i32
 
 #define SEGOPS_IMPL_CONST_input const
+#define SEGOPS_IMPL_CONST_value const
+#define SEGOPS_IMPL_CONST_output
+#define SEGOPS_IMPL_CONST_update
 #define SEGOPS_IMPL_CONST_result
+#define SEGOPS_IMPL_CONST_bounds
+
+/* X(type, name) for the parameter that comes after the context. */
+#define SEGOPS_IMPL_WHERE(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_WHERE)(X)
+#define SEGOPS_IMPL_PICK_WHERE(engine, family, form) SEGOPS_IMPL_WHERE_##engine
+#define SEGOPS_IMPL_WHERE_reduction(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_average(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_tally(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_map(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_offsets(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_ids(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_elementwise(X) X(int64_t, n)
+#define SEGOPS_IMPL_WHERE_prefix(X) X(int64_t, m)
+#define SEGOPS_IMPL_DECLARATOR(type, name) type name
+#define SEGOPS_IMPL_NAME(type, name) name
 
 /* A small number for each type. None is 0, so each can be an array's length. */
 #define SEGOPS_IMPL_TYPE_CODE(unused, type) segops_impl_code_##type,
@@ -38,9 +59,9 @@ enum {
 #define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
     , SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
 #define SEGOPS_IMPL_PROTOTYPE(op, type)                                                            \
-    segops_status segops_##op##_##type(                                                            \
-        segops_context *ctx,                                                                       \
-        segops_segments seg SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type))
+    segops_status segops_##op##_##type(segops_context *ctx,                                        \
+                                       SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)               \
+                                           SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type))
 #define SEGOPS_IMPL_DECLARE(op, type) SEGOPS_IMPL_PROTOTYPE(op, type);
 
 /* Qualifies a function that both back ends share. */
@@ -48,6 +69,15 @@ enum {
 #define SEGOPS_IMPL_FN static inline __host__ __device__
 #else
 #define SEGOPS_IMPL_FN static inline
+#endif
+
+/* Host functions that must, and must not, be inlined. */
+#ifdef __GNUC__
+#define SEGOPS_IMPL_INLINE static inline __attribute__((always_inline))
+#define SEGOPS_IMPL_OUTLINE static __attribute__((noinline))
+#else
+#define SEGOPS_IMPL_INLINE static inline
+#define SEGOPS_IMPL_OUTLINE static
 #endif
 
 #endif

@@ -6,6 +6,8 @@
 #include "edges.cuh"
 #include "partition.cuh"
 
+#include <type_traits>
+
 namespace segops_impl {
 
 /* A warp's shared memory, with one state for each element of a tile. It is written striped, as
@@ -36,14 +38,18 @@ struct alignas(16) tile {
     }
 
     unsigned char states[32 * run_bytes + 32 / group_runs * 16];
-    /* Where segments end, in the form that the walk finds handy. All zero between tiles. */
-    alignas(16) uint16_t marks[length];
-    uint16_t begins[Op::measures ? length : 2];
+    /* Where segments end: two bytes an element for ids, one for offsets. Zero between tiles. */
+    static constexpr uint32_t mark_count = Op::by_ids ? length : length / 2;
+    alignas(16) uint16_t marks[mark_count];
+    uint16_t begins[Op::by_ids && Op::measures ? length : 2];
 
-    /* Results that wait to be stored. */
-    static constexpr uint32_t queue_length = queued_results(sizeof(state));
-    state totals[queue_length + 1];
-    uint32_t lengths[queue_length + 1];
+    /* Results that wait to be stored, in the rest of the warp's share. */
+    typedef typename std::conditional<Op::measures, uint32_t, bool>::type queued_length;
+    static constexpr uint32_t queue_length = (warp_shared_bytes(sizeof(state), Op::by_ids) -
+                                              sizeof states - sizeof marks - sizeof begins) /
+                                             (sizeof(state) + sizeof(queued_length));
+    state totals[queue_length];
+    queued_length lengths[queue_length];
 };
 
 template <class Op>
@@ -52,12 +58,12 @@ struct reducer {
     tile<Op> &memory;
     edge<Op> &record;
     chunk mine;
-    uint32_t position;        /* the next element */
-    uint32_t segment;         /* the open segment */
-    uint32_t segment_begin;   /* its first element in the chunk */
-    uint32_t queued;          /* results that wait: those of the segments just before it */
-    typename Op::state carry; /* in lane 0: its total up to `position` */
-    uint32_t broken;
+    typename Op::state carry;   /* in lane 0: the open segment's total up to `position` */
+    uint32_t position = 0;      /* the next element */
+    uint32_t segment = 0;       /* the open segment */
+    uint32_t segment_begin = 0; /* its first element in the chunk */
+    uint32_t queued = 0;        /* results that wait: those of the segments just before it */
+    uint32_t broken = 0;
 };
 
 /* Takes `count` full tiles, at most 32, that lie within the open segment. Joining by tile, then by

@@ -37,9 +37,10 @@ constexpr uint32_t chunk_slack = 16;
 constexpr uint32_t offset_rows = 4;
 constexpr uint32_t offset_batch = 32 * offset_rows;
 
-/* Results that a warp holds back, to store them together. */
-constexpr uint32_t queued_results(size_t state_bytes) {
-    return state_bytes <= 8 ? 128 : state_bytes <= 24 ? 64 : state_bytes <= 72 ? 32 : 0;
+/* A warp's shared memory. What its tile leaves holds results back, to store them together. More
+ * would take from the L1 cache, which needs room for every load in flight. */
+constexpr uint32_t warp_shared_bytes(size_t state_bytes, bool by_ids) {
+    return resident_blocks(state_bytes, by_ids) > 3 ? 3840 : 5632;
 }
 
 /* Rows of results that are gathered at a time when there are too many to queue. */
@@ -47,6 +48,26 @@ constexpr uint32_t result_rows(size_t state_bytes) { return state_bytes <= 24 ? 
 
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;
+
+/* ---- Maps ---- */
+
+/* Bytes of output that a lane makes for each tile, at most. */
+constexpr uint32_t map_lane_bytes = 64;
+/* And elements, at most. */
+constexpr uint32_t map_lane_elements = 16;
+
+constexpr uint32_t map_resident_blocks = 4;
+
+/* With offsets, a warp searches once and then takes up to this many elements. */
+constexpr int64_t map_chunk = 4096;
+
+/* Up to this many elements for each multiprocessor, a thread each is quicker than tiles. */
+constexpr int64_t map_small_call = 2048;
+
+/* ---- Conversions ---- */
+
+constexpr uint32_t convert_rows = 8;
+constexpr int64_t convert_blocks = 6; /* for each multiprocessor */
 
 } // namespace segops_impl
 

@@ -25,6 +25,7 @@ SEGOPS_IMPL_DEVICE uint32_t count_bits(uint32_t bits) {
     return static_cast<uint32_t>(__popc(bits));
 }
 SEGOPS_IMPL_DEVICE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
+SEGOPS_IMPL_DEVICE uint32_t most(uint32_t a, uint32_t b) { return a > b ? a : b; }
 
 /* The position of a set bit, or all ones if there is none. */
 SEGOPS_IMPL_DEVICE uint32_t lowest_bit(uint32_t bits) {

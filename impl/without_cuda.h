@@ -13,11 +13,8 @@ static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
 }
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl_not_built(__VA_ARGS__)
-#define SEGOPS_IMPL_CUDA_REDUCTION(pair, fetches, measures)                                        \
-    static inline segops_status pair##_on_gpu(segops_context *ctx, segops_impl_layout seg,         \
-                                              pair##_args args) {                                  \
-        return segops_impl_not_built(ctx, seg, args);                                              \
-    }
+#define SEGOPS_IMPL_CUDA_REDUCTION(pair, fetches, measures)
+#define SEGOPS_IMPL_CUDA_MAP(op, pair, type)
 
 #include "pairs.h"
 

@@ -40,8 +40,14 @@ static const struct {
     const char *name;
     int (*run)(void);
 } groups[] = {
-    {"reductions", reduction_tests}, {"cases", case_tests}, {"broken", broken_tests},
-    {"refusals", refusal_tests},     {"half", half_tests},  {"large", large_tests},
+    {"reductions", reduction_tests},
+    {"maps", map_tests},
+    {"conversions", conversion_tests},
+    {"cases", case_tests},
+    {"broken", broken_tests},
+    {"refusals", refusal_tests},
+    {"half", half_tests},
+    {"large", large_tests},
     {"runtime", runtime_tests},
 };
 

@@ -64,8 +64,10 @@ suite_sources = table_sources + files(
   'support/trial.c',
   'test_broken.c',
   'test_cases.c',
+  'test_conversions.c',
   'test_half.c',
   'test_large.c',
+  'test_maps.c',
   'test_reductions.c',
   'test_refusals.c',
 )
@@ -97,8 +99,10 @@ if has_cuda
   }
 endif
 
+groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
+          'runtime']
 foreach target : ['cpu', 'shim', 'gpu']
-  foreach group : ['reductions', 'cases', 'broken', 'refusals', 'half', 'large', 'runtime']
+  foreach group : groups
     if target in targets
       test(group, targets[target], args: group, suite: target, timeout: 600)
     else

@@ -6,7 +6,7 @@
 /* Returns what segops_sync reported. */
 static segops_status survive(const pair_info *pair, layout how, const int64_t *index, int64_t n,
                              int64_t m, int64_t first_bad) {
-    described where = describe_index(how, index, n, m, false);
+    described where = describe_index(how, index, n, m, 0);
     int64_t position = -2;
     assert_status(segops_validate(&context, where.seg, &position),
                   first_bad < 0 ? SEGOPS_OK : SEGOPS_ERROR_BROKEN_SEGMENTS);
@@ -15,7 +15,8 @@ static segops_status survive(const pair_info *pair, layout how, const int64_t *i
     uint64_t seed = 1;
     const shape size = {n, m, NULL, 0};
     trial t = trial_begin(pair, &size, &seed);
-    assert_ok(trial_call(&t, where.seg));
+    const bool wrong_layout = pair->engine_kind == (has_ids(how) ? engine_ids : engine_offsets);
+    assert_status(trial_call(&t, where.seg), wrong_layout ? SEGOPS_ERROR_UNSUPPORTED : SEGOPS_OK);
     trial_end(&t);
     free_buffer(&where.index);
 
@@ -90,7 +91,8 @@ static void random_damage_stays_in_bounds(void **state) {
     pretend_multiprocessors(0);
 
     shape lengths = shape_named("mixed", 8000, &seed);
-    trial t = trial_begin(pair, &lengths, &seed);
+    trial t = trial_begin(is_reduction(pair) || is_map(pair) ? pair : find_pair("sum_f32"),
+                          &lengths, &seed);
     trial_check(&t, ids_32);
     trial_check(&t, offsets_32);
     trial_end(&t);
@@ -102,7 +104,7 @@ static void valid_segments_validate(void **state) {
     uint64_t seed = 7;
     for (int round = 0; round < 8; ++round) {
         shape lengths = shape_named("mixed", 3000, &seed);
-        described where = describe_shape((layout)(round % 4), &lengths, false);
+        described where = describe_shape((layout)(round % 4), &lengths, 0);
         int64_t position = 0;
         assert_ok(segops_validate(&context, where.seg, &position));
         assert_int_equal(position, -1);
@@ -116,6 +118,6 @@ static void valid_segments_validate(void **state) {
 int broken_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(valid_segments_validate)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(small_faults_are_found_and_reported_once, NULL) +
-           RUN_FOR_PAIRS(random_damage_stays_in_bounds, NULL);
+           RUN_FOR_PAIRS(small_faults_are_found_and_reported_once, is_reduction) +
+           RUN_FOR_PAIRS(random_damage_stays_in_bounds, takes_segments);
 }

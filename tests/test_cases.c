@@ -13,9 +13,8 @@ static trial with_values(const char *name, const shape *lengths, const number *x
     uint64_t seed = 0;
     const trial t = trial_begin(pair, lengths, &seed);
     for (int a = 0; a < t.count; ++a)
-        for (int64_t i = 0; i < lengths->n * pair->type->parts && !is_written(&pair->arrays[a]);
-             ++i)
-            write_number(pair->type->scalar, t.arrays[a], i, x[i % period]);
+        for (int64_t i = 0; i < lengths->n * pair->type->parts && is_read(&pair->arrays[a]); ++i)
+            write_number(pair->type->scalar, t.before[a], i, x[i % period]);
     return t;
 }
 
@@ -24,7 +23,7 @@ static void expect_results(trial *t, const number *want) {
     for (layout how = ids_32; how <= offsets_64; ++how) {
         trial_check(t, how);
         for (int64_t i = 0; i < t->lengths->m * type->parts; ++i) {
-            const number got = read_number(type->scalar, t->arrays[t->count - 1], i);
+            const number got = read_number(type->scalar, t->after[t->count - 1], i);
             if (!is_close(type->scalar, got, want[i], 0))
                 fail_msg("%s: result %d is %Lg, not %Lg", t->pair->name, (int)i, got, want[i]);
         }

@@ -24,6 +24,13 @@ MISTAKES = [
     "segops_mean(&ctx, seg, ids, &small)",
     "segops_max_norm(&ctx, seg, x, f)",
     "segops_count(&ctx, seg, f)",
+    "segops_add(&ctx, seg, x, x, w)",
+    "segops_mul(&ctx, seg, v, v, w)",
+    "segops_matvec(&ctx, seg, v, v, w)",
+    "segops_axpy(&ctx, seg, x, v, v)",
+    "segops_axpby(&ctx, seg, x, x, y, x, f)",
+    "segops_div(&ctx, 2, x, x, f)",
+    "segops_counts_to_offsets(&ctx, 2, ids, index)",
     "segops_sorted_ids(x, 2, 1)",
     "segops_offsets((short *)0, 2, 1)",
 ]

@@ -52,7 +52,7 @@ static void means_of_neighbours_round_to_even(void **state) {
     uint64_t seed = 1;
     shape lengths = shape_uniform(2, 0x7bfe);
     trial t = trial_begin(pair, &lengths, &seed);
-    uint16_t *const x = t.arrays[0];
+    uint16_t *const x = t.before[0];
     for (int64_t i = 0; i < lengths.n; ++i)
         x[i] = (uint16_t)((i + 1) / 2);
     trial_check(&t, uniform);
@@ -60,7 +60,7 @@ static void means_of_neighbours_round_to_even(void **state) {
         uint16_t want = 0;
         write_number(kind, &want, 0,
                      (read_number(kind, x, 2 * s) + read_number(kind, x, 2 * s + 1)) / 2);
-        assert_int_equal(((const uint16_t *)t.arrays[1])[s], want);
+        assert_int_equal(((const uint16_t *)t.after[1])[s], want);
     }
     trial_end(&t);
     shape_free(&lengths);

@@ -23,6 +23,8 @@ static void chunks_of_many_tiles(void **state) {
     check_large("mean_f32", "mixed", 1500000, 1);
     check_large("sum_vec3d", "zipf", 500000, 1);
     check_large("count_i32", "mixed", 1500000, 1);
+    check_large("mul_f32", "mixed", 1500000, 0);
+    check_large("add_vec3f", "zipf", 500000, 0);
 }
 
 static void grids_of_many_blocks(void **state) {
@@ -85,7 +87,7 @@ static void components_past_2_to_the_31(void **state) {
     const segops_vec3f want[] = {{0, 0, 0}, {1, 2, 3}};
     segops_vec3f *const x = huge_zeros(3 * n);
     assert_ok(segops_copy(&context, x + n - 1, &want[1], sizeof *x));
-    described where = describe_index(offsets_32, (const int64_t[]){0, n - 1, n}, n, 2, false);
+    described where = describe_index(offsets_32, (const int64_t[]){0, n - 1, n}, n, 2, 0);
     buffer out = output_buffer(NULL, sizeof want, 0);
     segops_vec3f got[2];
     assert_ok(segops_sum_vec3f(&context, where.seg, x, out.data));
@@ -102,8 +104,7 @@ static void elements_past_2_to_the_32(void **state) {
     const int32_t last[] = {1, 1, 1, 2, 2, 2, 2, 2}; /* both values and ids */
     int32_t *const x = huge_zeros(n);
     assert_ok(segops_copy(&context, x + n - COUNT(last), last, sizeof last));
-    described where =
-        describe_index(offsets_64, (const int64_t[]){0, n - 8, n - 5, n}, n, 3, false);
+    described where = describe_index(offsets_64, (const int64_t[]){0, n - 8, n - 5, n}, n, 3, 0);
     const segops_segments layouts[] = {where.seg, segops_sorted_ids(x, n, 3)};
     buffer out = output_buffer(NULL, 3 * sizeof(int32_t), 0);
     int32_t got[3];
@@ -124,6 +125,44 @@ static void elements_past_2_to_the_32(void **state) {
     assert_ok(segops_free(&context, x));
 }
 
+static void a_map_past_2_to_the_32(void **state) {
+    (void)state;
+    if (target != target_gpu)
+        skip();
+    const int64_t n = (INT64_C(1) << 32) + 5;
+    int32_t *const ids = huge_zeros(n);
+    described where =
+        describe_index(offsets_64, (const int64_t[]){2, n - 8, n - 5, n - 2}, n, 3, 0);
+    int32_t got[9];
+    assert_ok(segops_offsets_to_ids(&context, where.seg, ids));
+    assert_ok(segops_copy(&context, got, ids + n - COUNT(got), sizeof got));
+    assert_memory_equal(got, ((const int32_t[]){0, 1, 1, 1, 2, 2, 2, 3, 3}), sizeof got);
+
+    int64_t wide[4];
+    buffer out = output_buffer(NULL, sizeof wide, 0);
+    assert_ok(segops_ids_to_offsets_i64(&context, segops_sorted_ids(ids, n, 3), out.data));
+    read_buffer(&out, wide);
+    assert_memory_equal(wide, ((const int64_t[]){2, n - 8, n - 5, n - 2}), sizeof wide);
+    assert_ok(segops_count_i64(&context, segops_unsorted_ids(ids, n, 4), out.data));
+    read_buffer(&out, wide);
+    assert_memory_equal(wide, ((const int64_t[]){n - 10, 3, 3, 2}), sizeof wide);
+
+    /* Read as floats, the ids are too small to change a sum. */
+    buffer five = input_buffer((const float[]){5, 6, 7}, 3 * sizeof(float), 0);
+    float sums[9];
+    assert_ok(
+        segops_add_f32(&context, segops_uniform(n / 3, 3), (float *)ids, five.data, (float *)ids));
+    assert_ok(segops_copy(&context, sums, ids + 2 * (n / 3) - 4, sizeof sums));
+    assert_memory_equal(sums, ((const float[]){6, 6, 6, 6, 7, 7, 7, 7, 7}), sizeof sums);
+    assert_ok(segops_copy(&context, sums, ids + n - 1, sizeof *sums));
+    assert_true(sums[0] == 7);
+    assert_ok(segops_sync(&context));
+    free_buffer(&five);
+    free_buffer(&out);
+    free_buffer(&where.index);
+    assert_ok(segops_free(&context, ids));
+}
+
 static void segments_past_2_to_the_32(void **state) {
     (void)state;
     if (target != target_gpu)
@@ -131,11 +170,17 @@ static void segments_past_2_to_the_32(void **state) {
     const int64_t m = (INT64_C(1) << 32) + 5;
     const int64_t ids[] = {3, m - 7, m - 2, m - 2};
     int32_t *const out = huge_zeros(m);
-    described where = describe_index(ids_64, ids, COUNT(ids), m, false);
+    described where = describe_index(ids_64, ids, COUNT(ids), m, 0);
     int32_t got[8];
     assert_ok(segops_count_i32(&context, segops_if_empty(where.seg, 9), out));
     assert_ok(segops_copy(&context, got, out + m - COUNT(got), sizeof got));
     assert_memory_equal(got, ((const int32_t[]){9, 1, 9, 9, 9, 9, 2, 9}), sizeof got);
+
+    buffer picked = output_buffer(NULL, COUNT(ids) * sizeof(int32_t), 0);
+    assert_ok(segops_broadcast_i32(&context, where.seg, out, picked.data));
+    read_buffer(&picked, got);
+    assert_memory_equal(got, ((const int32_t[]){1, 1, 2, 2}), picked.bytes);
+    free_buffer(&picked);
 
     /* Every one of the others was written too. */
     buffer total = output_buffer(NULL, sizeof(int32_t), 0);
@@ -155,6 +200,7 @@ int large_tests(void) {
         cmocka_unit_test(a_long_sum_keeps_its_precision),
         cmocka_unit_test(components_past_2_to_the_31),
         cmocka_unit_test(elements_past_2_to_the_32),
+        cmocka_unit_test(a_map_past_2_to_the_32),
         cmocka_unit_test(segments_past_2_to_the_32),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,7 +70,9 @@ static void if_empty_fills_only_empty_segments(void **state) {
     shape_free(&lengths);
 }
 
-static bool is_floating(const pair_info *pair) { return !is_integer(pair->type->scalar); }
+static bool is_floating(const pair_info *pair) {
+    return is_reduction(pair) && !is_integer(pair->type->scalar);
+}
 
 /* A NaN or an infinity must reach its own segment's result and no other, even from padding. */
 static void nan_and_infinity_stay_in_their_segment(void **state) {
@@ -91,7 +93,7 @@ static void nan_and_infinity_stay_in_their_segment(void **state) {
             begin < end && s % 2 != 0 ? random_below(&seed, (end - begin) * parts) : -1;
         for (int64_t i = 0; i < (end - begin) * parts; ++i)
             if (all || i == one)
-                write_number(pair->type->scalar, t.arrays[0], begin * parts + i,
+                write_number(pair->type->scalar, t.before[0], begin * parts + i,
                              specials[(s + 1) % 3]);
     }
     trial_check_layouts(&t);
@@ -103,22 +105,17 @@ static void same_bits_again_and_at_any_alignment(void **state) {
     uint64_t seed = 6;
     shape lengths = shape_named("mixed", typical_size(*state) / 2, &seed);
     trial t = trial_begin(*state, &lengths, &seed);
-    for (layout how = ids_32; how <= offsets_32; how += 2) {
-        t.shifted = false;
-        trial_check(&t, how);
-        const uint64_t digest = trial_digest(&t);
-        t.shifted = true;
-        trial_check(&t, how);
-        assert_int_equal(trial_digest(&t), digest);
-    }
+    trial_check_alignments(&t, ids_32);
+    trial_check_alignments(&t, offsets_32);
     trial_end(&t);
     shape_free(&lengths);
 }
 
 int reduction_tests(void) {
-    return RUN_FOR_PAIRS(distributions_of_lengths, NULL) + RUN_FOR_PAIRS(uniform_lengths, NULL) +
-           RUN_FOR_PAIRS(nothing_but_padding, NULL) +
-           RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, NULL) +
+    return RUN_FOR_PAIRS(distributions_of_lengths, is_reduction) +
+           RUN_FOR_PAIRS(uniform_lengths, is_reduction) +
+           RUN_FOR_PAIRS(nothing_but_padding, is_reduction) +
+           RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, is_reduction) +
            RUN_FOR_PAIRS(nan_and_infinity_stay_in_their_segment, is_floating) +
-           RUN_FOR_PAIRS(same_bits_again_and_at_any_alignment, NULL);
+           RUN_FOR_PAIRS(same_bits_again_and_at_any_alignment, is_reduction);
 }

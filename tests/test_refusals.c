@@ -5,14 +5,14 @@
 
 static void refuse(trial *t, segops_segments seg, segops_status status) {
     assert_status(trial_call(t, seg), status);
-    assert_true(trial_outputs_are_dirt(t));
+    assert_true(trial_wrote_nothing(t));
 }
 
 static void bad_segments_are_refused(void **state) {
     uint64_t seed = 1;
     shape lengths = shape_uniform(2, 2);
     trial t = trial_begin(*state, &lengths, &seed);
-    described where = describe_shape(ids_64, &lengths, false);
+    described where = describe_shape(ids_64, &lengths, 0);
     const int64_t *const index = where.index.data;
     const segops_segments good = where.seg;
 
@@ -31,7 +31,11 @@ static void bad_segments_are_refused(void **state) {
     refuse(&t, (segops_segments){0}, SEGOPS_ERROR_UNSUPPORTED);
     refuse(&t, segops_if_empty(segops_if_empty(good, 1), 1), SEGOPS_ERROR_MODIFIER);
     refuse(&t, segops_if_empty(segops_uniform(-2, 2), 1), SEGOPS_ERROR_SIZE);
-    if (is_integer(t.pair->type->scalar)) {
+    if (!is_map(t.pair) && t.pair->engine_kind != engine_tally)
+        refuse(&t, segops_unsorted_ids(index, 4, 2), SEGOPS_ERROR_UNSORTED);
+    if (!is_reduction(t.pair)) {
+        refuse(&t, segops_if_empty(good, 0), SEGOPS_ERROR_UNSUPPORTED);
+    } else if (is_integer(t.pair->type->scalar)) {
         const double too_high = t.pair->type->scalar == kind_i32 ? 0x1p31 : 0x1p63;
         const double unfit[] = {0.5, NAN, INFINITY, too_high, -2 * too_high};
         for (int i = 0; i < COUNT(unfit); ++i)
@@ -46,7 +50,9 @@ static void bad_pointers_are_refused(void **state) {
     const pair_info *const pair = *state;
     unsigned char contents[4 * sizeof(segops_mat33d)];
     buffer memory = output_buffer(NULL, sizeof contents, 0);
-    const segops_segments seg = segops_uniform(2, 2);
+    const segops_segments seg = pair->engine_kind == engine_offsets
+                                    ? segops_sorted_ids_i32(memory.data, 4, 2)
+                                    : segops_uniform(2, 2);
     void *arrays[max_arrays];
     for (int a = 0; a < max_arrays; ++a)
         arrays[a] = memory.data;
@@ -129,6 +135,6 @@ int refusal_tests(void) {
         cmocka_unit_test(every_status_has_its_own_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(bad_segments_are_refused, NULL) +
+           RUN_FOR_PAIRS(bad_segments_are_refused, takes_segments) +
            RUN_FOR_PAIRS(bad_pointers_are_refused, NULL);
 }

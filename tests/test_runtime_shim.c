@@ -104,5 +104,6 @@ int runtime_tests(void) {
         cmocka_unit_test(calls_that_wait_refuse_a_capture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(a_call_is_one_launch_or_an_error, NULL);
+           RUN_FOR_PAIRS(a_call_is_one_launch_or_an_error, is_reduction) +
+           RUN_FOR_PAIRS(a_call_is_one_launch_or_an_error, is_map);
 }

@@ -69,6 +69,29 @@ int main(void) {
     EXPECT(segops_min(&ctx, seg, y, &d), d == 3);
     EXPECT(segops_count(&ctx, seg, &small), small == 2);
     EXPECT(segops_count(&ctx, segops_uniform(9, 1), &big), big == 9);
+
+    const segops_segments any = segops_unsorted_ids(ids, 2, 1);
+    const segops_mat33f turn = {{{0, -1, 0}, {1, 0, 0}, {0, 0, 1}}};
+    const int32_t by[] = {2, 0};
+    segops_vec3f w[2];
+    int64_t index[3];
+    EXPECT(segops_broadcast(&ctx, any, x, f), f[1] == 3);
+    EXPECT(segops_mul(&ctx, any, cuda_v, x, w), w[0].z == 18);
+    EXPECT(segops_add(&ctx, any, v, v, w), w[1].z == 7);
+    EXPECT(segops_add(&ctx, any, v, x, w), w[1].z == 4);
+    EXPECT(segops_add(&ctx, any, x, v, w), w[1].z == 11);
+    EXPECT(segops_add(&ctx, any, x, x, f), f[1] == 8);
+    EXPECT(segops_add_scalar(&ctx, any, v, x, w), w[1].z == 4);
+    EXPECT(segops_add_to_scalar(&ctx, any, x, v, w), w[1].z == 11);
+    EXPECT(segops_sub(&ctx, any, x, x, f), f[1] == 2);
+    EXPECT(segops_matvec(&ctx, any, v, &turn, w), w[0].x == 3 && w[0].y == -2);
+    EXPECT(segops_transform(&ctx, any, v, &turn, w), w[0].x == -3 && w[0].y == 2);
+    EXPECT(segops_axpy(&ctx, any, x, v, w), w[0].x == 3);
+    EXPECT(segops_axpby(&ctx, any, x, x, x + 1, x, f), f[1] == 40);
+    EXPECT(segops_div(&ctx, 2, x, by, f), f[0] == 1.5F && f[1] == 0);
+    EXPECT(segops_ids_to_offsets(&ctx, seg, index), index[1] == 2);
+    EXPECT(segops_offsets_to_ids(&ctx, segops_uniform(1, 3), index), index[1] == 1);
+    EXPECT(segops_counts_to_offsets(&ctx, 2, offsets, index), index[1] == 0 && index[2] == 2);
 #ifdef __CUDACC__
     const __half cuda_h[] = {__float2half(3), __float2half(5)};
     const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};

@@ -24,6 +24,9 @@ struct dim3 {
 struct alignas(16) uint4 {
     unsigned x, y, z, w;
 };
+struct alignas(8) uint2 {
+    unsigned x, y;
+};
 extern dim3 threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
@@ -53,6 +56,19 @@ inline unsigned atomicInc(unsigned *address, unsigned last) {
 template <class Value>
 Value atomicMin(Value *address, Value value) {
     return std::exchange(*address, value < *address ? value : *address);
+}
+
+template <class Value>
+Value atomicMax(Value *address, Value value) {
+    return std::exchange(*address, value > *address ? value : *address);
+}
+template <class Value>
+Value atomicAdd(Value *address, Value value) {
+    return std::exchange(*address, *address + value);
+}
+template <class Value>
+Value atomicCAS(Value *address, Value expected, Value value) {
+    return std::exchange(*address, *address == expected ? value : *address);
 }
 
 enum cudaError_t {

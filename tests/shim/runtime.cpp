@@ -13,7 +13,9 @@ namespace {
 
 template <class Action>
 cudaError_t attempt(Action action) {
-    if (shim.calls_until_failure > 0 && --shim.calls_until_failure == 0)
+    const bool fails = shim.calls_until_failure == 1;
+    shim.calls_until_failure -= shim.calls_until_failure > 0;
+    if (fails)
         return cudaErrorUnknown;
     action();
     return cudaSuccess;

@@ -15,18 +15,25 @@ SEGOPS_IMPL_TYPES(TYPE_INFO)
 
 #define TAKE_ARRAY(type, role, shape, name) void *const name = *arrays++;
 #define PASS_ARRAY(type, role, shape, name) , name
+#define PASS_WHERE(type, name) WHERE_##name
+#define WHERE_seg seg
+#define WHERE_n seg.impl.n
+#define WHERE_m seg.impl.m
 #define CALL(op, type)                                                                             \
     static segops_status call_##op##_##type(segops_context *ctx, segops_segments seg,              \
                                             void *const *arrays) {                                 \
         SEGOPS_IMPL_ARRAYS(TAKE_ARRAY, op, type)                                                   \
-        return segops_##op##_##type(ctx, seg SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type));            \
+        return segops_##op##_##type(ctx, SEGOPS_IMPL_WHERE(PASS_WHERE, op)                         \
+                                             SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type));            \
     }
 BUILT_PAIRS(CALL)
 
 #define ARRAY_INFO(type, role, shape, name) {role_##role, &SEGOPS_IMPL_SHAPED(info_, shape, type)},
+#define ENGINE(engine, family, form) engine_##engine
 #define PAIR_INFO(op, type)                                                                        \
     {#op "_" #type,                                                                                \
      #op,                                                                                          \
+     SEGOPS_IMPL_OP_##op(ENGINE),                                                                  \
      &info_##type,                                                                                 \
      call_##op##_##type,                                                                           \
      {SEGOPS_IMPL_ARRAYS(ARRAY_INFO, op, type)}},

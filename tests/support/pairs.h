@@ -4,6 +4,8 @@
 
 #include "segops.h"
 
+#include <stdbool.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -24,18 +26,38 @@ typedef struct type_info {
     int parts;
 } type_info;
 
-typedef enum array_role { role_input, role_result } array_role;
+typedef enum array_role {
+    role_input,
+    role_output,
+    role_update,
+    role_value,
+    role_result,
+    role_bounds
+} array_role;
 
 typedef struct array_info {
     array_role role;
     const type_info *type; /* null after a pair's last array */
 } array_info;
 
+typedef enum engine {
+    engine_reduction,
+    engine_average,
+    engine_tally,
+    engine_map,
+    engine_elementwise,
+    engine_offsets,
+    engine_ids,
+    engine_prefix
+} engine;
+
 enum { max_arrays = 5 };
 
 typedef struct pair_info {
     const char *name, *op;
+    engine engine_kind;
     const type_info *type;
+    /* A call that takes n or m in place of segments gets that of `seg`. */
     segops_status (*call)(segops_context *ctx, segops_segments seg, void *const *arrays);
     array_info arrays[max_arrays + 1];
 } pair_info;
@@ -49,9 +71,20 @@ const pair_info *find_pair(const char *name);
 static inline size_t element_bytes(const type_info *type) {
     return type->scalar_bytes * (size_t)type->parts;
 }
-static inline int is_written(const array_info *array) { return array->role == role_result; }
+static inline bool is_reduction(const pair_info *pair) { return pair->engine_kind <= engine_tally; }
+static inline bool is_map(const pair_info *pair) { return pair->engine_kind == engine_map; }
+static inline bool takes_segments(const pair_info *pair) {
+    return pair->engine_kind != engine_elementwise && pair->engine_kind != engine_prefix;
+}
+static inline bool is_read(const array_info *array) {
+    return array->role == role_input || array->role == role_update || array->role == role_value;
+}
+static inline bool is_written(const array_info *array) {
+    return array->role != role_input && array->role != role_value;
+}
+static inline bool is_per_element(const array_info *array) { return array->role <= role_update; }
 static inline int64_t array_length(const array_info *array, int64_t n, int64_t m) {
-    return array->role == role_result ? m : n;
+    return is_per_element(array) ? n : m + (array->role == role_bounds);
 }
 
 #ifdef __cplusplus

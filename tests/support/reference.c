@@ -113,10 +113,69 @@ REFERENCE(count) {
     return (expectation){{(number)(end - begin)}, {0}};
 }
 
-reduction_reference *find_reduction_reference(const char *op) {
-#define MATCH(unused, name)                                                                        \
+/* Component k, or the only one. */
+static number operand(const pair_info *pair, void *const *arrays, int array, int64_t i, int64_t s,
+                      int k) {
+    const array_info *const info = &pair->arrays[array];
+    return part(pair, arrays, array, is_per_element(info) ? i : s, k % info->type->parts);
+}
+
+/* A map's terms are exact in long double, or nearly, so it gets far less room than a sum. */
+#define MAP_REFERENCE(op, ...)                                                                     \
+    static expectation expect_##op(const pair_info *pair, void *const *arrays, int64_t i,          \
+                                   int64_t s) {                                                    \
+        expectation result = {{0}, {0}};                                                           \
+        for (int k = 0; k < pair->type->parts; ++k) {                                              \
+            const number terms[] = {__VA_ARGS__};                                                  \
+            for (size_t term = 0; term < sizeof terms / sizeof *terms; ++term)                     \
+                add_term(&result, k, terms[term]);                                                 \
+            result.scale[k] /= 32;                                                                 \
+        }                                                                                          \
+        return result;                                                                             \
+    }
+#define ARRAY(array) operand(pair, arrays, array, i, s, k)
+#define PRODUCT(j, row, column)                                                                    \
+    (part(pair, arrays, 0, i, j) * part(pair, arrays, 1, s, 3 * (row) + (column)))
+
+MAP_REFERENCE(broadcast, ARRAY(0))
+MAP_REFERENCE(mul, ARRAY(0) * ARRAY(1))
+MAP_REFERENCE(add, ARRAY(0), ARRAY(1))
+MAP_REFERENCE(sub, ARRAY(0), -ARRAY(1))
+MAP_REFERENCE(matvec, PRODUCT(0, 0, k), PRODUCT(1, 1, k), PRODUCT(2, 2, k))
+MAP_REFERENCE(transform, PRODUCT(0, k, 0), PRODUCT(1, k, 1), PRODUCT(2, k, 2))
+MAP_REFERENCE(axpy, ARRAY(0) * ARRAY(1), ARRAY(2))
+MAP_REFERENCE(axpby, ARRAY(0) * ARRAY(1), ARRAY(2) * ARRAY(3))
+MAP_REFERENCE(div, ARRAY(1) != 0 ? ARRAY(0) / ARRAY(1) : 0)
+
+#define MATCH(name, function)                                                                      \
     if (strcmp(op, #name) == 0)                                                                    \
-        return expect_##name;
-    SEGOPS_IMPL_OPS(MATCH, ~)
+    return expect_##function
+
+reduction_reference *find_reduction_reference(const char *op) {
+    MATCH(sum, sum);
+    MATCH(component_sum, component_sum);
+    MATCH(dot, dot);
+    MATCH(inner_products, inner_products);
+    MATCH(max_norm, max_norm);
+    MATCH(max, max);
+    MATCH(min, min);
+    MATCH(mean, mean);
+    MATCH(rms_norm, rms_norm);
+    MATCH(count, count);
+    return NULL;
+}
+
+map_reference *find_map_reference(const char *op) {
+    MATCH(broadcast, broadcast);
+    MATCH(mul, mul);
+    MATCH(add, add);
+    MATCH(add_scalar, add);
+    MATCH(add_to_scalar, add);
+    MATCH(sub, sub);
+    MATCH(matvec, matvec);
+    MATCH(transform, transform);
+    MATCH(axpy, axpy);
+    MATCH(axpby, axpby);
+    MATCH(div, div);
     return NULL;
 }

@@ -14,7 +14,11 @@ typedef struct expectation {
 typedef expectation reduction_reference(const pair_info *pair, void *const *arrays, int64_t begin,
                                         int64_t end);
 
+/* For element i, of segment s. */
+typedef expectation map_reference(const pair_info *pair, void *const *arrays, int64_t i, int64_t s);
+
 /* Null if the operation has none. */
 reduction_reference *find_reduction_reference(const char *op);
+map_reference *find_map_reference(const char *op);
 
 #endif

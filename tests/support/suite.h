@@ -52,6 +52,8 @@ void free_buffer(buffer *old);
 
 /* The groups of tests. Each returns how many failed. */
 int reduction_tests(void);
+int map_tests(void);
+int conversion_tests(void);
 int case_tests(void);
 int broken_tests(void);
 int refusal_tests(void);

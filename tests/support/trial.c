@@ -4,13 +4,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-described describe_index(layout how, const int64_t *index, int64_t n, int64_t m, bool shifted) {
+#define DESCRIBE(how, index, n, m)                                                                 \
+    ((how) >= unsorted_32 ? segops_unsorted_ids(index, n, m)                                       \
+     : has_ids(how)       ? segops_sorted_ids(index, n, m)                                         \
+                          : segops_offsets(index, n, m))
+
+described describe_index(layout how, const int64_t *index, int64_t n, int64_t m, int shift) {
     const size_t count = (size_t)(has_ids(how) ? n : m + 1);
     described result;
-    if (how == ids_64 || how == offsets_64) {
-        result.index = input_buffer(index, count * sizeof *index, shifted ? sizeof *index : 0);
-        const int64_t *const wide = result.index.data;
-        result.seg = has_ids(how) ? segops_sorted_ids(wide, n, m) : segops_offsets(wide, n, m);
+    if (how == ids_64 || how == offsets_64 || how == unsorted_64) {
+        result.index = input_buffer(index, count * sizeof *index, (size_t)shift * sizeof *index);
+        result.seg = DESCRIBE(how, (int64_t *)result.index.data, n, m);
         return result;
     }
     int32_t *const host = allocate(count * sizeof *host);
@@ -18,31 +22,38 @@ described describe_index(layout how, const int64_t *index, int64_t n, int64_t m,
         host[i] = index[i] < INT32_MIN   ? INT32_MIN
                   : index[i] > INT32_MAX ? INT32_MAX
                                          : (int32_t)index[i];
-    result.index = input_buffer(host, count * sizeof *host, shifted ? sizeof *host : 0);
+    result.index = input_buffer(host, count * sizeof *host, (size_t)shift * sizeof *host);
     free(host);
-    const int32_t *const narrow = result.index.data;
-    result.seg = has_ids(how) ? segops_sorted_ids(narrow, n, m) : segops_offsets(narrow, n, m);
+    result.seg = DESCRIBE(how, (int32_t *)result.index.data, n, m);
     return result;
 }
 
-described describe_shape(layout how, const shape *lengths, bool shifted) {
+int64_t *ids_of_shape(layout how, const shape *lengths) {
+    /* Padding is in no order. Some of it has a low word that looks like a valid id. */
     const int64_t *const offsets = lengths->offsets;
+    const int64_t m = lengths->m;
+    const int64_t in_front[] = {-1, INT64_MIN, -7, -(INT64_C(1) << 32)};
+    const int64_t behind[] = {m, INT64_MAX, m + 9, INT64_C(1) << 32};
+    int64_t *const ids = allocate((size_t)lengths->n * sizeof *ids);
+    uint64_t seed = (uint64_t)m;
+    for (int64_t i = 0, s = 0; i < lengths->n; ++i) {
+        while (s < m && offsets[s + 1] <= i)
+            ++s;
+        const int64_t place = how >= unsorted_32 ? random_below(&seed, i + 1) : i;
+        ids[i] = place < i ? ids[place] : 0;
+        ids[place] = i < offsets[0] ? in_front[i % 4] : s == m ? behind[i % 4] : s;
+    }
+    return ids;
+}
+
+described describe_shape(layout how, const shape *lengths, int shift) {
     const int64_t m = lengths->m;
     if (how == uniform)
         return (described){segops_uniform(m > 0 ? lengths->n / m : 0, m), {0}};
     if (!has_ids(how))
-        return describe_index(how, offsets, lengths->n, m, shifted);
-
-    /* Padding is in no order. Some of it has a low word that looks like a valid id. */
-    const int64_t in_front[] = {-1, INT64_MIN, -7, -(INT64_C(1) << 32)};
-    const int64_t behind[] = {m, INT64_MAX, m + 9, INT64_C(1) << 32};
-    int64_t *const ids = allocate((size_t)lengths->n * sizeof *ids);
-    for (int64_t i = 0, s = 0; i < lengths->n; ++i) {
-        while (s < m && offsets[s + 1] <= i)
-            ++s;
-        ids[i] = i < offsets[0] ? in_front[i % 4] : s == m ? behind[i % 4] : s;
-    }
-    const described result = describe_index(how, ids, lengths->n, m, shifted);
+        return describe_index(how, lengths->offsets, lengths->n, m, shift);
+    int64_t *const ids = ids_of_shape(how, lengths);
+    const described result = describe_index(how, ids, lengths->n, m, shift);
     free(ids);
     return result;
 }
@@ -51,67 +62,97 @@ trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed) {
     trial t = {.pair = pair, .lengths = lengths};
     for (const array_info *array = pair->arrays; array->type != NULL; ++array, ++t.count) {
         const int64_t length = array_length(array, lengths->n, lengths->m);
-        t.bytes[t.count] = (size_t)length * element_bytes(array->type);
-        t.arrays[t.count] = allocate(t.bytes[t.count]);
-        if (!is_written(array))
-            fill_random(array->type->scalar, t.arrays[t.count], length * array->type->parts, seed);
+        const size_t bytes = t.bytes[t.count] = (size_t)length * element_bytes(array->type);
+        t.before[t.count] = memset(allocate(bytes), dirt, bytes);
+        t.after[t.count] = is_written(array) ? allocate(bytes) : NULL;
+        if (is_read(array))
+            fill_random(array->type->scalar, t.before[t.count], length * array->type->parts, seed);
     }
     return t;
 }
 
 void trial_end(trial *old) {
-    for (int a = 0; a < old->count; ++a)
-        free(old->arrays[a]);
+    for (int a = 0; a < old->count; ++a) {
+        free(old->before[a]);
+        free(old->after[a]);
+    }
+}
+
+static const void *first_contents(const trial *t, int array) {
+    return t->before[t->in_place > 0 && array == t->count - 1 ? t->in_place - 1 : array];
 }
 
 segops_status trial_call(trial *t, segops_segments seg) {
     buffer buffers[max_arrays];
-    void *pointers[max_arrays];
+    void *pointers[max_arrays] = {0};
     for (int a = 0; a < t->count; ++a) {
-        const array_info *const array = &t->pair->arrays[a];
-        const size_t shift = t->shifted ? array->type->scalar_bytes : 0;
-        buffers[a] = is_written(array) ? output_buffer(NULL, t->bytes[a], shift)
-                                       : input_buffer(t->arrays[a], t->bytes[a], shift);
+        const size_t shift = (size_t)t->shifts[a] * t->pair->arrays[a].type->scalar_bytes;
+        buffers[a] = (t->after[a] != NULL ? output_buffer : input_buffer)(first_contents(t, a),
+                                                                          t->bytes[a], shift);
         pointers[a] = buffers[a].data;
     }
+    if (t->in_place > 0)
+        pointers[t->in_place - 1] = pointers[t->count - 1];
     const segops_status status =
         t->pair->call(&context, t->has_fill ? segops_if_empty(seg, t->fill) : seg, pointers);
     for (int a = 0; a < t->count; ++a) {
-        if (is_written(&t->pair->arrays[a]))
-            read_buffer(&buffers[a], t->arrays[a]);
+        if (t->after[a] != NULL)
+            read_buffer(&buffers[a], t->after[a]);
         free_buffer(&buffers[a]);
     }
     return status;
 }
 
-static void compare_reduction(const trial *t, layout how) {
-    reduction_reference *const reference = find_reduction_reference(t->pair->op);
-    const int64_t *const offsets = t->lengths->offsets;
-    for (int64_t s = 0; s < t->lengths->m; ++s) {
-        const expectation want = reference(t->pair, t->arrays, offsets[s], offsets[s + 1]);
-        const bool filled = t->has_fill && offsets[s] == offsets[s + 1];
-        int at = 0;
-        for (int a = 0; a < t->count; ++a) {
-            const type_info *const type = t->pair->arrays[a].type;
-            for (int k = 0; k < type->parts && is_written(&t->pair->arrays[a]); ++k, ++at) {
-                const number got = read_number(type->scalar, t->arrays[a], s * type->parts + k);
-                const number value = filled ? t->fill : want.value[at];
-                if (!is_close(type->scalar, got, value, want.scale[at]))
-                    fail_msg("%s, layout %d, n %" PRId64 ", m %" PRId64 ": segment %" PRId64
-                             " [%" PRId64 ", %" PRId64 ") has %.20Lg at %d, not %.20Lg",
-                             t->pair->name, how, t->lengths->n, t->lengths->m, s, offsets[s],
-                             offsets[s + 1], got, at, value);
-            }
+/* Compares entry `index` of every output. */
+static void compare(const trial *t, layout how, int64_t index, const expectation *want,
+                    bool filled) {
+    for (int a = 0, at = 0; a < t->count; ++a) {
+        const type_info *const type = t->pair->arrays[a].type;
+        for (int k = 0; k < type->parts && t->after[a] != NULL; ++k, ++at) {
+            const number got = read_number(type->scalar, t->after[a], index * type->parts + k);
+            const number value = filled ? t->fill : want->value[at];
+            if (!is_close(type->scalar, got, value, want->scale[at]))
+                fail_msg("%s, layout %d, n %" PRId64 ", m %" PRId64 ": output %" PRId64
+                         ", part %d is %.20Lg, not %.20Lg",
+                         t->pair->name, how, t->lengths->n, t->lengths->m, index, at, got, value);
         }
     }
 }
 
+static void compare_reduction(const trial *t, layout how) {
+    reduction_reference *const reference = find_reduction_reference(t->pair->op);
+    const int64_t *const offsets = t->lengths->offsets;
+    assert_non_null(reference);
+    for (int64_t s = 0; s < t->lengths->m; ++s) {
+        const expectation want = reference(t->pair, t->before, offsets[s], offsets[s + 1]);
+        compare(t, how, s, &want, t->has_fill && offsets[s] == offsets[s + 1]);
+    }
+}
+
+static void compare_map(const trial *t, layout how) {
+    map_reference *const reference = find_map_reference(t->pair->op);
+    const int out = t->count - 1;
+    const size_t bytes = element_bytes(t->pair->arrays[out].type);
+    int64_t *const ids = ids_of_shape(how, t->lengths);
+    assert_non_null(reference);
+    for (int64_t i = 0; i < t->lengths->n; ++i) {
+        if (ids[i] >= 0 && ids[i] < t->lengths->m) {
+            const expectation want = reference(t->pair, t->before, i, ids[i]);
+            compare(t, how, i, &want, false);
+        } else {
+            assert_memory_equal((const char *)t->after[out] + (size_t)i * bytes,
+                                (const char *)first_contents(t, out) + (size_t)i * bytes, bytes);
+        }
+    }
+    free(ids);
+}
+
 void trial_check(trial *t, layout how) {
-    described where = describe_shape(how, t->lengths, t->shifted);
+    described where = describe_shape(how, t->lengths, t->shifts[max_arrays]);
     assert_ok(trial_call(t, where.seg));
     assert_ok(segops_sync(&context));
     free_buffer(&where.index);
-    compare_reduction(t, how);
+    (is_reduction(t->pair) ? compare_reduction : compare_map)(t, how);
 }
 
 static bool is_uniform(const shape *lengths) {
@@ -122,22 +163,36 @@ static bool is_uniform(const shape *lengths) {
 }
 
 void trial_check_layouts(trial *t) {
-    for (layout how = ids_32; how <= (is_uniform(t->lengths) ? uniform : offsets_64); ++how)
+    const bool any_order = is_map(t->pair) || t->pair->engine_kind == engine_tally;
+    for (layout how = ids_32; how <= (any_order ? unsorted_64 : uniform); ++how)
+        if (how != uniform || is_uniform(t->lengths))
+            trial_check(t, how);
+}
+
+void trial_check_alignments(trial *t, layout how) {
+    uint64_t seed = (uint64_t)t->lengths->n;
+    trial_check(t, how);
+    const uint64_t digest = trial_digest(t);
+    for (int alike = 1; alike >= 0; --alike) {
+        for (int a = 0; a <= max_arrays; ++a)
+            t->shifts[a] = alike ? 1 : (int)random_below(&seed, 32);
         trial_check(t, how);
+        assert_int_equal(trial_digest(t), digest);
+    }
+    memset(t->shifts, 0, sizeof t->shifts);
 }
 
 uint64_t trial_digest(const trial *t) {
     uint64_t digest = 0;
     for (int a = 0; a < t->count; ++a)
-        for (size_t i = 0; i < t->bytes[a] && is_written(&t->pair->arrays[a]); ++i)
-            digest = (digest ^ ((const unsigned char *)t->arrays[a])[i]) * 0x100000001b3U;
+        for (size_t i = 0; i < t->bytes[a] && t->after[a] != NULL; ++i)
+            digest = (digest ^ ((const unsigned char *)t->after[a])[i]) * 0x100000001b3U;
     return digest;
 }
 
-bool trial_outputs_are_dirt(const trial *t) {
+bool trial_wrote_nothing(const trial *t) {
     for (int a = 0; a < t->count; ++a)
-        for (size_t i = 0; i < t->bytes[a] && is_written(&t->pair->arrays[a]); ++i)
-            if (((const unsigned char *)t->arrays[a])[i] != dirt)
-                return false;
+        if (t->after[a] != NULL && memcmp(t->after[a], first_contents(t, a), t->bytes[a]) != 0)
+            return false;
     return true;
 }

@@ -5,17 +5,27 @@
 #include "numbers.h"
 #include "suite.h"
 
-typedef enum layout { ids_32, ids_64, offsets_32, offsets_64, uniform } layout;
+typedef enum layout {
+    ids_32,
+    ids_64,
+    offsets_32,
+    offsets_64,
+    uniform,
+    unsorted_32,
+    unsorted_64
+} layout;
 
-static inline bool has_ids(layout how) { return how == ids_32 || how == ids_64; }
+static inline bool has_ids(layout how) { return how <= ids_64 || how >= unsorted_32; }
 
 typedef struct trial {
     const pair_info *pair;
     const shape *lengths;
-    void *arrays[max_arrays]; /* outputs hold the latest run's results */
+    void *before[max_arrays]; /* what a call is given; dirt, for an array that it only writes */
+    void *after[max_arrays];  /* what the latest call left in the arrays that it writes */
     size_t bytes[max_arrays];
     int count;
-    bool shifted; /* every pointer is one scalar past an aligned address */
+    int shifts[max_arrays + 1]; /* scalars past an aligned address; the last is the index's */
+    int in_place;               /* 1 + the input that is also the output, or 0 */
     bool has_fill;
     double fill;
 } trial;
@@ -27,8 +37,10 @@ typedef struct described {
 } described;
 
 /* From the ids or offsets as they are, valid or not. */
-described describe_index(layout how, const int64_t *index, int64_t n, int64_t m, bool shifted);
-described describe_shape(layout how, const shape *lengths, bool shifted);
+described describe_index(layout how, const int64_t *index, int64_t n, int64_t m, int shift);
+described describe_shape(layout how, const shape *lengths, int shift);
+/* What describe_shape uses, for the caller to free. Unsorted ids are shuffled. */
+int64_t *ids_of_shape(layout how, const shape *lengths);
 
 /* With random inputs. */
 trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed);
@@ -38,11 +50,13 @@ void trial_end(trial *old);
 segops_status trial_call(trial *t, segops_segments seg);
 /* Calls it on the trial's own shape, and compares every output with the reference. */
 void trial_check(trial *t, layout how);
-/* Checks every layout that can describe the shape. */
+/* Checks every layout that can describe the shape, and that the pair takes. */
 void trial_check_layouts(trial *t);
+/* Checks that the bits are the same with every pointer shifted, alike and then unalike. */
+void trial_check_alignments(trial *t, layout how);
 
 /* A hash of the outputs' bits. */
 uint64_t trial_digest(const trial *t);
-bool trial_outputs_are_dirt(const trial *t);
+bool trial_wrote_nothing(const trial *t);
 
 #endif

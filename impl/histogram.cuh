@@ -1,0 +1,89 @@
+/* Counts unsorted ids. Integer atomics give the same bits in any order. */
+#ifndef SEGOPS_IMPL_HISTOGRAM_CUH
+#define SEGOPS_IMPL_HISTOGRAM_CUH
+
+#include "launch.cuh"
+#include "warp.cuh"
+
+#include <type_traits>
+
+namespace segops_impl {
+
+/* Atomics on one address take turns, so each block first gathers what it can in shared memory.
+ * A slot serves the first id that reaches it, which is likely to be a common one. */
+struct histogram_cache {
+    static constexpr uint32_t slots = 4096;
+    uint32_t owners[slots]; /* 1 + id / slots, or 0 */
+    uint32_t counts[slots];
+};
+
+template <class Count>
+SEGOPS_IMPL_DEVICE void add_count(Count *total, uint32_t count) {
+    typedef std::conditional_t<sizeof(Count) == 4, unsigned, unsigned long long> atomic;
+    atomicAdd(reinterpret_cast<atomic *>(total), atomic{count});
+}
+
+template <class Count>
+__global__ void histogram_kernel(segops_impl_layout seg, Count *out) {
+    constexpr uint32_t slots = histogram_cache::slots;
+    auto &cache = *reinterpret_cast<histogram_cache *>(shared_memory);
+    for (uint32_t slot = threadIdx.x; slot < slots; slot += block_threads)
+        cache.owners[slot] = cache.counts[slot] = 0;
+    __syncthreads();
+
+    /* A thread also counts a run of one id by itself, which covers one that comes too late. */
+    uint64_t id = UINT64_MAX;
+    uint32_t run = 0;
+    const auto end_run = [&] {
+        if (id >= static_cast<uint64_t>(seg.m))
+            return;
+        const auto owner = static_cast<uint32_t>(id / slots + 1);
+        const uint32_t found = atomicCAS(&cache.owners[id % slots], 0U, owner);
+        if (found == 0 || found == owner)
+            atomicAdd(&cache.counts[id % slots], run);
+        else
+            add_count(out + id, run);
+    };
+    for (int64_t i = first_item(); i < seg.n; i += item_step()) {
+        const auto next = static_cast<uint64_t>(segops_impl_id(&seg, i));
+        if (next != id) {
+            end_run();
+            id = next;
+            run = 0;
+        }
+        ++run;
+    }
+    end_run();
+
+    __syncthreads();
+    for (uint32_t slot = threadIdx.x; slot < slots; slot += block_threads)
+        if (cache.owners[slot] != 0)
+            add_count(out + uint64_t{cache.owners[slot] - 1} * slots + slot, cache.counts[slot]);
+}
+
+template <class Count>
+__global__ void fill_zeros_kernel(int64_t m, Count *out, Count fill) {
+    for (int64_t s = first_item(); s < m; s += item_step())
+        if (out[s] == 0)
+            out[s] = fill;
+}
+
+/* Needs m > 0. */
+template <class Count>
+segops_status cuda_histogram(segops_context *ctx, segops_impl_layout seg, Count *out, Count fill) {
+    SEGOPS_IMPL_TRY(checked(
+        ctx, cudaMemsetAsync(out, 0, static_cast<size_t>(seg.m) * sizeof *out, ctx->impl.stream)));
+    const int64_t wanted = segops_impl_min(divide_up(seg.n, histogram_cache::slots),
+                                           int64_t{ctx->impl.multiprocessors} * convert_blocks);
+    const int64_t blocks =
+        segops_impl_max(wanted, (seg.n >> 31) + 1); /* a block counts in 32 bits */
+    SEGOPS_IMPL_TRY(
+        launch(ctx, histogram_kernel<Count>, blocks, sizeof(histogram_cache), seg, out));
+    if (fill == 0)
+        return SEGOPS_OK;
+    return launch(ctx, fill_zeros_kernel<Count>, stride_blocks(ctx, seg.m), 0, seg.m, out, fill);
+}
+
+} // namespace segops_impl
+
+#endif

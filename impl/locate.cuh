@@ -1,0 +1,180 @@
+/* Finds the segment of each element that a lane holds of a map's tile. Needs 0 < m < 2^31. */
+#ifndef SEGOPS_IMPL_LOCATE_CUH
+#define SEGOPS_IMPL_LOCATE_CUH
+
+#include "index_view.cuh"
+#include "map_tile.cuh"
+#include "partition.cuh"
+
+namespace segops_impl {
+
+template <class Op>
+using tile_segments = uint32_t[Op::rows][Op::width];
+
+/* Sets each element's segment to segment_of(row, k). */
+template <class Op, class SegmentOf>
+SEGOPS_IMPL_DEVICE void assign(tile_segments<Op> &segments, SegmentOf segment_of) {
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t k = 0; k < Op::rows * Op::width; ++k)
+        segments[k / Op::width][k % Op::width] = segment_of(k / Op::width, k % Op::width);
+}
+
+template <class Op>
+SEGOPS_IMPL_DEVICE void drop_missing(tile_segments<Op> &segments, const tile_span &span) {
+    if (span.end - span.begin < Op::length)
+        assign<Op>(segments, [&](uint32_t row, uint32_t k) {
+            return span.has(Op::place(row) + k) ? segments[row][k] : no_segment;
+        });
+}
+
+template <class Op, class Id>
+SEGOPS_IMPL_DEVICE void locate_by_ids(tile_segments<Op> &segments, const segops_impl_layout &seg,
+                                      const tile_span &span) {
+    held_input<Id, Id, Op::width, Op::rows> ids;
+    ids.load(static_cast<const Id *>(seg.index), span);
+    assign<Op>(segments, [&](uint32_t row, uint32_t k) {
+        const Id id = ids.packs[row].at[k];
+        return id < static_cast<Id>(seg.m) ? static_cast<uint32_t>(id) : no_segment;
+    });
+}
+
+/* One division for the tile leaves quotients small enough for a product and a shift. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void locate_by_length(tile_segments<Op> &segments, const segops_impl_layout &seg,
+                                         const tile_span &span) {
+    static_assert(2 * Op::length * Op::length <= 1U << 21, "the reciprocal must be exact");
+    const auto length = static_cast<uint64_t>(seg.length);
+    const auto first = static_cast<uint64_t>(span.first + span.begin);
+    const uint64_t segment = first / length;
+    const uint64_t left = length - (first - segment * length);
+
+    /* Beyond the tile's own, a length makes no difference. */
+    const uint32_t divisor = length < Op::length ? static_cast<uint32_t>(length) : Op::length;
+    const uint32_t passed =
+        (left < divisor ? divisor - static_cast<uint32_t>(left) : 0) - span.begin;
+    const uint32_t reciprocal = ((1U << 21) + divisor - 1) / divisor;
+    assign<Op>(segments, [&](uint32_t row, uint32_t k) {
+        return static_cast<uint32_t>(segment) + ((passed + Op::place(row) + k) * reciprocal >> 21);
+    });
+}
+
+/* A warp's way through the offsets that fall within its chunk. An element's rank is the number of
+ * offsets at or before it: 0 for padding in front, m + 1 for padding behind. */
+struct offset_cursor {
+    index_view offsets;
+    uint32_t rank, last_rank; /* of the element before the tile, and of the chunk's last */
+    uint32_t next;            /* offset number `rank`, if that is below last_rank */
+};
+
+SEGOPS_IMPL_DEVICE void advance(offset_cursor &cursor, uint32_t rank) {
+    cursor.rank = rank;
+    if (rank < cursor.last_rank)
+        cursor.next = stored_entry(cursor.offsets, rank);
+}
+
+/* For the elements [first, last]. */
+SEGOPS_IMPL_DEVICE offset_cursor open_cursor(const segops_impl_layout &seg, int64_t first,
+                                             int64_t last) {
+    const int64_t element = this_lane() < 16 ? first : last;
+    const auto reached = [&](int64_t rank) {
+        return segops_impl_read(seg.index, seg.index_bytes, rank - 1) <= element ? 0 : -1;
+    };
+    const auto rank = static_cast<uint32_t>(search(reached, 0, seg.m + 1, seg.m + 1, 0));
+    offset_cursor cursor = {view_from(seg, 0), 0, shuffle(rank, 16), 0};
+    advance(cursor, least(shuffle(rank, 0), cursor.last_rank));
+    return cursor;
+}
+
+/* Leaves each offset's rank at its place in the tile, and returns the last element's. Gives up,
+ * with no_segment, if empty segments make the offsets far outnumber the elements. */
+template <class Op>
+SEGOPS_IMPL_DEVICE uint32_t mark_offsets(const offset_cursor &cursor, uint32_t origin,
+                                         uint32_t *marks) {
+    uint32_t rank = cursor.rank;
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t read = 0; read < 2 * Op::length + 4 * offset_batch; read += offset_batch) {
+        uint32_t batch[offset_rows];
+        stored_rows(cursor.offsets, rank, least(cursor.last_rank - rank, offset_batch),
+                    origin + Op::length, batch);
+        uint32_t inside = 0;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < offset_rows; ++row) {
+            const uint32_t place = batch[row] - origin;
+            if (place < Op::length) /* of several at one place, only the last begins elements */
+                atomicMax(marks + place, rank + row * 32 + this_lane() + 1);
+            inside += count_bits(ballot(place < Op::length));
+        }
+        rank += inside;
+        if (inside < offset_batch)
+            return rank;
+    }
+    return no_segment;
+}
+
+/* An element's rank is the nearest mark at or before it. Marks that earlier tiles left are no
+ * greater than `rank`, so they need no clearing. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void spread_marks(tile_segments<Op> &ranks, uint32_t rank,
+                                     const uint32_t *marks) {
+    held_input<uint32_t, uint32_t, Op::width, Op::rows> mine;
+    mine.load_all(marks);
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < Op::rows; ++row) {
+        uint32_t latest = rank;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < Op::width; ++k)
+            ranks[row][k] = latest = most(latest, mine.packs[row].at[k]);
+        const uint32_t marked = ballot(latest != rank) | 1;
+        const uint32_t below = shuffle(latest, highest_bit(marked & lanes_below()));
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < Op::width; ++k)
+            ranks[row][k] = most(ranks[row][k], this_lane() > 0 ? below : 0);
+        rank = shuffle(latest, highest_bit(marked));
+    }
+}
+
+/* A search for each element, all in step. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void search_ranks(tile_segments<Op> &ranks, const offset_cursor &cursor,
+                                     uint32_t origin) {
+    assign<Op>(ranks, [&](uint32_t, uint32_t) { return cursor.rank; });
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t step = 1U << highest_bit(cursor.last_rank - cursor.rank); step > 0; step /= 2) {
+        assign<Op>(ranks, [&](uint32_t row, uint32_t k) {
+            const uint32_t further = least(ranks[row][k] + step, cursor.last_rank);
+            return stored_entry(cursor.offsets, further - 1) - origin <= Op::place(row) + k
+                       ? further
+                       : ranks[row][k];
+        });
+    }
+}
+
+/* `marks` is the warp's Op::length words of shared memory, zero before its first tile. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void locate_by_offsets(tile_segments<Op> &segments, offset_cursor &cursor,
+                                          uint32_t m, const tile_span &span, uint32_t *marks) {
+    const auto origin = static_cast<uint32_t>(span.first);
+    if (cursor.rank == cursor.last_rank || cursor.next - origin >= Op::length) {
+        assign<Op>(segments, [&](uint32_t, uint32_t) {
+            return cursor.rank <= m ? cursor.rank - 1 : no_segment;
+        });
+        return;
+    }
+    uint32_t rank = mark_offsets<Op>(cursor, origin, marks);
+    __syncwarp();
+    if (rank != no_segment) {
+        spread_marks<Op>(segments, cursor.rank, marks);
+    } else {
+        search_ranks<Op>(segments, cursor, origin);
+        rank = shuffle(segments[Op::rows - 1][Op::width - 1], 31);
+    }
+    __syncwarp();
+    advance(cursor, rank);
+    assign<Op>(segments, [&](uint32_t row, uint32_t k) {
+        return segments[row][k] <= m ? segments[row][k] - 1 : no_segment;
+    });
+}
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,132 @@
+/* The GPU's per-element engine.
+ *
+ * An Op is a map_shape with the types `args` and `held`, the hook `each`, and for_arrays, which
+ * pairs each member of `held` with its array. */
+#ifndef SEGOPS_IMPL_MAP_CUH
+#define SEGOPS_IMPL_MAP_CUH
+
+#include "locate.cuh"
+
+namespace segops_impl {
+
+/* Any value outside [0, m) means none. */
+template <class Position>
+SEGOPS_IMPL_DEVICE int64_t segment_of(const segops_impl_layout &seg, int64_t i) {
+    if (segops_impl_has_ids(&seg))
+        return segops_impl_id(&seg, i);
+    if (seg.layout == segops_impl_uniform)
+        return static_cast<int64_t>(static_cast<uint64_t>(i) / static_cast<uint64_t>(seg.length));
+    const auto bisect = [&](const auto *offsets) {
+        Position low = 0;
+        for (auto high = static_cast<Position>(seg.m) + 1; low < high;) {
+            const Position middle = (low + high) / 2;
+            if (offsets[middle] <= i)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        return static_cast<int64_t>(low) - 1;
+    };
+    return seg.index_bytes == 4 ? bisect(static_cast<const int32_t *>(seg.index))
+                                : bisect(static_cast<const int64_t *>(seg.index));
+}
+
+/* A thread for each element: the least delay for a small call, and no limit on m. */
+template <class Op>
+__global__ void map_elements_kernel(segops_impl_layout seg, typename Op::args args) {
+    const int64_t i = first_item();
+    if (i >= seg.n)
+        return;
+    const int64_t s =
+        seg.m < INT32_MAX ? segment_of<uint32_t>(seg, i) : segment_of<uint64_t>(seg, i);
+    if (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m))
+        Op::each(args, i, s);
+}
+
+template <class Op, bool by_offsets>
+struct alignas(16) map_memory {
+    uint4 staging[Op::staged_words + 1];
+    uint32_t marks[by_offsets ? Op::length : 1];
+};
+
+template <class Op, class Locate>
+SEGOPS_IMPL_DEVICE void map_tile(const typename Op::args &args, int64_t first, int64_t n,
+                                 uint4 *staging, Locate locate) {
+    const tile_span span = {first, first < 0 ? static_cast<uint32_t>(-first) : 0,
+                            static_cast<uint32_t>(segops_impl_min(n - first, Op::length))};
+    typename Op::held registers;
+    tile_segments<Op> segments;
+    load_inputs<Op>(registers, args, span);
+    locate(segments, span);
+    drop_missing<Op>(segments, span);
+    apply_hook<Op>(registers, args, segments);
+    store_output<Op>(registers, args, span, segments, staging);
+}
+
+/* Each warp takes `chunk` elements, a whole number of tiles; without offsets, one. The grid is not
+ * sized to the GPU, because a sweep through the arrays in order suits the memory best. */
+template <class Op, bool by_offsets>
+__global__ void __launch_bounds__(block_threads, map_resident_blocks)
+    map_tiles_kernel(segops_impl_layout seg, typename Op::args args, uint32_t chunk,
+                     workspace *work) {
+    const uint32_t warp = this_warp();
+    auto &memory = reinterpret_cast<map_memory<Op, by_offsets> *>(shared_memory)[warp];
+    int64_t first = (int64_t{blockIdx.x} * block_warps + warp) * chunk - tile_skew<Op>(args);
+    const int64_t end = segops_impl_min(first + chunk, seg.n);
+    if (first >= end)
+        return;
+
+    if constexpr (by_offsets) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < Op::length / 32; ++row)
+            memory.marks[row * 32 + this_lane()] = 0;
+        __syncwarp();
+        offset_cursor cursor = open_cursor(seg, first, end - 1);
+        SEGOPS_IMPL_ROLLED
+        for (; first < end; first += Op::length)
+            map_tile<Op>(args, first, seg.n, memory.staging,
+                         [&](auto &segments, const tile_span &span) {
+                             locate_by_offsets<Op>(segments, cursor, static_cast<uint32_t>(seg.m),
+                                                   span, memory.marks);
+                         });
+        if (cursor.rank != cursor.last_rank)
+            work->broken = 1;
+    } else {
+        map_tile<Op>(args, first, seg.n, memory.staging,
+                     [&](auto &segments, const tile_span &span) {
+                         if (seg.layout == segops_impl_uniform)
+                             locate_by_length<Op>(segments, seg, span);
+                         else if (seg.index_bytes == 4)
+                             locate_by_ids<Op, uint32_t>(segments, seg, span);
+                         else
+                             locate_by_ids<Op, uint64_t>(segments, seg, span);
+                     });
+    }
+}
+
+template <class Op, bool by_offsets>
+segops_status launch_tiles(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
+                           int64_t tiles_each) {
+    const int64_t chunk = tiles_each * Op::length;
+    return launch(ctx, map_tiles_kernel<Op, by_offsets>, divide_up(seg.n + 31, chunk * block_warps),
+                  sizeof(map_memory<Op, by_offsets>) * block_warps, seg, args,
+                  static_cast<uint32_t>(chunk), workspace_of(ctx));
+}
+
+/* Needs n > 0 and m > 0. */
+template <class Op>
+segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    const int64_t multiprocessors = ctx->impl.multiprocessors;
+    if (seg.n <= map_small_call * multiprocessors || seg.m >= INT32_MAX)
+        return launch(ctx, map_elements_kernel<Op>, divide_up(seg.n, block_threads), 0, seg, args);
+    if (seg.layout != segops_impl_offsets)
+        return launch_tiles<Op, false>(ctx, seg, args, 1);
+    const int64_t share =
+        divide_up(seg.n + 31, multiprocessors * map_resident_blocks * block_warps);
+    return launch_tiles<Op, true>(ctx, seg, args,
+                                  divide_up(segops_impl_min(share, map_chunk), Op::length));
+}
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,206 @@
+/* One warp's tile of a map, held in registers: load the inputs, apply the hook, store the output.
+ *
+ * A lane holds `rows` packs of `width` consecutive elements. Scalars pack to 16 bytes. Vectors and
+ * matrices go one to a pack, so that neighbouring lanes read neighbouring segments' values, and
+ * pass through shared memory to be stored 16 bytes at a time. */
+#ifndef SEGOPS_IMPL_MAP_TILE_CUH
+#define SEGOPS_IMPL_MAP_TILE_CUH
+
+#include "launch.cuh"
+#include "warp.cuh"
+
+#include <type_traits>
+
+namespace segops_impl {
+
+constexpr uint32_t no_segment = 0xffffffffU;
+
+constexpr uint32_t power_of_two_up_to(size_t limit) {
+    return limit < 2 ? 1 : 2 * power_of_two_up_to(limit / 2);
+}
+
+/* The tile of a map whose output has this type. */
+template <class Scalar, class Element>
+struct map_shape {
+    static constexpr uint32_t width = sizeof(Element) == sizeof(Scalar) ? 16 / sizeof(Scalar) : 1;
+    static constexpr uint32_t lane_elements = power_of_two_up_to(map_lane_bytes / sizeof(Element));
+    static constexpr uint32_t rows =
+        (lane_elements < map_lane_elements ? lane_elements : map_lane_elements) / width;
+    static constexpr uint32_t length = 32 * rows * width;
+    static constexpr uint32_t staged_words = width == 1 ? length * sizeof(Element) / 16 : 0;
+
+    /* Where the lane's pack of this row starts in the tile. */
+    static SEGOPS_IMPL_DEVICE uint32_t place(uint32_t row) {
+        return (row * 32 + this_lane()) * width;
+    }
+};
+
+/* A tile's place in the arrays. Tiles start where the output is aligned, so the first may begin
+ * before element 0. Its elements [begin, end) exist. */
+struct tile_span {
+    int64_t first;
+    uint32_t begin, end;
+
+    SEGOPS_IMPL_DEVICE bool has(uint32_t place) const { return place - begin < end - begin; }
+};
+
+/* A lane's share of one per-element array. */
+template <class Scalar, class Element, uint32_t width, uint32_t rows, bool is_read, bool is_written>
+struct held_array {
+    static constexpr bool reads = is_read, writes = is_written;
+    static constexpr uint32_t parts = sizeof(Element) / sizeof(Scalar);
+    static constexpr uint32_t bytes = width * sizeof(Element);
+    typedef std::conditional_t<width == 1, Scalar,
+                               std::conditional_t<bytes % 16 == 0, uint4, uint2>>
+        word;
+    static constexpr uint32_t word_count = bytes / sizeof(word);
+
+    union pack {
+        word words[word_count];
+        Scalar at[width * parts];
+    } packs[rows];
+
+    /* Where word k of the lane's share lies, counted from its first. */
+    static SEGOPS_IMPL_DEVICE uint32_t word_place(uint32_t k) {
+        return k / word_count * 32 * word_count + k % word_count;
+    }
+
+    /* `from` is the first element of a whole, aligned tile, in global or shared memory. */
+    SEGOPS_IMPL_DEVICE void load_all(const Scalar *from) {
+        const word *const mine = reinterpret_cast<const word *>(from) + this_lane() * word_count;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < rows * word_count; ++k)
+            packs[k / word_count].words[k % word_count] = mine[word_place(k)];
+    }
+
+    /* Elements that do not exist read as zero. */
+    SEGOPS_IMPL_DEVICE void load(const Scalar *array, const tile_span &span) {
+        const Scalar *const from = array + span.first * parts;
+        const bool aligned = width == 1 || reinterpret_cast<uintptr_t>(from) % sizeof(word) == 0;
+        if (aligned && span.end - span.begin == 32 * rows * width) {
+            load_all(from);
+            return;
+        }
+        const Scalar *const mine = from + this_lane() * width * parts;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row) {
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t k = 0; k < width * parts; ++k)
+                packs[row].at[k] = span.has((row * 32 + this_lane()) * width + k / parts)
+                                       ? mine[row * 32 * width * parts + k]
+                                       : Scalar();
+        }
+    }
+
+    SEGOPS_IMPL_DEVICE void store_all(Scalar *to) const {
+        word *const mine = reinterpret_cast<word *>(to) + this_lane() * word_count;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < rows * word_count; ++k)
+            mine[word_place(k)] = packs[k / word_count].words[k % word_count];
+    }
+
+    SEGOPS_IMPL_DEVICE void store_some(Scalar *to, const uint32_t (&segments)[rows][width]) const {
+        Scalar *const mine = to + this_lane() * width * parts;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row) {
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t k = 0; k < width * parts; ++k)
+                if (segments[row][k / parts] != no_segment)
+                    mine[row * 32 * width * parts + k] = packs[row].at[k];
+        }
+    }
+};
+
+/* One for each role that a map's form may have. */
+template <class Scalar, class Element, uint32_t width, uint32_t rows>
+using held_input = held_array<Scalar, Element, width, rows, true, false>;
+template <class Scalar, class Element, uint32_t width, uint32_t rows>
+using held_output = held_array<Scalar, Element, width, rows, false, true>;
+template <class Scalar, class Element, uint32_t width, uint32_t rows>
+using held_update = held_array<Scalar, Element, width, rows, true, true>;
+template <class Scalar, class Element, uint32_t width, uint32_t rows>
+struct held_value {
+    static constexpr bool reads = false, writes = false; /* the hook reads it where it lies */
+};
+
+template <class Held>
+using held_type = std::remove_reference_t<Held>;
+
+/* How far before element 0 the tiles start, below 32, so that the output of each is aligned. */
+template <class Op>
+SEGOPS_IMPL_DEVICE uint32_t tile_skew(const typename Op::args &args) {
+    uint32_t skew = 0;
+    typename Op::held unused;
+    Op::for_arrays(unused, args, [&](auto &held, auto *array) {
+        if constexpr (held_type<decltype(held)>::writes) {
+            /* An odd number's seventh power is its inverse modulo 32. */
+            constexpr uint32_t parts = held_type<decltype(held)>::parts;
+            constexpr uint32_t inverse = parts * parts * parts * parts * parts * parts * parts;
+            skew = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(array) / sizeof *array) *
+                   inverse % 32;
+        }
+    });
+    return skew;
+}
+
+template <class Op>
+SEGOPS_IMPL_DEVICE void load_inputs(typename Op::held &registers, const typename Op::args &args,
+                                    const tile_span &span) {
+    Op::for_arrays(registers, args, [&](auto &held, auto *array) {
+        if constexpr (held_type<decltype(held)>::reads)
+            held.load(array, span);
+    });
+}
+
+/* The hook gets arrays that point at the registers. An element in no segment is computed as if it
+ * were in the first, and then not stored. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void apply_hook(typename Op::held &registers, typename Op::args args,
+                                   const uint32_t (&segments)[Op::rows][Op::width]) {
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < Op::rows; ++row) {
+        Op::for_arrays(registers, args, [&](auto &held, auto *&array) {
+            if constexpr (held_type<decltype(held)>::reads || held_type<decltype(held)>::writes)
+                array = held.packs[row].at;
+        });
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < Op::width; ++k)
+            Op::each(args, k, static_cast<int32_t>(segments[row][k]) > 0 ? segments[row][k] : 0);
+    }
+}
+
+/* `staging` is the warp's Op::staged_words of shared memory. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void
+store_output(typename Op::held &registers, const typename Op::args &args, const tile_span &span,
+             const uint32_t (&segments)[Op::rows][Op::width], uint4 *staging) {
+    uint32_t any_bits = 0; /* segments are below 2^31, so the top bit means no_segment */
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t k = 0; k < Op::rows * Op::width; ++k)
+        any_bits |= segments[k / Op::width][k % Op::width];
+    const bool all = ballot(any_bits >> 31 != 0) == 0;
+
+    Op::for_arrays(registers, args, [&](auto &held, auto *array) {
+        if constexpr (held_type<decltype(held)>::writes) {
+            auto *const to = array + span.first * held_type<decltype(held)>::parts;
+            if (!all) {
+                held.store_some(to, segments);
+            } else if constexpr (Op::staged_words == 0) {
+                held.store_all(to);
+            } else {
+                held.store_all(reinterpret_cast<decltype(array)>(staging));
+                __syncwarp();
+                SEGOPS_IMPL_UNROLL
+                for (uint32_t row = 0; row * 32 < Op::staged_words; ++row)
+                    if (row * 32 + this_lane() < Op::staged_words)
+                        reinterpret_cast<uint4 *>(to)[row * 32 + this_lane()] =
+                            staging[row * 32 + this_lane()];
+                __syncwarp();
+            }
+        }
+    });
+}
+
+} // namespace segops_impl
+
+#endif
