@@ -11,10 +11,12 @@
 namespace {
 
 const char usage[] =
-    "usage: bench [--pairs LIST] [--shapes LIST] [--csv FILE] [FILE...]\n"
-    "  --pairs   pairs (sum_f32), operations (sum), types (f32) or all, with commas between;\n"
-    "            the default is sum_f32,sum_f64,sum_vec3f\n"
-    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, small); the default is all\n"
+    "usage: bench [--pairs LIST] [--types LIST] [--shapes LIST] [--csv FILE] [FILE...]\n"
+    "  --pairs   pairs (sum_f32), operations (sum), reductions, maps or all, with\n"
+    "            commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
+    "  --types   keeps only these types of those pairs\n"
+    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small); the default is "
+    "all\n"
     "  --csv     where to write the results; the default is bench.csv\n"
     "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
 
@@ -26,7 +28,8 @@ struct planned_shape {
 };
 
 struct options {
-    std::string pairs = "sum_f32,sum_f64,sum_vec3f", shapes = "all", csv = "bench.csv";
+    std::string pairs = "sum_f32,sum_f64,sum_vec3f", types = "all", shapes = "all",
+                csv = "bench.csv";
     std::vector<std::string> files;
 };
 
@@ -35,6 +38,7 @@ options parse_options(int argc, char **argv) {
     for (int i = 1; i < argc; ++i) {
         const std::string word = argv[i];
         std::string *const value = word == "--pairs"    ? &chosen.pairs
+                                   : word == "--types"  ? &chosen.types
                                    : word == "--shapes" ? &chosen.shapes
                                    : word == "--csv"    ? &chosen.csv
                                                         : nullptr;
@@ -79,6 +83,9 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
     for (const char *name :
          {"L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"})
         all.push_back({"large", name, seeded(name, large_n)});
+    for (const int64_t length : {1, 3, 10, 100, 1000, 10000})
+        all.push_back({"uniform", "U" + std::to_string(length),
+                       [=] { return shape_uniform(length, large_n / length); }});
     for (const std::string &path : chosen.files) {
         const shape pattern = read_lengths(path.c_str());
         std::string name = path.substr(path.find_last_of('/') + 1);
@@ -96,9 +103,14 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
 std::vector<const pair_info *> plan_pairs(const options &chosen) {
     std::vector<const pair_info *> all;
     for (const pair_info *pair = pairs; pair->name != nullptr; ++pair)
-        all.push_back(pair);
-    return pick(all, chosen.pairs, [](const pair_info *pair, const std::string &word) {
-        return word == pair->name || word == pair->op || word == pair->type->name;
+        if (is_reduction(pair) || is_map(pair))
+            all.push_back(pair);
+    const auto named = pick(all, chosen.pairs, [](const pair_info *pair, const std::string &word) {
+        return word == pair->name || word == pair->op ||
+               word == (is_map(pair) ? "maps" : "reductions");
+    });
+    return pick(named, chosen.types, [](const pair_info *pair, const std::string &word) {
+        return word == pair->type->name;
     });
 }
 
@@ -121,8 +133,14 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair,
     const int64_t n = lengths.n;
     const int64_t m = lengths.m;
     workload work = make_workload(pair, lengths);
-    expect_from_cpu(work);
-    const std::vector<baseline> baselines = sum_baselines(work, run.stream);
+    const std::vector<baseline> baselines =
+        (is_map(pair) ? map_baselines : sum_baselines)(work, run.stream);
+    if (is_map(pair) && !baselines.empty())
+        expect_from(work, baselines[0].settings[0]);
+    else
+        expect_from_cpu(work);
+    const double bytes_per_us =
+        is_map(pair) ? run.limits.copy_bytes_per_us : run.limits.read_bytes_per_us;
 
     const struct {
         const char *name;
@@ -131,14 +149,16 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair,
     } layouts[] = {
         {"ids", segops_sorted_ids(static_cast<int32_t *>(lengths.ids.get()), n, m), n},
         {"offsets", segops_offsets(static_cast<int32_t *>(lengths.offsets.get()), n, m), m + 1},
+        {"uniform", segops_uniform(n / m, m), 0},
     };
     for (const auto &layout : layouts) {
+        if ((grid == "uniform") != (layout.entries == 0))
+            continue;
         size_t bytes = static_cast<size_t>(layout.entries) * sizeof(int32_t);
         for (int a = 0; a < work.count; ++a)
-            bytes += work.bytes[a];
+            bytes += work.bytes[a] * (pair->arrays[a].role == role_update ? 2 : 1);
         cell result = {grid, pair->name, layout.name, lengths.name, n, m, 0, 0, {}};
-        result.floor_us =
-            static_cast<double>(bytes) / run.limits.read_bytes_per_us + run.limits.launch_us;
+        result.floor_us = static_cast<double>(bytes) / bytes_per_us + run.limits.launch_us;
         result.us = checked_time(run, work, std::string("segops with ") + layout.name,
                                  [&] { check(pair->call(&run.ctx, layout.seg, work.pointers)); });
         for (const baseline &other : baselines) {

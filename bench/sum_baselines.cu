@@ -52,7 +52,7 @@ __global__ void scatter_kernel(const int32_t *keys, const Value *totals, const i
 
 /* Asks a CUB call how much scratch it needs, and binds that much to it. */
 template <class Call>
-std::function<void()> with_scratch(Call call) {
+std::function<void()> with_scratch(const Call &call) {
     size_t bytes = 0;
     check(call(nullptr, bytes));
     const device_array scratch = allocate_device(bytes);

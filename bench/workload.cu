@@ -6,14 +6,8 @@ namespace {
 
 __global__ void ids_kernel(const int32_t *offsets, int64_t n, int32_t m, int32_t *ids) {
     const int64_t i = thread_index();
-    if (i >= n)
-        return;
-    int32_t low = 0;
-    for (int32_t high = m; high - low > 1;) {
-        const int32_t middle = low + (high - low) / 2;
-        (offsets[middle] <= i ? low : high) = middle;
-    }
-    ids[i] = low;
+    if (i < n)
+        ids[i] = bisect(offsets, m, static_cast<int32_t>(i));
 }
 
 __global__ void fill_kernel(scalar_kind kind, void *array, int64_t count, uint32_t seed) {
@@ -81,6 +75,17 @@ int64_t scalars_in(const workload &work, int array) {
     return static_cast<int64_t>(work.bytes[array] / work.pair->arrays[array].type->scalar_bytes);
 }
 
+/* Gives an array the contents that every checked call starts from. */
+void reset(const workload &work, int a) {
+    const array_info &array = work.pair->arrays[a];
+    if (is_read(&array))
+        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(array.type->scalar, work.pointers[a],
+                                                              scalars_in(work, a),
+                                                              static_cast<uint32_t>(a) << 29);
+    else
+        check(cudaMemset(work.pointers[a], 0xff, work.bytes[a]));
+}
+
 } // namespace
 
 device_shape upload_shape(const std::string &name, const shape &lengths) {
@@ -106,9 +111,7 @@ workload make_workload(const pair_info *pair, const device_shape &lengths) {
                         element_bytes(array.type);
         work.arrays[a] = allocate_device(work.bytes[a]);
         work.pointers[a] = work.arrays[a].get();
-        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(array.type->scalar, work.pointers[a],
-                                                              scalars_in(work, a),
-                                                              static_cast<uint32_t>(a) << 29);
+        reset(work, a);
     }
     check(cudaDeviceSynchronize());
     return work;
@@ -132,10 +135,17 @@ void expect_from_cpu(workload &work) {
             work.expected[a] = upload(pointers[a], work.bytes[a]);
 }
 
+void expect_from(workload &work, const std::function<void()> &enqueue) {
+    enqueue();
+    for (int a = 0; a < work.count; ++a)
+        if (is_written(&work.pair->arrays[a]))
+            work.expected[a] = upload(work.pointers[a], work.bytes[a]);
+}
+
 bool gives_expected(const workload &work, const std::function<void()> &enqueue) {
     for (int a = 0; a < work.count; ++a)
         if (work.expected[a] != nullptr)
-            check(cudaMemset(work.pointers[a], 0xff, work.bytes[a]));
+            reset(work, a);
     enqueue();
     int differs = 0;
     const device_array flag = upload(&differs, sizeof differs);

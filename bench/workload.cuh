@@ -15,6 +15,16 @@ struct device_shape {
 };
 device_shape upload_shape(const std::string &name, const shape &lengths);
 
+/* The segment that holds element i. */
+inline __device__ int32_t bisect(const int32_t *offsets, int32_t m, int32_t i) {
+    int32_t low = 0;
+    for (int32_t high = m; high - low > 1;) {
+        const int32_t middle = (low + high) >> 1;
+        (offsets[middle] <= i ? low : high) = middle;
+    }
+    return low;
+}
+
 struct workload {
     const pair_info *pair;
     const device_shape *lengths;
@@ -28,6 +38,9 @@ struct workload {
 workload make_workload(const pair_info *pair, const device_shape &lengths);
 /* Takes the expected outputs from the CPU back end. */
 void expect_from_cpu(workload &work);
+
+/* Or from another method, which is much quicker for an output as large as the input. */
+void expect_from(workload &work, const std::function<void()> &enqueue);
 
 /* Runs `enqueue` on dirty outputs, and says whether they then are as expected. */
 bool gives_expected(const workload &work, const std::function<void()> &enqueue);

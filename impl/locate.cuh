@@ -1,4 +1,6 @@
-/* Finds the segment of each element that a lane holds of a map's tile. Needs 0 < m < 2^31. */
+/* Finds the segment of each element that a lane holds of a map's tile. Needs 0 < m < 2^31.
+ * Each locate_ function may give any value outside [0, m) for an element in no segment, and
+ * returns whether it is sure that it gave none. */
 #ifndef SEGOPS_IMPL_LOCATE_CUH
 #define SEGOPS_IMPL_LOCATE_CUH
 
@@ -19,28 +21,38 @@ SEGOPS_IMPL_DEVICE void assign(tile_segments<Op> &segments, SegmentOf segment_of
         segments[k / Op::width][k % Op::width] = segment_of(k / Op::width, k % Op::width);
 }
 
+/* Returns a bit for each element that is in no segment or does not exist. Those are moved to
+ * segment 0, so that the hook can run on every element alike. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void drop_missing(tile_segments<Op> &segments, const tile_span &span) {
-    if (span.end - span.begin < Op::length)
-        assign<Op>(segments, [&](uint32_t row, uint32_t k) {
-            return span.has(Op::place(row) + k) ? segments[row][k] : no_segment;
-        });
+SEGOPS_IMPL_DEVICE uint32_t find_missing(tile_segments<Op> &segments, uint32_t m,
+                                         const tile_span &span) {
+    uint32_t missing = 0;
+    assign<Op>(segments, [&](uint32_t row, uint32_t k) {
+        const bool present = segments[row][k] < m && span.has(Op::place(row) + k);
+        missing |= uint32_t{!present} << (row * Op::width + k);
+        return present ? segments[row][k] : 0;
+    });
+    return missing;
 }
 
 template <class Op, class Id>
-SEGOPS_IMPL_DEVICE void locate_by_ids(tile_segments<Op> &segments, const segops_impl_layout &seg,
+SEGOPS_IMPL_DEVICE bool locate_by_ids(tile_segments<Op> &segments, const segops_impl_layout &seg,
                                       const tile_span &span) {
     held_input<Id, Id, Op::width, Op::rows> ids;
     ids.load(static_cast<const Id *>(seg.index), span);
+    uint32_t highest = 0;
     assign<Op>(segments, [&](uint32_t row, uint32_t k) {
-        const Id id = ids.packs[row].at[k];
-        return id < static_cast<Id>(seg.m) ? static_cast<uint32_t>(id) : no_segment;
+        const uint64_t id = ids.packs[row].at[k];
+        const uint32_t segment = id >> 32 == 0 ? static_cast<uint32_t>(id) : UINT32_MAX;
+        highest = most(highest, segment);
+        return segment;
     });
+    return highest < static_cast<uint32_t>(seg.m);
 }
 
 /* One division for the tile leaves quotients small enough for a product and a shift. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void locate_by_length(tile_segments<Op> &segments, const segops_impl_layout &seg,
+SEGOPS_IMPL_DEVICE bool locate_by_length(tile_segments<Op> &segments, const segops_impl_layout &seg,
                                          const tile_span &span) {
     static_assert(2 * Op::length * Op::length <= 1U << 21, "the reciprocal must be exact");
     const auto length = static_cast<uint64_t>(seg.length);
@@ -56,20 +68,23 @@ SEGOPS_IMPL_DEVICE void locate_by_length(tile_segments<Op> &segments, const sego
     assign<Op>(segments, [&](uint32_t row, uint32_t k) {
         return static_cast<uint32_t>(segment) + ((passed + Op::place(row) + k) * reciprocal >> 21);
     });
+    return true;
 }
 
 /* A warp's way through the offsets that fall within its chunk. An element's rank is the number of
  * offsets at or before it: 0 for padding in front, m + 1 for padding behind. */
 struct offset_cursor {
     index_view offsets;
-    uint32_t rank, last_rank; /* of the element before the tile, and of the chunk's last */
-    uint32_t next;            /* offset number `rank`, if that is below last_rank */
+    uint32_t rank, last_rank;    /* of the element before the tile, and of the chunk's last */
+    uint32_t beyond;             /* an offset that lies in none of the chunk's tiles */
+    uint32_t ahead[offset_rows]; /* the offsets from number `rank` on */
 };
 
+/* The batch loads while the rest of the tile is worked on. */
 SEGOPS_IMPL_DEVICE void advance(offset_cursor &cursor, uint32_t rank) {
     cursor.rank = rank;
-    if (rank < cursor.last_rank)
-        cursor.next = stored_entry(cursor.offsets, rank);
+    stored_rows(cursor.offsets, rank, least(cursor.last_rank - rank, offset_batch), cursor.beyond,
+                cursor.ahead);
 }
 
 /* For the elements [first, last]. */
@@ -80,35 +95,31 @@ SEGOPS_IMPL_DEVICE offset_cursor open_cursor(const segops_impl_layout &seg, int6
         return segops_impl_read(seg.index, seg.index_bytes, rank - 1) <= element ? 0 : -1;
     };
     const auto rank = static_cast<uint32_t>(search(reached, 0, seg.m + 1, seg.m + 1, 0));
-    offset_cursor cursor = {view_from(seg, 0), 0, shuffle(rank, 16), 0};
+    offset_cursor cursor = {
+        view_from(seg, 0), 0, shuffle(rank, 16), static_cast<uint32_t>(first - 1), {}};
     advance(cursor, least(shuffle(rank, 0), cursor.last_rank));
     return cursor;
 }
 
-/* Leaves each offset's rank at its place in the tile, and returns the last element's. Gives up,
- * with no_segment, if empty segments make the offsets far outnumber the elements. */
+/* Leaves each offset's rank at its place in the tile, and moves the cursor past them. Gives up, and
+ * returns false, if empty segments make the offsets far outnumber the elements. */
 template <class Op>
-SEGOPS_IMPL_DEVICE uint32_t mark_offsets(const offset_cursor &cursor, uint32_t origin,
-                                         uint32_t *marks) {
-    uint32_t rank = cursor.rank;
+SEGOPS_IMPL_DEVICE bool mark_offsets(offset_cursor &cursor, uint32_t origin, uint32_t *marks) {
     SEGOPS_IMPL_ROLLED
     for (uint32_t read = 0; read < 2 * Op::length + 4 * offset_batch; read += offset_batch) {
-        uint32_t batch[offset_rows];
-        stored_rows(cursor.offsets, rank, least(cursor.last_rank - rank, offset_batch),
-                    origin + Op::length, batch);
         uint32_t inside = 0;
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < offset_rows; ++row) {
-            const uint32_t place = batch[row] - origin;
+            const uint32_t place = cursor.ahead[row] - origin;
             if (place < Op::length) /* of several at one place, only the last begins elements */
-                atomicMax(marks + place, rank + row * 32 + this_lane() + 1);
+                atomicMax(marks + place, cursor.rank + row * 32 + this_lane() + 1);
             inside += count_bits(ballot(place < Op::length));
         }
-        rank += inside;
+        advance(cursor, cursor.rank + inside);
         if (inside < offset_batch)
-            return rank;
+            return true;
     }
-    return no_segment;
+    return false;
 }
 
 /* An element's rank is the nearest mark at or before it. Marks that earlier tiles left are no
@@ -133,13 +144,13 @@ SEGOPS_IMPL_DEVICE void spread_marks(tile_segments<Op> &ranks, uint32_t rank,
     }
 }
 
-/* A search for each element, all in step. */
+/* A search for each element, all in step, from a rank that none is below. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void search_ranks(tile_segments<Op> &ranks, const offset_cursor &cursor,
-                                     uint32_t origin) {
-    assign<Op>(ranks, [&](uint32_t, uint32_t) { return cursor.rank; });
+                                     uint32_t rank, uint32_t origin) {
+    assign<Op>(ranks, [&](uint32_t, uint32_t) { return rank; });
     SEGOPS_IMPL_ROLLED
-    for (uint32_t step = 1U << highest_bit(cursor.last_rank - cursor.rank); step > 0; step /= 2) {
+    for (uint32_t step = 1U << highest_bit(cursor.last_rank - rank); step > 0; step /= 2) {
         assign<Op>(ranks, [&](uint32_t row, uint32_t k) {
             const uint32_t further = least(ranks[row][k] + step, cursor.last_rank);
             return stored_entry(cursor.offsets, further - 1) - origin <= Op::place(row) + k
@@ -151,28 +162,25 @@ SEGOPS_IMPL_DEVICE void search_ranks(tile_segments<Op> &ranks, const offset_curs
 
 /* `marks` is the warp's Op::length words of shared memory, zero before its first tile. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void locate_by_offsets(tile_segments<Op> &segments, offset_cursor &cursor,
+SEGOPS_IMPL_DEVICE bool locate_by_offsets(tile_segments<Op> &segments, offset_cursor &cursor,
                                           uint32_t m, const tile_span &span, uint32_t *marks) {
     const auto origin = static_cast<uint32_t>(span.first);
-    if (cursor.rank == cursor.last_rank || cursor.next - origin >= Op::length) {
-        assign<Op>(segments, [&](uint32_t, uint32_t) {
-            return cursor.rank <= m ? cursor.rank - 1 : no_segment;
-        });
-        return;
-    }
-    uint32_t rank = mark_offsets<Op>(cursor, origin, marks);
-    __syncwarp();
-    if (rank != no_segment) {
-        spread_marks<Op>(segments, cursor.rank, marks);
+    const uint32_t rank = cursor.rank;
+    if (ballot(cursor.ahead[0] - origin < Op::length) == 0) {
+        assign<Op>(segments, [&](uint32_t, uint32_t) { return rank - 1; });
     } else {
-        search_ranks<Op>(segments, cursor, origin);
-        rank = shuffle(segments[Op::rows - 1][Op::width - 1], 31);
+        const bool marked = mark_offsets<Op>(cursor, origin, marks);
+        __syncwarp();
+        if (marked) {
+            spread_marks<Op>(segments, rank, marks);
+        } else {
+            search_ranks<Op>(segments, cursor, rank, origin);
+            advance(cursor, shuffle(segments[Op::rows - 1][Op::width - 1], 31));
+        }
+        __syncwarp();
+        assign<Op>(segments, [&](uint32_t row, uint32_t k) { return segments[row][k] - 1; });
     }
-    __syncwarp();
-    advance(cursor, rank);
-    assign<Op>(segments, [&](uint32_t row, uint32_t k) {
-        return segments[row][k] <= m ? segments[row][k] - 1 : no_segment;
-    });
+    return rank > 0 && cursor.rank <= m;
 }
 
 } // namespace segops_impl

@@ -50,57 +50,61 @@ struct alignas(16) map_memory {
 };
 
 template <class Op, class Locate>
-SEGOPS_IMPL_DEVICE void map_tile(const typename Op::args &args, int64_t first, int64_t n,
-                                 uint4 *staging, Locate locate) {
+SEGOPS_IMPL_DEVICE void map_tile(const segops_impl_layout &seg, const typename Op::args &args,
+                                 int64_t first, uint4 *staging, Locate locate) {
     const tile_span span = {first, first < 0 ? static_cast<uint32_t>(-first) : 0,
-                            static_cast<uint32_t>(segops_impl_min(n - first, Op::length))};
+                            static_cast<uint32_t>(segops_impl_min(seg.n - first, Op::length))};
     typename Op::held registers;
     tile_segments<Op> segments;
     load_inputs<Op>(registers, args, span);
-    locate(segments, span);
-    drop_missing<Op>(segments, span);
+    const bool sure = locate(segments, span) && span.end - span.begin == Op::length;
+    const uint32_t missing =
+        sure ? 0 : find_missing<Op>(segments, static_cast<uint32_t>(seg.m), span);
     apply_hook<Op>(registers, args, segments);
-    store_output<Op>(registers, args, span, segments, staging);
+    store_output<Op>(registers, args, span, missing, staging);
+}
+
+template <class Op>
+SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const typename Op::args &args,
+                                       int64_t first, int64_t end, map_memory<Op, true> &memory,
+                                       workspace *work) {
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < Op::length / 32; ++row)
+        memory.marks[row * 32 + this_lane()] = 0;
+    __syncwarp();
+    const auto m = static_cast<uint32_t>(seg.m);
+    offset_cursor cursor = open_cursor(seg, first, end - 1);
+    const auto locate = [&](auto &segments, const tile_span &span) {
+        return locate_by_offsets<Op>(segments, cursor, m, span, memory.marks);
+    };
+    SEGOPS_IMPL_ROLLED
+    for (; first < end; first += Op::length)
+        map_tile<Op>(seg, args, first, memory.staging, locate);
+    if (cursor.rank != cursor.last_rank)
+        work->broken = 1;
 }
 
 /* Each warp takes `chunk` elements, a whole number of tiles; without offsets, one. The grid is not
  * sized to the GPU, because a sweep through the arrays in order suits the memory best. */
 template <class Op, bool by_offsets>
-__global__ void __launch_bounds__(block_threads, map_resident_blocks)
+__global__ void __launch_bounds__(block_threads, Op::resident[by_offsets])
     map_tiles_kernel(segops_impl_layout seg, typename Op::args args, uint32_t chunk,
                      workspace *work) {
     const uint32_t warp = this_warp();
     auto &memory = reinterpret_cast<map_memory<Op, by_offsets> *>(shared_memory)[warp];
-    int64_t first = (int64_t{blockIdx.x} * block_warps + warp) * chunk - tile_skew<Op>(args);
-    const int64_t end = segops_impl_min(first + chunk, seg.n);
-    if (first >= end)
+    const int64_t first = (int64_t{blockIdx.x} * block_warps + warp) * chunk - tile_skew<Op>(args);
+    if (first >= seg.n)
         return;
-
     if constexpr (by_offsets) {
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t row = 0; row < Op::length / 32; ++row)
-            memory.marks[row * 32 + this_lane()] = 0;
-        __syncwarp();
-        offset_cursor cursor = open_cursor(seg, first, end - 1);
-        SEGOPS_IMPL_ROLLED
-        for (; first < end; first += Op::length)
-            map_tile<Op>(args, first, seg.n, memory.staging,
-                         [&](auto &segments, const tile_span &span) {
-                             locate_by_offsets<Op>(segments, cursor, static_cast<uint32_t>(seg.m),
-                                                   span, memory.marks);
-                         });
-        if (cursor.rank != cursor.last_rank)
-            work->broken = 1;
+        map_by_offsets<Op>(seg, args, first, segops_impl_min(first + chunk, seg.n), memory, work);
     } else {
-        map_tile<Op>(args, first, seg.n, memory.staging,
-                     [&](auto &segments, const tile_span &span) {
-                         if (seg.layout == segops_impl_uniform)
-                             locate_by_length<Op>(segments, seg, span);
-                         else if (seg.index_bytes == 4)
-                             locate_by_ids<Op, uint32_t>(segments, seg, span);
-                         else
-                             locate_by_ids<Op, uint64_t>(segments, seg, span);
-                     });
+        const auto locate = [&](auto &segments, const tile_span &span) {
+            if (seg.layout == segops_impl_uniform)
+                return locate_by_length<Op>(segments, seg, span);
+            return seg.index_bytes == 4 ? locate_by_ids<Op, uint32_t>(segments, seg, span)
+                                        : locate_by_ids<Op, uint64_t>(segments, seg, span);
+        };
+        map_tile<Op>(seg, args, first, memory.staging, locate);
     }
 }
 
@@ -121,10 +125,9 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
         return launch(ctx, map_elements_kernel<Op>, divide_up(seg.n, block_threads), 0, seg, args);
     if (seg.layout != segops_impl_offsets)
         return launch_tiles<Op, false>(ctx, seg, args, 1);
-    const int64_t share =
-        divide_up(seg.n + 31, multiprocessors * map_resident_blocks * block_warps);
+    const int64_t share = divide_up(seg.n + 31, multiprocessors * Op::resident[true] * block_warps);
     return launch_tiles<Op, true>(ctx, seg, args,
-                                  divide_up(segops_impl_min(share, map_chunk), Op::length));
+                                  divide_up(segops_impl_min(share, Op::chunk), Op::length));
 }
 
 } // namespace segops_impl

@@ -1,8 +1,9 @@
 /* One warp's tile of a map, held in registers: load the inputs, apply the hook, store the output.
  *
  * A lane holds `rows` packs of `width` consecutive elements. Scalars pack to 16 bytes. Vectors and
- * matrices go one to a pack, so that neighbouring lanes read neighbouring segments' values, and
- * pass through shared memory to be stored 16 bytes at a time. */
+ * matrices go one to a pack, or two if that fills the words of a half vector, so that neighbouring
+ * lanes read neighbouring segments' values. They pass through shared memory to be stored 16 bytes
+ * at a time. */
 #ifndef SEGOPS_IMPL_MAP_TILE_CUH
 #define SEGOPS_IMPL_MAP_TILE_CUH
 
@@ -13,8 +14,6 @@
 
 namespace segops_impl {
 
-constexpr uint32_t no_segment = 0xffffffffU;
-
 constexpr uint32_t power_of_two_up_to(size_t limit) {
     return limit < 2 ? 1 : 2 * power_of_two_up_to(limit / 2);
 }
@@ -22,12 +21,18 @@ constexpr uint32_t power_of_two_up_to(size_t limit) {
 /* The tile of a map whose output has this type. */
 template <class Scalar, class Element>
 struct map_shape {
-    static constexpr uint32_t width = sizeof(Element) == sizeof(Scalar) ? 16 / sizeof(Scalar) : 1;
+    static constexpr uint32_t width = sizeof(Element) == sizeof(Scalar) ? 16 / sizeof(Scalar)
+                                      : sizeof(Element) == 6            ? 2
+                                                                        : 1;
     static constexpr uint32_t lane_elements = power_of_two_up_to(map_lane_bytes / sizeof(Element));
     static constexpr uint32_t rows =
         (lane_elements < map_lane_elements ? lane_elements : map_lane_elements) / width;
     static constexpr uint32_t length = 32 * rows * width;
-    static constexpr uint32_t staged_words = width == 1 ? length * sizeof(Element) / 16 : 0;
+    static constexpr uint32_t staged_words =
+        width * sizeof(Element) != 16 ? length * sizeof(Element) / 16 : 0;
+    static constexpr int64_t chunk = map_chunk(sizeof(Element));
+    static constexpr uint32_t resident[] = {map_resident_blocks(sizeof(Element), false),
+                                            map_resident_blocks(sizeof(Element), true)};
 
     /* Where the lane's pack of this row starts in the tile. */
     static SEGOPS_IMPL_DEVICE uint32_t place(uint32_t row) {
@@ -50,9 +55,10 @@ struct held_array {
     static constexpr bool reads = is_read, writes = is_written;
     static constexpr uint32_t parts = sizeof(Element) / sizeof(Scalar);
     static constexpr uint32_t bytes = width * sizeof(Element);
-    typedef std::conditional_t<width == 1, Scalar,
-                               std::conditional_t<bytes % 16 == 0, uint4, uint2>>
-        word;
+    typedef std::conditional_t<bytes % 16 == 0, uint4,
+                               std::conditional_t<bytes % 8 == 0, uint2, uint32_t>>
+        wide_word;
+    typedef std::conditional_t<width == 1, Scalar, wide_word> word;
     static constexpr uint32_t word_count = bytes / sizeof(word);
 
     union pack {
@@ -99,13 +105,13 @@ struct held_array {
             mine[word_place(k)] = packs[k / word_count].words[k % word_count];
     }
 
-    SEGOPS_IMPL_DEVICE void store_some(Scalar *to, const uint32_t (&segments)[rows][width]) const {
+    SEGOPS_IMPL_DEVICE void store_some(Scalar *to, uint32_t missing) const {
         Scalar *const mine = to + this_lane() * width * parts;
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row) {
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < width * parts; ++k)
-                if (segments[row][k / parts] != no_segment)
+                if (((missing >> (row * width + k / parts)) & 1) == 0)
                     mine[row * 32 * width * parts + k] = packs[row].at[k];
         }
     }
@@ -152,8 +158,7 @@ SEGOPS_IMPL_DEVICE void load_inputs(typename Op::held &registers, const typename
     });
 }
 
-/* The hook gets arrays that point at the registers. An element in no segment is computed as if it
- * were in the first, and then not stored. */
+/* The hook gets arrays that point at the registers. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void apply_hook(typename Op::held &registers, typename Op::args args,
                                    const uint32_t (&segments)[Op::rows][Op::width]) {
@@ -165,26 +170,21 @@ SEGOPS_IMPL_DEVICE void apply_hook(typename Op::held &registers, typename Op::ar
         });
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < Op::width; ++k)
-            Op::each(args, k, static_cast<int32_t>(segments[row][k]) > 0 ? segments[row][k] : 0);
+            Op::each(args, k, segments[row][k]);
     }
 }
 
-/* `staging` is the warp's Op::staged_words of shared memory. */
+/* `missing` has a bit for each of the lane's elements that is not to be stored. `staging` is the
+ * warp's Op::staged_words of shared memory. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void
-store_output(typename Op::held &registers, const typename Op::args &args, const tile_span &span,
-             const uint32_t (&segments)[Op::rows][Op::width], uint4 *staging) {
-    uint32_t any_bits = 0; /* segments are below 2^31, so the top bit means no_segment */
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t k = 0; k < Op::rows * Op::width; ++k)
-        any_bits |= segments[k / Op::width][k % Op::width];
-    const bool all = ballot(any_bits >> 31 != 0) == 0;
-
+SEGOPS_IMPL_DEVICE void store_output(typename Op::held &registers, const typename Op::args &args,
+                                     const tile_span &span, uint32_t missing, uint4 *staging) {
+    const bool all = ballot(missing != 0) == 0;
     Op::for_arrays(registers, args, [&](auto &held, auto *array) {
         if constexpr (held_type<decltype(held)>::writes) {
             auto *const to = array + span.first * held_type<decltype(held)>::parts;
             if (!all) {
-                held.store_some(to, segments);
+                held.store_some(to, missing);
             } else if constexpr (Op::staged_words == 0) {
                 held.store_all(to);
             } else {

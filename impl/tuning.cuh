@@ -56,10 +56,17 @@ constexpr uint32_t map_lane_bytes = 64;
 /* And elements, at most. */
 constexpr uint32_t map_lane_elements = 16;
 
-constexpr uint32_t map_resident_blocks = 4;
+/* As many as leave the lane's elements in registers. */
+constexpr uint32_t map_resident_blocks(size_t element_bytes, bool by_offsets) {
+    return element_bytes == 6                                          ? 6
+           : element_bytes > 12 || (element_bytes <= 8 && !by_offsets) ? 4
+           : element_bytes == 2                                        ? 6
+                                                                       : 5;
+}
 
-/* With offsets, a warp searches once and then takes up to this many elements. */
-constexpr int64_t map_chunk = 4096;
+/* With offsets, a warp searches once and then takes up to this many elements. Fewer would mean
+ * more searches, and more would stray further from a sweep in order. */
+constexpr int64_t map_chunk(size_t element_bytes) { return element_bytes <= 6 ? 2048 : 1024; }
 
 /* Up to this many elements for each multiprocessor, a thread each is quicker than tiles. */
 constexpr int64_t map_small_call = 2048;

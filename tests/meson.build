@@ -23,6 +23,7 @@ python = find_program('python3')
 stats_test = [files('test_molecule_stats.py'), examples['molecule_stats']]
 test('molecule_stats', python, args: stats_test + 'Reading', suite: 'examples', timeout: 120)
 test('molecule_stats on real data', python, args: stats_test + 'RealData', suite: 'examples')
+test('thermostat', examples['thermostat'], suite: 'examples')
 
 # The same calls from each language, linked to an implementation that was compiled as C.
 foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
