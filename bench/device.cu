@@ -42,7 +42,7 @@ double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, 
     for (int call = 0; call < calls; ++call)
         enqueue();
     check(cudaStreamEndCapture(stream, &graph));
-    check(cudaGraphInstantiate(&replay, graph, 0));
+    check(cudaGraphInstantiateWithFlags(&replay, graph, 0));
 
     /* The replays are queued behind an untimed one, so that the GPU never waits for the host. */
     std::vector<cudaEvent_t> events(replays + 1);

@@ -4,6 +4,7 @@
 #include <cub/device/device_segmented_reduce.cuh>
 #include <thrust/iterator/discard_iterator.h>
 
+/* NOLINTNEXTLINE(misc-use-internal-linkage): CUB finds it by argument-dependent lookup */
 inline __host__ __device__ float3 operator+(float3 a, float3 b) {
     return {a.x + b.x, a.y + b.y, a.z + b.z};
 }

@@ -136,13 +136,15 @@ static const char *next_filled_line(reader *in) {
     return line != NULL ? skip_space(line) : NULL;
 }
 
-/* A field ends at white space that is not within double quotes. */
+/* A field ends at white space that is not within a quoted value. Any other quote is just text. */
 static int field_length(const char *field) {
     int length = 0;
     for (bool quoted = false; field[length] != '\0' && length < INT32_MAX; ++length) {
         if (!quoted && isspace((unsigned char)field[length]))
             break;
-        quoted ^= field[length] == '"' && (length == 0 || field[length - 1] != '\\');
+        if (field[length] == '"' && (length == 0 || field[length - 1] != '\\'))
+            quoted = !quoted && (length == 0 || field[length - 1] == '=') &&
+                     strchr(field + length + 1, '"') != NULL;
     }
     return length;
 }

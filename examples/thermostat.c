@@ -120,7 +120,7 @@ static void run(segops_context *ctx, const batch *b) {
         CHECK_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
         step(ctx, b);
         CHECK_CUDA(cudaStreamEndCapture(stream, &graph));
-        CHECK_CUDA(cudaGraphInstantiate(&replay, graph, 0));
+        CHECK_CUDA(cudaGraphInstantiateWithFlags(&replay, graph, 0));
         for (int done = 0; done < steps; ++done)
             CHECK_CUDA(cudaGraphLaunch(replay, stream));
         CHECK(segops_sync(ctx));

@@ -52,8 +52,8 @@ __global__ void ids_to_offsets_kernel(segops_impl_layout seg, Index *offsets, gr
                 work->broken = 1; /* going on could fill the chunk once for each element */
                 return;
             }
-            fill_runs(ends, from, to,
-                      static_cast<Index>(mine.first_element + position + row * 32 + this_lane()));
+            const uint32_t place = position + row * 32 + this_lane();
+            fill_runs(ends, from, to, static_cast<Index>(mine.first_element + place));
             open = shuffle(to, 31);
         }
     }

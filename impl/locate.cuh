@@ -180,7 +180,8 @@ SEGOPS_IMPL_DEVICE bool locate_by_offsets(tile_segments<Op> &segments, offset_cu
         __syncwarp();
         assign<Op>(segments, [&](uint32_t row, uint32_t k) { return segments[row][k] - 1; });
     }
-    return rank > 0 && cursor.rank <= m;
+    /* Broken offsets can leave marks above the cursor, but none above last_rank. */
+    return rank > 0 && cursor.last_rank <= m;
 }
 
 } // namespace segops_impl

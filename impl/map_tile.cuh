@@ -15,7 +15,10 @@
 namespace segops_impl {
 
 constexpr uint32_t power_of_two_up_to(size_t limit) {
-    return limit < 2 ? 1 : 2 * power_of_two_up_to(limit / 2);
+    uint32_t power = 1;
+    while (size_t{power} * 2 <= limit)
+        power *= 2;
+    return power;
 }
 
 /* The tile of a map whose output has this type. */
@@ -53,6 +56,7 @@ struct tile_span {
 template <class Scalar, class Element, uint32_t width, uint32_t rows, bool is_read, bool is_written>
 struct held_array {
     static constexpr bool reads = is_read, writes = is_written;
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar has one part */
     static constexpr uint32_t parts = sizeof(Element) / sizeof(Scalar);
     static constexpr uint32_t bytes = width * sizeof(Element);
     typedef std::conditional_t<bytes % 16 == 0, uint4,

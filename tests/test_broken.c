@@ -46,6 +46,16 @@ static void small_faults_are_found_and_reported_once(void **state) {
                           SEGOPS_ERROR_BROKEN_SEGMENTS);
 }
 
+/* A stray offset among others that end before n, with enough elements for tiles. */
+static void a_stray_offset_does_not_reach_past_the_last_segment(void **state) {
+    pretend_multiprocessors(1);
+    for (layout how = offsets_32; how <= offsets_64; ++how) {
+        (void)survive(*state, how, (const int64_t[]){0, 600, 610, 5, 620}, 8192, 4, 3);
+        (void)survive(*state, how, (const int64_t[]){0, 10, 20, -5, 30}, 8192, 4, 3);
+    }
+    pretend_multiprocessors(0);
+}
+
 static int64_t first_bad_entry(layout how, const int64_t *index, int64_t n, int64_t m) {
     for (int64_t i = 0; i < (has_ids(how) ? n : m + 1); ++i) {
         const bool falls = i > 0 && index[i] < index[i - 1];
@@ -80,8 +90,9 @@ static void random_damage_stays_in_bounds(void **state) {
         const int64_t count = has_ids(how) ? n : m + 1;
         const int64_t limit = has_ids(how) ? m : n;
         int64_t *const index = allocate((size_t)count * sizeof *index);
+        const int64_t spread = count * (1 + round / 4 % 2 * random_below(&seed, 9));
         for (int64_t i = 0; i < count; ++i)
-            index[i] = i * limit / count;
+            index[i] = i * limit / spread;
         for (int64_t times = random_below(&seed, 3); times >= 0; --times)
             damage(index, count, limit, &seed);
         pretend_multiprocessors((int)random_below(&seed, 2));
@@ -119,5 +130,6 @@ int broken_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(valid_segments_validate)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(small_faults_are_found_and_reported_once, is_reduction) +
+           RUN_FOR_PAIRS(a_stray_offset_does_not_reach_past_the_last_segment, takes_segments) +
            RUN_FOR_PAIRS(random_damage_stays_in_bounds, takes_segments);
 }

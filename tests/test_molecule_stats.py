@@ -52,6 +52,7 @@ class Reading(Example):
             "quoted": SAMPLE.replace(
                 HEADER, f'a="Properties=x y" {HEADER.replace("=", "=" + chr(34))}"'
             ),
+            "stray quotes": SAMPLE.replace(HEADER, f'a=5" b="c {HEADER}'),
             "long line": SAMPLE.replace(HEADER, "x" * 100000 + " " + HEADER),
             "named forces": SAMPLE.replace("forces", "REF_forces"),
             "extra plain column": SAMPLE.replace("7 8 9", "7 8 9 0.25"),

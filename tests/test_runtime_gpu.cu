@@ -58,7 +58,7 @@ cudaGraphExec_t capture(cudaStream_t stream, size_t nodes, Work work) {
     assert_cuda(cudaStreamEndCapture(stream, &graph));
     assert_cuda(cudaGraphGetNodes(graph, nullptr, &found));
     assert_int_equal(found, nodes);
-    assert_cuda(cudaGraphInstantiate(&replay, graph, 0));
+    assert_cuda(cudaGraphInstantiateWithFlags(&replay, graph, 0));
     assert_cuda(cudaGraphDestroy(graph));
     return replay;
 }

@@ -15,8 +15,9 @@
 dim3 threadIdx, blockIdx, gridDim;
 
 namespace segops_impl {
+/* NOLINTNEXTLINE(misc-use-internal-linkage): launch.cuh declares it */
 uint4 shared_memory[(size_t{48} << 10) / sizeof(uint4)];
-}
+} // namespace segops_impl
 
 namespace {
 
