@@ -32,9 +32,13 @@
     segops_impl::held_##role<SEGOPS_IMPL_PART(shape, type),                                        \
                              SEGOPS_IMPL_SHAPED(segops_, shape, type), width, rows>                \
         name;
+#define SEGOPS_IMPL_COUNT_INPUT(type, role, shape, name)                                           \
+    +segops_impl::held_##role<char, char, 1, 1>::reads
 #define SEGOPS_IMPL_VISIT(type, role, shape, name) visit(registers.name, arrays.name);
 #define SEGOPS_IMPL_CUDA_MAP(op, pair, type)                                                       \
-    struct pair##_op : segops_impl::map_shape<SEGOPS_IMPL_PART(whole, type), segops_##type> {      \
+    struct pair##_op                                                                               \
+        : segops_impl::map_shape<SEGOPS_IMPL_PART(whole, type), segops_##type,                     \
+                                 0 SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_COUNT_INPUT, op, type)> {        \
         typedef pair##_args args;                                                                  \
         struct held {                                                                              \
             SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HELD, op, type)                                         \

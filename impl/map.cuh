@@ -9,18 +9,16 @@
 
 namespace segops_impl {
 
-/* Any value outside [0, m) means none. */
+/* The segment of element i under offsets or a uniform length, or any value outside [0, m). */
 template <class Position>
-SEGOPS_IMPL_DEVICE int64_t segment_of(const segops_impl_layout &seg, int64_t i) {
-    if (segops_impl_has_ids(&seg))
-        return segops_impl_id(&seg, i);
+SEGOPS_IMPL_DEVICE int64_t segment_at(const segops_impl_layout &seg, Position i) {
     if (seg.layout == segops_impl_uniform)
-        return static_cast<int64_t>(static_cast<uint64_t>(i) / static_cast<uint64_t>(seg.length));
+        return static_cast<int64_t>(i / static_cast<Position>(seg.length));
     const auto bisect = [&](const auto *offsets) {
         Position low = 0;
         for (auto high = static_cast<Position>(seg.m) + 1; low < high;) {
             const Position middle = (low + high) / 2;
-            if (offsets[middle] <= i)
+            if (offsets[middle] <= static_cast<std::make_signed_t<Position>>(i))
                 low = middle + 1;
             else
                 high = middle;
@@ -31,14 +29,22 @@ SEGOPS_IMPL_DEVICE int64_t segment_of(const segops_impl_layout &seg, int64_t i) 
                                 : bisect(static_cast<const int64_t *>(seg.index));
 }
 
-/* A thread for each element: the least delay for a small call, and no limit on m. */
-template <class Op>
+/* A thread for each element: the least delay for a small call, and no limit on m. Such a call is
+ * over in a microsecond, so the commonest layout has a kernel with no branches to take. */
+template <class Op, bool by_32_bit_ids>
 __global__ void map_elements_kernel(segops_impl_layout seg, typename Op::args args) {
     const int64_t i = first_item();
     if (i >= seg.n)
         return;
-    const int64_t s =
-        seg.m < INT32_MAX ? segment_of<uint32_t>(seg, i) : segment_of<uint64_t>(seg, i);
+    int64_t s = 0;
+    if (by_32_bit_ids)
+        s = static_cast<const int32_t *>(seg.index)[i];
+    else if (segops_impl_has_ids(&seg))
+        s = static_cast<const int64_t *>(seg.index)[i];
+    else if ((seg.n | seg.m) < INT32_MAX)
+        s = segment_at(seg, static_cast<uint32_t>(i));
+    else
+        s = segment_at(seg, static_cast<uint64_t>(i));
     if (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m))
         Op::each(args, i, s);
 }
@@ -122,7 +128,11 @@ template <class Op>
 segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
     const int64_t multiprocessors = ctx->impl.multiprocessors;
     if (seg.n <= map_small_call * multiprocessors || seg.m >= INT32_MAX)
-        return launch(ctx, map_elements_kernel<Op>, divide_up(seg.n, block_threads), 0, seg, args);
+        return launch(ctx,
+                      segops_impl_has_ids(&seg) && seg.index_bytes == 4
+                          ? map_elements_kernel<Op, true>
+                          : map_elements_kernel<Op, false>,
+                      divide_up(seg.n, block_threads), 0, seg, args);
     if (seg.layout != segops_impl_offsets)
         return launch_tiles<Op, false>(ctx, seg, args, 1);
     const int64_t share = divide_up(seg.n + 31, multiprocessors * Op::resident[true] * block_warps);

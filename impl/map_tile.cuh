@@ -21,21 +21,19 @@ constexpr uint32_t power_of_two_up_to(size_t limit) {
     return power;
 }
 
-/* The tile of a map whose output has this type. */
-template <class Scalar, class Element>
+/* The tile of a map whose output has this type, and that reads `inputs` per-element arrays. */
+template <class Scalar, class Element, int inputs>
 struct map_shape {
     static constexpr uint32_t width = sizeof(Element) == sizeof(Scalar) ? 16 / sizeof(Scalar)
                                       : sizeof(Element) == 6            ? 2
                                                                         : 1;
-    static constexpr uint32_t lane_elements = power_of_two_up_to(map_lane_bytes / sizeof(Element));
-    static constexpr uint32_t rows =
-        (lane_elements < map_lane_elements ? lane_elements : map_lane_elements) / width;
+    static constexpr uint32_t rows = power_of_two_up_to(map_lane_elements(sizeof(Element))) / width;
     static constexpr uint32_t length = 32 * rows * width;
     static constexpr uint32_t staged_words =
         width * sizeof(Element) != 16 ? length * sizeof(Element) / 16 : 0;
     static constexpr int64_t chunk = map_chunk(sizeof(Element));
-    static constexpr uint32_t resident[] = {map_resident_blocks(sizeof(Element), false),
-                                            map_resident_blocks(sizeof(Element), true)};
+    static constexpr uint32_t resident[] = {map_resident_blocks(sizeof(Element), inputs, false),
+                                            map_resident_blocks(sizeof(Element), inputs, true)};
 
     /* Where the lane's pack of this row starts in the tile. */
     static SEGOPS_IMPL_DEVICE uint32_t place(uint32_t row) {

@@ -17,8 +17,11 @@
 /* Copies bits, with no conversion. */
 #define SEGOPS_IMPL_HOOKS_broadcast(pair, type, scalar, compute, parts)                            \
     SEGOPS_IMPL_APPLY(pair) {                                                                      \
+        segops_##scalar value[parts];                                                              \
         SEGOPS_IMPL_EACH(parts)                                                                    \
-            a->out[i * (parts) + k] = a->values[s * (parts) + k];                                  \
+            value[k] = a->values[s * (parts) + k];                                                 \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            a->out[i * (parts) + k] = value[k];                                                    \
     }
 
 /* out = x `sign` y, component by component. An operand of one part serves every component. */

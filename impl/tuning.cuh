@@ -51,17 +51,18 @@ constexpr uint32_t crowded_tile = 2;
 
 /* ---- Maps ---- */
 
-/* Bytes of output that a lane makes for each tile, at most. */
-constexpr uint32_t map_lane_bytes = 64;
-/* And elements, at most. */
-constexpr uint32_t map_lane_elements = 16;
+/* Elements that a lane holds of each tile, at most. */
+constexpr size_t map_lane_elements(size_t element_bytes) {
+    return element_bytes <= 4 ? 16 : 64 / element_bytes;
+}
 
-/* As many as leave the lane's elements in registers. */
-constexpr uint32_t map_resident_blocks(size_t element_bytes, bool by_offsets) {
-    return element_bytes == 6                                          ? 6
-           : element_bytes > 12 || (element_bytes <= 8 && !by_offsets) ? 4
-           : element_bytes == 2                                        ? 6
-                                                                       : 5;
+/* As many as leave those in registers. Offsets need the most, to hide their searches. */
+constexpr uint32_t map_resident_blocks(size_t element_bytes, int inputs, bool by_offsets) {
+    if (inputs > 1)
+        return element_bytes == 4 || element_bytes == 8 ? 3 : 4;
+    if (element_bytes == 6 || (element_bytes == 2 && by_offsets))
+        return 6;
+    return element_bytes == 12 || (element_bytes < 12 && by_offsets) ? 5 : 4;
 }
 
 /* With offsets, a warp searches once and then takes up to this many elements. Fewer would mean
