@@ -20,10 +20,16 @@ void check(segops_status status) {
         die(segops_status_string(status));
 }
 
+/* From a pool that keeps its memory. Calls that were timed just after gigabytes had gone back to
+ * the driver ran a seventh slower. */
 device_array allocate_device(size_t bytes) {
+    cudaMemPool_t pool = nullptr;
+    uint64_t keep = UINT64_MAX;
     void *memory = nullptr;
-    check(cudaMalloc(&memory, std::max<size_t>(bytes, 1)));
-    return device_array(memory, cudaFree);
+    check(cudaDeviceGetDefaultMemPool(&pool, 0));
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
+    check(cudaMallocAsync(&memory, std::max<size_t>(bytes, 1), nullptr));
+    return device_array(memory, [](void *old) { check(cudaFreeAsync(old, nullptr)); });
 }
 
 device_array upload(const void *host, size_t bytes) {

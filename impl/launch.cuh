@@ -7,6 +7,14 @@
 
 #include <cuda_runtime.h>
 
+/* For __launch_bounds__: a multiprocessor of sm_75 holds only 1,024 threads. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define SEGOPS_IMPL_RESIDENT(blocks)                                                               \
+    ((blocks) * block_threads > 1024 ? 1024 / block_threads : (blocks))
+#else
+#define SEGOPS_IMPL_RESIDENT(blocks) (blocks)
+#endif
+
 namespace segops_impl {
 
 constexpr uint32_t max_blocks = 1024;

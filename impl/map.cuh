@@ -93,7 +93,7 @@ SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const type
 /* Each warp takes `chunk` elements, a whole number of tiles; without offsets, one. The grid is not
  * sized to the GPU, because a sweep through the arrays in order suits the memory best. */
 template <class Op, bool by_offsets>
-__global__ void __launch_bounds__(block_threads, Op::resident[by_offsets])
+__global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(Op::resident[by_offsets]))
     map_tiles_kernel(segops_impl_layout seg, typename Op::args args, uint32_t chunk,
                      workspace *work) {
     const uint32_t warp = this_warp();

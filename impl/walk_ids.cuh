@@ -112,11 +112,12 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     uint32_t ended[rows]; /* which, counted from the open one; all ones for none */
     uint32_t ends = 0;
     uint32_t above = open_id;
+    bool falls = false;
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
         const uint32_t before = shuffle(lane == 31 ? above : id[row], lane - 1);
         const bool differs = within(row, length) && id[row] != before;
-        r.broken |= differs && static_cast<int32_t>(id[row] - before) < 0;
+        falls |= differs && id[row] - open_id < before - open_id;
         ended[row] = differs ? before - open_id : all_lanes;
         const uint32_t row_ends = ballot(differs);
         ends = lane * rows / 32 == row ? row_ends : ends;
@@ -126,8 +127,9 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     scan_tile(r, (ends >> (lane * rows % 32)) & (all_lanes >> (32 - rows)));
 
     /* Turn that round, from elements to segments. One round does unless many are empty. */
-    const uint32_t closed = least(last_id - open_id, r.mine.segments - r.segment);
-    r.broken |= closed != last_id - open_id;
+    const bool sorted = ballot(falls) == 0; /* or two lanes could mark one segment */
+    const uint32_t closed = sorted ? least(last_id - open_id, r.mine.segments - r.segment) : 0;
+    r.broken |= !sorted || closed != last_id - open_id;
     for (uint32_t done = 0; done < closed; done += tile<Op>::length)
         close_ended(r, ended, done, least(closed - done, tile<Op>::length));
     __syncwarp();

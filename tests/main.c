@@ -15,6 +15,7 @@ const test_target target = target_cpu;
 enum { exit_skipped = 77 };
 
 segops_context context;
+bool is_slow;
 static int true_multiprocessors;
 
 void pretend_multiprocessors(int count) {
@@ -59,6 +60,7 @@ int main(int argc, char **argv) {
         return target == target_gpu && status == SEGOPS_ERROR_NO_GPU ? exit_skipped : EXIT_FAILURE;
     }
     true_multiprocessors = context.impl.multiprocessors;
+    is_slow = target == target_shim || getenv("SEGOPS_SLOW") != NULL;
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
 

@@ -49,7 +49,7 @@ static void *repeated(const void *value, size_t scalar_bytes, int64_t count) {
 
 static void a_long_sum_keeps_its_precision(void **state) {
     (void)state;
-    const int64_t n = INT64_C(1) << (target == target_shim ? 23 : 26);
+    const int64_t n = INT64_C(1) << (is_slow ? 23 : 26);
     const float tenth = 0.1F;
     const int32_t zero = 0;
     float *const x = repeated(&tenth, sizeof tenth, n);
@@ -73,7 +73,7 @@ static void a_long_sum_keeps_its_precision(void **state) {
 static void *huge_zeros(int64_t words) {
     const int32_t zero = 0;
     void *memory = NULL;
-    if (target != target_shim)
+    if (!is_slow)
         memory = target == target_cpu ? calloc((size_t)words, sizeof zero)
                                       : repeated(&zero, sizeof zero, words);
     if (memory == NULL)

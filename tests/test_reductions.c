@@ -5,7 +5,7 @@
 
 /* Enough for many tiles in a chunk, or many chunks in a segment, but few enough for the shim. */
 static int64_t typical_size(const pair_info *pair) {
-    return (target == target_gpu ? 120000 : 40000) / (pair->type->parts + 1);
+    return (target == target_gpu && !is_slow ? 120000 : 40000) / (pair->type->parts + 1);
 }
 
 static void check_shape(const pair_info *pair, shape lengths, uint64_t *seed) {

@@ -24,6 +24,9 @@ extern "C" {
 typedef enum test_target { target_cpu, target_shim, target_gpu } test_target;
 extern const test_target target;
 extern segops_context context;
+/* Whether kernels run hundreds of times slower: under the shim, or if SEGOPS_SLOW says so, as it
+ * should under racecheck. Tests then take fewer elements. */
+extern bool is_slow;
 
 /* Makes the kernels split their work as on a GPU of this size; 0 restores the true one. */
 void pretend_multiprocessors(int count);
