@@ -26,7 +26,7 @@ struct window {
     int64_t begin, end;
 };
 
-/* What find_chunk needs from the host. Dividing on the device would be a tenth of a small call. */
+/* What find_chunk needs from the host. It spares every warp a 64-bit division. */
 struct grid_plan {
     uint32_t blocks;
     uint64_t per_warp; /* 2^64 / warps, rounded down */

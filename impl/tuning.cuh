@@ -26,8 +26,8 @@ constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
 constexpr int64_t long_segment = 512;
 constexpr int64_t long_segment_blocks = 3;
 
-/* A step that reads an index weighs 2^this times one that does not. So with ids, an element
- * outweighs a segment, and with offsets it is the other way round. */
+/* A step that reads an index weighs 2^this times one that does not. With ids, an element far
+ * outweighs an empty segment, which is only a store. With offsets, the two weigh the same. */
 constexpr int index_weight_log2(bool by_ids) { return by_ids ? 3 : 0; }
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
