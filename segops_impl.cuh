@@ -30,7 +30,7 @@
 /* The same for a map, with a place in registers for each of its arrays. */
 #define SEGOPS_IMPL_HELD(type, role, shape, name)                                                  \
     segops_impl::held_##role<SEGOPS_IMPL_PART(shape, type),                                        \
-                             SEGOPS_IMPL_SHAPED(segops_, shape, type), width, rows>                \
+                             SEGOPS_IMPL_SHAPED(segops_, shape, type), pack, packs>                \
         name;
 #define SEGOPS_IMPL_COUNT_INPUT(type, role, shape, name)                                           \
     +segops_impl::held_##role<char, char, 1, 1>::reads
@@ -40,11 +40,12 @@
         : segops_impl::map_shape<SEGOPS_IMPL_PART(whole, type), segops_##type,                     \
                                  0 SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_COUNT_INPUT, op, type)> {        \
         typedef pair##_args args;                                                                  \
+        template <uint32_t pack, uint32_t packs>                                                   \
         struct held {                                                                              \
             SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HELD, op, type)                                         \
         };                                                                                         \
-        template <class Args, class Visit>                                                         \
-        static SEGOPS_IMPL_DEVICE void for_arrays(held &registers, Args &arrays, Visit visit) {    \
+        template <class Held, class Args, class Visit>                                             \
+        static SEGOPS_IMPL_DEVICE void for_arrays(Held &registers, Args &arrays, Visit visit) {    \
             SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_VISIT, op, type)                                        \
         }                                                                                          \
         static __device__ void each(const args &a, int64_t i, int64_t s) {                         \

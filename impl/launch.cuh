@@ -64,6 +64,13 @@ static inline __device__ int64_t first_item() {
 }
 static inline __device__ int64_t item_step() { return int64_t{gridDim.x} * block_threads; }
 
+/* Into the L2 cache. */
+static inline __device__ void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
 extern __shared__ uint4 shared_memory[];
 
 } // namespace segops_impl

@@ -94,7 +94,9 @@ SEGOPS_IMPL_DEVICE offset_cursor open_cursor(const segops_impl_layout &seg, int6
     const auto reached = [&](int64_t rank) {
         return segops_impl_read(seg.index, seg.index_bytes, rank - 1) <= element ? 0 : -1;
     };
-    const auto rank = static_cast<uint32_t>(search(reached, 0, seg.m + 1, seg.m + 1, 0));
+    const float density = __fdividef(static_cast<float>(seg.m), static_cast<float>(seg.n));
+    const auto guess = static_cast<int64_t>(static_cast<float>(element) * density);
+    const auto rank = static_cast<uint32_t>(search_near(reached, guess, seg.m + 1));
     offset_cursor cursor = {
         view_from(seg, 0), 0, shuffle(rank, 16), static_cast<uint32_t>(first - 1), {}};
     advance(cursor, least(shuffle(rank, 0), cursor.last_rank));

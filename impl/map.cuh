@@ -9,21 +9,31 @@
 
 namespace segops_impl {
 
-/* The segment of element i under offsets or a uniform length, or any value outside [0, m). */
+/* Element i's segment. If it has none, `segment` is still one of [0, m). */
+struct membership {
+    int64_t segment;
+    bool belongs;
+};
+
+SEGOPS_IMPL_DEVICE membership member_by_id(int64_t id, int64_t m) {
+    const bool belongs = static_cast<uint64_t>(id) < static_cast<uint64_t>(m);
+    return {belongs ? id : 0, belongs};
+}
+
+/* Under offsets or a uniform length. The search does not wait for the two outermost offsets. */
 template <class Position>
-SEGOPS_IMPL_DEVICE int64_t segment_at(const segops_impl_layout &seg, Position i) {
+SEGOPS_IMPL_DEVICE membership member_at(const segops_impl_layout &seg, Position i) {
     if (seg.layout == segops_impl_uniform)
-        return static_cast<int64_t>(i / static_cast<Position>(seg.length));
-    const auto bisect = [&](const auto *offsets) {
+        return {static_cast<int64_t>(i / static_cast<Position>(seg.length)), true};
+    const auto bisect = [&](const auto *offsets) -> membership {
+        const auto element = static_cast<std::make_signed_t<Position>>(i);
+        const auto begin = offsets[0], end = offsets[seg.m];
         Position low = 0;
-        for (auto high = static_cast<Position>(seg.m) + 1; low < high;) {
+        for (auto high = static_cast<Position>(seg.m); high - low > 1;) {
             const Position middle = (low + high) / 2;
-            if (offsets[middle] <= static_cast<std::make_signed_t<Position>>(i))
-                low = middle + 1;
-            else
-                high = middle;
+            (offsets[middle] <= element ? low : high) = middle;
         }
-        return static_cast<int64_t>(low) - 1;
+        return {static_cast<int64_t>(low), static_cast<bool>((begin <= element) & (element < end))};
     };
     return seg.index_bytes == 4 ? bisect(static_cast<const int32_t *>(seg.index))
                                 : bisect(static_cast<const int64_t *>(seg.index));
@@ -36,17 +46,18 @@ __global__ void map_elements_kernel(segops_impl_layout seg, typename Op::args ar
     const int64_t i = first_item();
     if (i >= seg.n)
         return;
-    int64_t s = 0;
-    if (by_32_bit_ids)
-        s = static_cast<const int32_t *>(seg.index)[i];
-    else if (segops_impl_has_ids(&seg))
-        s = static_cast<const int64_t *>(seg.index)[i];
-    else if ((seg.n | seg.m) < INT32_MAX)
-        s = segment_at(seg, static_cast<uint32_t>(i));
-    else
-        s = segment_at(seg, static_cast<uint64_t>(i));
-    if (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m))
-        Op::each(args, i, s);
+    if constexpr (by_32_bit_ids) {
+        const int64_t s = static_cast<const int32_t *>(seg.index)[i];
+        if (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m))
+            Op::each(args, i, s);
+    } else {
+        map_element<Op>(args, i, [&] {
+            if (segops_impl_has_ids(&seg))
+                return member_by_id(static_cast<const int64_t *>(seg.index)[i], seg.m);
+            return (seg.n | seg.m) < INT32_MAX ? member_at(seg, static_cast<uint32_t>(i))
+                                               : member_at(seg, static_cast<uint64_t>(i));
+        });
+    }
 }
 
 template <class Op, bool by_offsets>
@@ -60,7 +71,7 @@ SEGOPS_IMPL_DEVICE void map_tile(const segops_impl_layout &seg, const typename O
                                  int64_t first, uint4 *staging, Locate locate) {
     const tile_span span = {first, first < 0 ? static_cast<uint32_t>(-first) : 0,
                             static_cast<uint32_t>(segops_impl_min(seg.n - first, Op::length))};
-    typename Op::held registers;
+    held_tile<Op> registers;
     tile_segments<Op> segments;
     load_inputs<Op>(registers, args, span);
     const bool sure = locate(segments, span) && span.end - span.begin == Op::length;
@@ -81,7 +92,14 @@ SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const type
     const auto m = static_cast<uint32_t>(seg.m);
     offset_cursor cursor = open_cursor(seg, first, end - 1);
     const auto locate = [&](auto &segments, const tile_span &span) {
-        return locate_by_offsets<Op>(segments, cursor, m, span, memory.marks);
+        const uint32_t begin = cursor.rank;
+        const bool sure = locate_by_offsets<Op>(segments, cursor, m, span, memory.marks);
+        /* With no input to wait for, there is time to guess at the next tile's values too. */
+        const uint32_t count = cursor.rank - begin;
+        const uint32_t reach = cursor.rank + (Op::has_inputs ? 0 : count);
+        if (count < Op::length / 2)
+            prefetch_values<Op>(args, begin, least(reach, least(cursor.last_rank, m)));
+        return sure;
     };
     SEGOPS_IMPL_ROLLED
     for (; first < end; first += Op::length)
@@ -127,7 +145,9 @@ segops_status launch_tiles(segops_context *ctx, segops_impl_layout seg, typename
 template <class Op>
 segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
     const int64_t multiprocessors = ctx->impl.multiprocessors;
-    if (seg.n <= map_small_call * multiprocessors || seg.m >= INT32_MAX)
+    const int64_t small =
+        map_small_call(Op::element_bytes, seg.layout == segops_impl_offsets, seg.m);
+    if (seg.n <= small * multiprocessors || seg.m >= INT32_MAX)
         return launch(ctx,
                       segops_impl_has_ids(&seg) && seg.index_bytes == 4
                           ? map_elements_kernel<Op, true>

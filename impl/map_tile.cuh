@@ -31,6 +31,8 @@ struct map_shape {
     static constexpr uint32_t length = 32 * rows * width;
     static constexpr uint32_t staged_words =
         width * sizeof(Element) != 16 ? length * sizeof(Element) / 16 : 0;
+    static constexpr bool has_inputs = inputs > 0;
+    static constexpr size_t element_bytes = sizeof(Element);
     static constexpr int64_t chunk = map_chunk(sizeof(Element));
     static constexpr uint32_t resident[] = {map_resident_blocks(sizeof(Element), inputs, false),
                                             map_resident_blocks(sizeof(Element), inputs, true)};
@@ -128,9 +130,13 @@ template <class Scalar, class Element, uint32_t width, uint32_t rows>
 using held_update = held_array<Scalar, Element, width, rows, true, true>;
 template <class Scalar, class Element, uint32_t width, uint32_t rows>
 struct held_value {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar has one part */
+    static constexpr uint32_t parts = sizeof(Element) / sizeof(Scalar);
     static constexpr bool reads = false, writes = false; /* the hook reads it where it lies */
 };
 
+template <class Op>
+using held_tile = typename Op::template held<Op::width, Op::rows>;
 template <class Held>
 using held_type = std::remove_reference_t<Held>;
 
@@ -138,7 +144,7 @@ using held_type = std::remove_reference_t<Held>;
 template <class Op>
 SEGOPS_IMPL_DEVICE uint32_t tile_skew(const typename Op::args &args) {
     uint32_t skew = 0;
-    typename Op::held unused;
+    held_tile<Op> unused;
     Op::for_arrays(unused, args, [&](auto &held, auto *array) {
         if constexpr (held_type<decltype(held)>::writes) {
             /* An odd number's seventh power is its inverse modulo 32. */
@@ -152,7 +158,7 @@ SEGOPS_IMPL_DEVICE uint32_t tile_skew(const typename Op::args &args) {
 }
 
 template <class Op>
-SEGOPS_IMPL_DEVICE void load_inputs(typename Op::held &registers, const typename Op::args &args,
+SEGOPS_IMPL_DEVICE void load_inputs(held_tile<Op> &registers, const typename Op::args &args,
                                     const tile_span &span) {
     Op::for_arrays(registers, args, [&](auto &held, auto *array) {
         if constexpr (held_type<decltype(held)>::reads)
@@ -160,9 +166,26 @@ SEGOPS_IMPL_DEVICE void load_inputs(typename Op::held &registers, const typename
     });
 }
 
+/* Starts the values of segments [begin, end) on their way. Registers are too few to load them all
+ * at once, so each row of a tile would otherwise wait for memory in turn. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void prefetch_values(const typename Op::args &args, uint32_t begin,
+                                        uint32_t end) {
+    held_tile<Op> unused;
+    Op::for_arrays(unused, args, [&](auto &held, auto *array) {
+        typedef held_type<decltype(held)> kind;
+        if constexpr (!kind::reads && !kind::writes) {
+            constexpr uint32_t step = 1 + 63 / (kind::parts * sizeof *array);
+            SEGOPS_IMPL_ROLLED
+            for (uint32_t s = begin + this_lane() * step; s < end; s += 32 * step)
+                prefetch(array + size_t{s} * kind::parts);
+        }
+    });
+}
+
 /* The hook gets arrays that point at the registers. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void apply_hook(typename Op::held &registers, typename Op::args args,
+SEGOPS_IMPL_DEVICE void apply_hook(held_tile<Op> &registers, typename Op::args args,
                                    const uint32_t (&segments)[Op::rows][Op::width]) {
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < Op::rows; ++row) {
@@ -179,7 +202,7 @@ SEGOPS_IMPL_DEVICE void apply_hook(typename Op::held &registers, typename Op::ar
 /* `missing` has a bit for each of the lane's elements that is not to be stored. `staging` is the
  * warp's Op::staged_words of shared memory. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void store_output(typename Op::held &registers, const typename Op::args &args,
+SEGOPS_IMPL_DEVICE void store_output(held_tile<Op> &registers, const typename Op::args &args,
                                      const tile_span &span, uint32_t missing, uint4 *staging) {
     const bool all = ballot(missing != 0) == 0;
     Op::for_arrays(registers, args, [&](auto &held, auto *array) {
@@ -199,6 +222,44 @@ SEGOPS_IMPL_DEVICE void store_output(typename Op::held &registers, const typenam
                             staging[row * 32 + this_lane()];
                 __syncwarp();
             }
+        }
+    });
+}
+
+/* Keeps the compiler from moving the loads behind `value` into the branch that uses it. */
+template <class Scalar>
+SEGOPS_IMPL_DEVICE void compute_now([[maybe_unused]] Scalar value) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof value == 2)
+        asm volatile("" ::"h"(value.bits));
+    else
+        asm volatile("" ::"d"(static_cast<double>(value)));
+#endif
+}
+
+/* The same steps for element i alone. No load waits to hear whether the element is padding. */
+template <class Op, class Locate>
+SEGOPS_IMPL_DEVICE void map_element(const typename Op::args &args, int64_t i, Locate locate) {
+    typename Op::template held<1, 1> registers;
+    typename Op::args copies = args;
+    Op::for_arrays(registers, copies, [&](auto &held, auto *&array) {
+        typedef held_type<decltype(held)> kind;
+        if constexpr (kind::reads)
+            for (uint32_t k = 0; k < kind::parts; ++k)
+                held.packs[0].at[k] = array[i * kind::parts + k];
+        if constexpr (kind::reads || kind::writes)
+            array = held.packs[0].at;
+    });
+    const auto found = locate();
+    Op::each(copies, 0, found.segment);
+    Op::for_arrays(registers, args, [&](auto &held, auto *array) {
+        typedef held_type<decltype(held)> kind;
+        if constexpr (kind::writes) {
+            for (uint32_t k = 0; k < kind::parts; ++k)
+                compute_now(held.packs[0].at[k]);
+            if (found.belongs)
+                for (uint32_t k = 0; k < kind::parts; ++k)
+                    array[i * kind::parts + k] = held.packs[0].at[k];
         }
     });
 }

@@ -53,6 +53,24 @@ SEGOPS_IMPL_DEVICE int64_t search(Margin margin, int64_t low, int64_t high, int6
     }
 }
 
+/* The same over [0, high], in three steps if the answer is within about 2,000 of the guess. */
+template <class Margin>
+SEGOPS_IMPL_DEVICE int64_t search_near(Margin margin, int64_t guess, int64_t high) {
+    constexpr int64_t step = 256;
+    int64_t low = 0, span = high;
+    if (high >= guessed_search) {
+        const int64_t first = (guess / step - 8) * step;
+        const int64_t position = first + this_lane() % 16 * step;
+        const uint32_t votes = ballot(position <= 0 || (position <= high && margin(position) >= 0));
+        const uint32_t passed = count_bits(votes & (0xffffU << (this_lane() & 16)));
+        if (ballot(passed % 16 == 0) == 0) {
+            low = segops_impl_max(first + (passed - 1) * step, 0);
+            span = step - 1;
+        }
+    }
+    return search(margin, low, segops_impl_min(low + span, high), span, 0);
+}
+
 SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, workspace *work) {
     if (seg.n == 0)
         return {0, 0};

@@ -69,8 +69,16 @@ constexpr uint32_t map_resident_blocks(size_t element_bytes, int inputs, bool by
  * more searches, and more would stray further from a sweep in order. */
 constexpr int64_t map_chunk(size_t element_bytes) { return element_bytes <= 6 ? 2048 : 1024; }
 
-/* Up to this many elements for each multiprocessor, a thread each is quicker than tiles. */
-constexpr int64_t map_small_call = 2048;
+/* Up to this many elements for each multiprocessor, a thread each is quicker than tiles. Large
+ * elements gain from tiles only outside the L2 cache, and only if there are offsets to search. */
+constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t m) {
+    if (element_bytes < 12 || (by_offsets && m > 2))
+        return 2048;
+    return by_offsets ? INT32_MAX : 8192;
+}
+
+/* Among this many offsets or more, a search first tries where even lengths would put its answer. */
+constexpr int64_t guessed_search = 65536;
 
 /* ---- Conversions ---- */
 

@@ -4,7 +4,9 @@
 #include <math.h>
 
 /* On a GPU of one multiprocessor this is enough for tiles, and on a larger one it is not. */
-enum { tiled_size = 5000 };
+static int64_t tiled_size(const pair_info *pair) {
+    return element_bytes(pair->type) < 12 ? 3000 : 8300;
+}
 
 static void distributions_of_lengths(void **state) {
     static const char *const names[] = {"L1",   "L3",     "L100",  "one",  "zipf",
@@ -12,12 +14,31 @@ static void distributions_of_lengths(void **state) {
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int i = 0; i < COUNT(names); ++i) {
-        const int64_t n = (i >= 5 ? 36000 : tiled_size) + random_below(&seed, 999);
+        const int64_t n = (i >= 5 ? 36000 : tiled_size(pair)) + random_below(&seed, 999);
         shape lengths = shape_named(names[i], i == 6 ? n / 4 : n, &seed);
         trial t = trial_begin(pair, &lengths, &seed);
         pretend_multiprocessors(1);
         trial_check(&t, (layout)(offsets_32 + random_below(&seed, 2)));
         trial_check(&t, (layout)((i % 2 == 0 ? ids_32 : unsorted_32) + random_below(&seed, 2)));
+        trial_end(&t);
+        shape_free(&lengths);
+    }
+    pretend_multiprocessors(0);
+}
+
+static bool is_add_f32(const pair_info *pair) { return strcmp(pair->name, "add_f32") == 0; }
+
+/* With this many offsets a search starts from a guess: right, off at one end, or far off. */
+static void many_segments(void **state) {
+    static const char *const names[] = {"L1", "L2", "sparse", "giant"};
+    static const int64_t sizes[] = {70000, 140000, 40000, 1400000};
+    uint64_t seed = 6;
+    pretend_multiprocessors(1);
+    for (int i = 0; i < COUNT(names); ++i) {
+        shape lengths = shape_named(names[i], sizes[i], &seed);
+        lengths.n += i == 1 ? 5000 : 0;
+        trial t = trial_begin(*state, &lengths, &seed);
+        trial_check(&t, (layout)(offsets_32 + i % 2));
         trial_end(&t);
         shape_free(&lengths);
     }
@@ -44,7 +65,7 @@ static void uniform_lengths(void **state) {
     uint64_t seed = 2;
     pretend_multiprocessors(1);
     for (int i = 0; i < COUNT(sizes); ++i) {
-        shape lengths = shape_uniform(sizes[i], 3000 / sizes[i] + 1);
+        shape lengths = shape_uniform(sizes[i], tiled_size(*state) / sizes[i] + 1);
         trial t = trial_begin(*state, &lengths, &seed);
         t.shifts[t.count - 1] = i;
         trial_check(&t, uniform);
@@ -55,9 +76,9 @@ static void uniform_lengths(void **state) {
 }
 
 /* Padded at both ends, with short segments, a long one and a run of empty ones. */
-static shape varied(uint64_t *seed) {
+static shape varied(int64_t n, uint64_t *seed) {
     shape lengths = shape_begin(45);
-    while (lengths.n < tiled_size / 2)
+    while (lengths.n < n)
         shape_append(&lengths, lengths.m == 50                      ? 1100
                                : lengths.m > 90 && lengths.m < 2000 ? 0
                                                                     : random_below(seed, 9));
@@ -68,7 +89,7 @@ static shape varied(uint64_t *seed) {
 static void in_place_and_at_any_alignment(void **state) {
     const pair_info *const pair = *state;
     uint64_t seed = 3;
-    shape lengths = varied(&seed);
+    shape lengths = varied(tiled_size(pair), &seed);
     trial t = trial_begin(pair, &lengths, &seed);
     const array_info *const out = &pair->arrays[t.count - 1];
     pretend_multiprocessors(1);
@@ -91,13 +112,13 @@ static bool is_broadcast(const pair_info *pair) { return strcmp(pair->op, "broad
 /* Signalling NaNs and subnormals too, which a conversion would change. */
 static void broadcast_copies_any_bits(void **state) {
     uint64_t seed = 4;
-    shape lengths = shape_uniform(1, tiled_size);
+    shape lengths = shape_uniform(1, tiled_size(*state));
     trial t = trial_begin(*state, &lengths, &seed);
     for (size_t i = 0; i < t.bytes[0]; ++i)
         ((unsigned char *)t.before[0])[i] =
             (unsigned char)(random_below(&seed, 2) != 0 ? 0xff : next_random(&seed));
     pretend_multiprocessors(1);
-    assert_ok(trial_call(&t, segops_uniform(1, tiled_size)));
+    assert_ok(trial_call(&t, segops_uniform(1, tiled_size(*state))));
     pretend_multiprocessors(0);
     assert_memory_equal(t.after[1], t.before[0], t.bytes[0]);
     trial_end(&t);
@@ -131,7 +152,7 @@ static void div_gives_zero_for_a_zero_denominator(void **state) {
 
 int map_tests(void) {
     return RUN_FOR_PAIRS(distributions_of_lengths, is_map) + RUN_FOR_PAIRS(small_calls, is_map) +
-           RUN_FOR_PAIRS(uniform_lengths, is_map) +
+           RUN_FOR_PAIRS(uniform_lengths, is_map) + RUN_FOR_PAIRS(many_segments, is_add_f32) +
            RUN_FOR_PAIRS(in_place_and_at_any_alignment, is_map) +
            RUN_FOR_PAIRS(broadcast_copies_any_bits, is_broadcast) +
            RUN_FOR_PAIRS(div_gives_zero_for_a_zero_denominator, is_div);

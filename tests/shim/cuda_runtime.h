@@ -41,6 +41,7 @@ inline int __clz(int bits) { return bits != 0 ? __builtin_clz(static_cast<unsign
 inline int __clzll(long long bits) {
     return bits != 0 ? __builtin_clzll(static_cast<unsigned long long>(bits)) : 64;
 }
+inline float __fdividef(float a, float b) { return a / b; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
     return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
