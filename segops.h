@@ -22,6 +22,7 @@
 #ifndef SEGOPS_H
 #define SEGOPS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -38,6 +39,7 @@ typedef float segops_f32;
 typedef double segops_f64;
 typedef int32_t segops_i32;
 typedef int64_t segops_i64;
+typedef uint8_t segops_u8;                                 /* an entry of a mask */
 typedef struct segops_vec3h { segops_f16 x, y, z; } segops_vec3h;
 typedef struct segops_vec3f { float x, y, z; } segops_vec3f;
 typedef struct segops_vec3d { double x, y, z; } segops_vec3d;
@@ -74,8 +76,9 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
     X(SEGOPS_ERROR_CAPTURING,       "this call cannot run while the stream is being captured") \
     X(SEGOPS_ERROR_OUT_OF_MEMORY,   "out of memory") \
     X(SEGOPS_ERROR_CUDA,            "a CUDA call failed; segops_cuda_error gives its code") \
-    X(SEGOPS_ERROR_BROKEN_SEGMENTS, "ids are not sorted, offsets decrease or leave [0, n] (see " \
-                                    "segops_validate), or counts are negative or overflow")
+    X(SEGOPS_ERROR_BROKEN_SEGMENTS, "ids are not sorted, offsets decrease or leave [0, n], a " \
+                                    "list repeats or leaves [0, m) (see segops_validate), or " \
+                                    "counts are negative or overflow")
 /* clang-format on */
 
 #define SEGOPS_IMPL_STATUS_NAME(name, message) name,
@@ -140,9 +143,13 @@ segops_status segops_copy(segops_context *ctx, void *to, const void *from, size_
 typedef struct segops_impl_layout {
     const void *index;
     int64_t n, m, length;
+    uint8_t layout, index_bytes, list_bytes, live_bytes, modifiers;
+    int64_t first, count; /* the range; with a list, 0 and its length */
+    const void *list, *live;
+    const uint8_t *mask;
     double fill;
+    int32_t max_blocks;
     segops_status refusal;
-    uint8_t layout, index_bytes, has_fill;
 } segops_impl_layout;
 
 /* How n elements divide into m segments. Making one touches no memory; a bad argument is
@@ -163,11 +170,55 @@ segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m
 /* m segments of one length. */
 segops_segments segops_uniform(int64_t length, int64_t m);
 
-/* An empty segment gets `value` in every component of every result. */
-segops_segments segops_if_empty(segops_segments seg, double value);
+/* Modifiers return a new value, and compose in any order. The first four narrow the scope: a
+ * segment out of scope is not fetched, and its outputs are untouched. */
 
-/* Waits, and checks every id or offset. *position, if wanted, is the first bad one or -1. */
+/* The segments [begin, end). */
+segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end);
+/* The listed segments: distinct, in any order. Not with a range or unsorted ids. */
+segops_segments segops_subset_i32(segops_segments seg, const int32_t *list, int64_t count);
+segops_segments segops_subset_i64(segops_segments seg, const int64_t *list, int64_t count);
+/* Of all segments, the range or the list, the first *count: read as the call runs, and clamped. */
+segops_segments segops_live_i32(segops_segments seg, const int32_t *count);
+segops_segments segops_live_i64(segops_segments seg, const int64_t *count);
+/* Of those, each segment s whose mask[s] is not 0. */
+segops_segments segops_where(segops_segments seg, const uint8_t *mask);
+/* An empty segment gets `value` in every component of every result. Positions stay -1. */
+segops_segments segops_if_empty(segops_segments seg, double value);
+/* Launches at most this many blocks, to leave room on the GPU for other work. */
+segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
+
+/* Waits, and checks every id or offset, then the list. *position, if wanted, is the first bad one
+ * or -1. */
 segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t *position);
+
+/* ---- User-defined operations --------------------------------------------------------------- */
+
+/* A file that defines SEGOPS_CUSTOM before the include can turn its own functions into a call
+ * name(ctx, seg, ARGS), and under nvcc gets warp and block reducers. docs/custom.md has the rest.
+ *
+ *     SEGOPS_FN STATE fetch(const ARGS *, int64_t index)     // or segops_element
+ *     SEGOPS_FN void store(const ARGS *, segops_slot, STATE total)
+ *     SEGOPS_FN void each(const ARGS *, segops_element)
+ *     SEGOPS_FN bool condition(const ARGS *, int64_t segment)
+ *
+ *     SEGOPS_REDUCTION(name, ARGS, STATE, fetch, store);     // a condition may follow
+ *     SEGOPS_MAP(name, ARGS, each);                          // here too
+ */
+
+typedef struct segops_element {
+    int64_t segment;
+    int64_t local;       /* its position in the segment; -1 with unsorted ids */
+    int64_t index;       /* its position among all n */
+    int64_t row, column; /* `index` and 0 */
+} segops_element;
+
+typedef struct segops_slot {
+    int64_t segment;
+    int64_t column; /* 0 */
+    int64_t place;  /* the segment's position in the subset's list; with no list, `segment` */
+    bool empty;
+} segops_slot;
 
 /* ---- Operations ---------------------------------------------------------------------------- */
 
@@ -188,6 +239,10 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 #define segops_sorted_ids(ids, n, m)   SEGOPS_IMPL_LAYOUT(segops_sorted_ids, ids, n, m)
 #define segops_unsorted_ids(ids, n, m) SEGOPS_IMPL_LAYOUT(segops_unsorted_ids, ids, n, m)
 #define segops_offsets(offsets, n, m)  SEGOPS_IMPL_LAYOUT(segops_offsets, offsets, n, m)
+#define segops_subset(seg, list, count) \
+    SEGOPS_IMPL_BY_INDEX(segops_subset, list)(seg, (const void *)(list), count)
+#define segops_live(seg, count) \
+    SEGOPS_IMPL_BY_INDEX(segops_live, count)(seg, (const void *)(count))
 
 /* Reductions write one result for each segment. An empty one gets 0 unless stated. */
 
@@ -206,6 +261,22 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 #define segops_max(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(max, ctx, seg, x, out)
 /* The least x. NaN propagates. Empty: +infinity, or the highest integer. */
 #define segops_min(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(min, ctx, seg, x, out)
+/* The same with its position among all n, as int64_t. The first NaN wins, or else the first of
+ * equals. Empty: position -1. */
+#define segops_argmax(ctx, seg, x, value, position) \
+    SEGOPS_IMPL_CALL_1_2(argmax, ctx, seg, x, value, position)
+#define segops_argmin(ctx, seg, x, value, position) \
+    SEGOPS_IMPL_CALL_1_2(argmin, ctx, seg, x, value, position)
+/* The product of x. Integers wrap. Empty: 1. */
+#define segops_prod(ctx, seg, x, out)          SEGOPS_IMPL_CALL_1_1(prod, ctx, seg, x, out)
+/* The sum of w x, with scalar w. */
+#define segops_weighted_sum(ctx, seg, w, x, out) \
+    SEGOPS_IMPL_CALL_2_1(weighted_sum, ctx, seg, w, x, out)
+/* That over the sum of w, or 0 where that sum is 0. */
+#define segops_weighted_mean(ctx, seg, w, x, out) \
+    SEGOPS_IMPL_CALL_2_1(weighted_mean, ctx, seg, w, x, out)
+/* The sum of the matrices x transpose(y). */
+#define segops_outer_sum(ctx, seg, x, y, out)  SEGOPS_IMPL_CALL_2_1(outer_sum, ctx, seg, x, y, out)
 /* The mean of x. */
 #define segops_mean(ctx, seg, x, out)          SEGOPS_IMPL_CALL_1_1(mean, ctx, seg, x, out)
 /* The root of the mean squared length of the vectors x. */
@@ -251,6 +322,9 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 /* m + 1 offsets, from 0, from m counts of the same type. They may be the same array. */
 #define segops_counts_to_offsets(ctx, m, counts, offsets) \
     SEGOPS_IMPL_CALL_1_1(counts_to_offsets, ctx, m, counts, offsets)
+/* Lists each s < m whose mask[s] is not 0, in order, and sets *count. The list has room for m. */
+#define segops_select(ctx, m, mask, list, count) \
+    SEGOPS_IMPL_CALL_1_2(select, ctx, m, mask, list, count)
 /* clang-format on */
 #endif
 
@@ -262,5 +336,17 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 #include "segops_impl.cuh"
 #else
 #include "impl/without_cuda.h"
+/* after the back end */
+#include "impl/pairs.h"
 #endif
+#endif
+
+#ifdef SEGOPS_CUSTOM
+#ifdef __CUDACC__
+#include "impl/reducers.cuh"
+#include "impl/with_cuda.cuh"
+#elif !defined(SEGOPS_IMPL_CUDA)
+#include "impl/without_cuda.h"
+#endif
+#include "impl/custom.h"
 #endif

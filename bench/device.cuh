@@ -24,6 +24,12 @@ struct machine_limits {
 };
 machine_limits measure_limits(cudaStream_t stream);
 
+inline double floor_of(const machine_limits &limits, int64_t bytes, bool is_map) {
+    return static_cast<double>(bytes) /
+               (is_map ? limits.copy_bytes_per_us : limits.read_bytes_per_us) +
+           limits.launch_us;
+}
+
 inline unsigned blocks_for(int64_t threads) { return static_cast<unsigned>(threads / 256 + 1); }
 inline __device__ int64_t thread_index() { return int64_t{blockIdx.x} * 256 + threadIdx.x; }
 

@@ -4,7 +4,6 @@
 #include "report.cuh"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <sstream>
 
@@ -19,8 +18,6 @@ const char usage[] =
     "all\n"
     "  --csv     where to write the results; the default is bench.csv\n"
     "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
-
-constexpr int64_t large_n = int64_t{1} << 26;
 
 struct planned_shape {
     std::string grid, name;
@@ -80,17 +77,15 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
         };
     };
     std::vector<planned_shape> all;
-    for (const char *name :
-         {"L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"})
+    for (const char *name : large_shapes)
         all.push_back({"large", name, seeded(name, large_n)});
     for (const int64_t length : {1, 3, 10, 100, 1000, 10000})
         all.push_back({"uniform", "U" + std::to_string(length),
                        [=] { return shape_uniform(length, large_n / length); }});
     for (const std::string &path : chosen.files) {
         const shape pattern = read_lengths(path.c_str());
-        std::string name = path.substr(path.find_last_of('/') + 1);
-        std::replace(name.begin(), name.end(), ',', '_');
-        all.push_back({"large", name, [=] { return shape_repeat(&pattern, large_n); }});
+        all.push_back(
+            {"large", name_of_file(path), [=] { return shape_repeat(&pattern, large_n); }});
     }
     for (int64_t n = 1000; n <= 1000000; n *= 10)
         for (const char *name : {"L10", "L100", "L1000", "L10000"})
@@ -114,13 +109,6 @@ std::vector<const pair_info *> plan_pairs(const options &chosen) {
     });
 }
 
-struct bench_run {
-    segops_context ctx;
-    cudaStream_t stream;
-    machine_limits limits;
-    std::vector<cell> results;
-};
-
 double checked_time(const bench_run &run, const workload &work, const std::string &method,
                     const std::function<void()> &enqueue) {
     if (!gives_expected(work, enqueue))
@@ -139,26 +127,14 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair,
         expect_from(work, baselines[0].settings[0]);
     else
         expect_from_cpu(work);
-    const double bytes_per_us =
-        is_map(pair) ? run.limits.copy_bytes_per_us : run.limits.read_bytes_per_us;
 
-    const struct {
-        const char *name;
-        segops_segments seg;
-        int64_t entries;
-    } layouts[] = {
-        {"ids", segops_sorted_ids(static_cast<int32_t *>(lengths.ids.get()), n, m), n},
-        {"offsets", segops_offsets(static_cast<int32_t *>(lengths.offsets.get()), n, m), m + 1},
-        {"uniform", segops_uniform(n / m, m), 0},
-    };
-    for (const auto &layout : layouts) {
-        if ((grid == "uniform") != (layout.entries == 0))
-            continue;
+    const std::vector<named_layout> uniform = {{"uniform", segops_uniform(n / m, m), 0}};
+    for (const named_layout &layout : grid == "uniform" ? uniform : layouts_of(lengths)) {
         size_t bytes = static_cast<size_t>(layout.entries) * sizeof(int32_t);
         for (int a = 0; a < work.count; ++a)
             bytes += work.bytes[a] * (pair->arrays[a].role == role_update ? 2 : 1);
         cell result = {grid, pair->name, layout.name, lengths.name, n, m, 0, 0, {}};
-        result.floor_us = static_cast<double>(bytes) / bytes_per_us + run.limits.launch_us;
+        result.floor_us = floor_of(run.limits, static_cast<int64_t>(bytes), is_map(pair));
         result.us = checked_time(run, work, std::string("segops with ") + layout.name,
                                  [&] { check(pair->call(&run.ctx, layout.seg, work.pointers)); });
         for (const baseline &other : baselines) {
@@ -183,20 +159,7 @@ int main(int argc, char **argv) {
     const std::vector<planned_shape> chosen_shapes = plan_shapes(chosen);
 
     bench_run run = {};
-    cudaDeviceProp gpu;
-    check(segops_init(&run.ctx));
-    if (!segops_on_gpu(&run.ctx))
-        check(SEGOPS_ERROR_NO_GPU);
-    check(cudaGetDeviceProperties(&gpu, 0));
-    FILE *const csv = fopen(chosen.csv.c_str(), "w");
-    if (csv == nullptr)
-        die(chosen.csv + ": " + strerror(errno));
-    run.stream = segops_get_stream(&run.ctx);
-    run.limits = measure_limits(run.stream);
-    printf("%s: read %.0f GB/s, copy %.0f GB/s, empty launch %.2f us\n", gpu.name,
-           run.limits.read_bytes_per_us / 1000, run.limits.copy_bytes_per_us / 1000,
-           run.limits.launch_us);
-
+    begin_run(run, chosen.csv);
     for (const planned_shape &plan : chosen_shapes) {
         shape host = plan.make();
         const device_shape lengths = upload_shape(plan.name, host);
@@ -204,10 +167,6 @@ int main(int argc, char **argv) {
             measure(run, plan.grid, pair, lengths);
         shape_free(&host);
     }
-    print_summary(run.results);
-    write_csv(csv, run.results);
-    if (ferror(csv) || fclose(csv) != 0)
-        die(chosen.csv + ": could not be written");
-    check(segops_destroy(&run.ctx));
+    end_run(run);
     return 0;
 }

@@ -1,15 +1,29 @@
-executable(
-  'bench',
-  table_sources,
-  files(
-    'device.cu',
-    'main.cu',
-    'map_baselines.cu',
-    'real_lengths.c',
-    'report.cu',
-    'sum_baselines.cu',
-    'workload.cu',
-  ),
-  link_with: gpu_library,
+common = static_library(
+  'bench_common',
+  files('device.cu', 'real_lengths.c', 'report.cu', 'workload.cu', '../tests/support/shapes.c'),
   dependencies: [segops_dep, cuda_dep, math_dep],
 )
+
+executable(
+  'bench',
+  files('main.cu', 'map_baselines.cu', 'sum_baselines.cu', '../tests/support/pairs.c'),
+  link_with: [common] + gpu_library,
+  dependencies: [segops_dep, cuda_dep, math_dep],
+)
+
+cusparse_dep = dependency('cuda', modules: ['cusparse'], required: false)
+if cusparse_dep.found()
+  executable(
+    'studies',
+    files(
+      'studies/fire.cu',
+      'studies/hooks.cu',
+      'studies/library.cu',
+      'studies/main.cu',
+      'studies/scopes.cu',
+      'studies/warps.cu',
+    ),
+    link_with: common,
+    dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep],
+  )
+endif

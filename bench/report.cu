@@ -1,6 +1,7 @@
 #include "report.cuh"
 
 #include <algorithm>
+#include <cerrno>
 #include <cinttypes>
 #include <cmath>
 #include <map>
@@ -23,23 +24,13 @@ struct tally {
     double mean() const { return std::exp(log_sum / count); }
 };
 
-} // namespace
-
-void print_cell(const cell &result) {
-    printf("%-20s %-8s %-22s %9.2f us %4.0f%% of floor", result.pair.c_str(), result.layout.c_str(),
-           result.shape.c_str(), result.us, 100 * result.floor_us / result.us);
-    for (const auto &[name, us] : result.baselines)
-        printf("  %7.2fx %s", us / result.us, name.c_str());
-    putchar('\n');
-    (void)fflush(stdout);
-}
-
 void print_summary(const std::vector<cell> &results) {
     std::map<std::string, std::pair<tally, tally>> groups;
     for (const cell &result : results) {
         auto &[shares, leads] = groups[result.grid + " " + result.pair + " " + result.layout];
         /* Skipping ids can beat the floor, which must not make up for a slow cell. */
-        shares.add(std::min(100.0, 100 * result.floor_us / result.us), result.shape);
+        if (!std::isnan(result.floor_us))
+            shares.add(std::min(100.0, 100 * result.floor_us / result.us), result.shape);
         double fastest = INFINITY;
         for (const auto &other : result.baselines)
             fastest = std::min(fastest, other.second);
@@ -49,10 +40,12 @@ void print_summary(const std::vector<cell> &results) {
     printf("\nGeometric means, with the worst cell:\n");
     for (const auto &[name, group] : groups) {
         const auto &[shares, leads] = group;
-        printf("%-34s %3.0f%% of floor (%.0f%% on %s)", name.c_str(), shares.mean(), shares.worst,
-               shares.worst_shape.c_str());
+        printf("%-38s", name.c_str());
+        if (shares.count > 0)
+            printf("  %3.0f%% of floor (%.0f%% on %s)", shares.mean(), shares.worst,
+                   shares.worst_shape.c_str());
         if (leads.count > 0)
-            printf(", %.2fx the fastest baseline (%.2fx on %s)", leads.mean(), leads.worst,
+            printf("  %.2fx the fastest baseline (%.2fx on %s)", leads.mean(), leads.worst,
                    leads.worst_shape.c_str());
         putchar('\n');
     }
@@ -69,4 +62,42 @@ void write_csv(FILE *file, const std::vector<cell> &results) {
                           result.shape.c_str(), result.n, result.m, name.c_str(), us,
                           result.floor_us);
     }
+}
+
+} // namespace
+
+void print_cell(const cell &result) {
+    printf("%-20s %-8s %-22s %9.2f us", result.pair.c_str(), result.layout.c_str(),
+           result.shape.c_str(), result.us);
+    if (!std::isnan(result.floor_us))
+        printf(" %4.0f%% of floor", 100 * result.floor_us / result.us);
+    for (const auto &[name, us] : result.baselines)
+        printf("  %7.2fx %s", us / result.us, name.c_str());
+    putchar('\n');
+    (void)fflush(stdout);
+}
+
+void begin_run(bench_run &run, const std::string &csv_path) {
+    cudaDeviceProp gpu;
+    check(segops_init(&run.ctx));
+    if (!segops_on_gpu(&run.ctx))
+        check(SEGOPS_ERROR_NO_GPU);
+    check(cudaGetDeviceProperties(&gpu, 0));
+    run.csv_path = csv_path;
+    run.csv = fopen(csv_path.c_str(), "w");
+    if (run.csv == nullptr)
+        die(csv_path + ": " + strerror(errno));
+    run.stream = segops_get_stream(&run.ctx);
+    run.limits = measure_limits(run.stream);
+    printf("%s: read %.0f GB/s, copy %.0f GB/s, empty launch %.2f us\n", gpu.name,
+           run.limits.read_bytes_per_us / 1000, run.limits.copy_bytes_per_us / 1000,
+           run.limits.launch_us);
+}
+
+void end_run(bench_run &run) {
+    print_summary(run.results);
+    write_csv(run.csv, run.results);
+    if (ferror(run.csv) || fclose(run.csv) != 0)
+        die(run.csv_path + ": could not be written");
+    check(segops_destroy(&run.ctx));
 }

@@ -2,6 +2,8 @@
 #ifndef SEGOPS_BENCH_REPORT_CUH
 #define SEGOPS_BENCH_REPORT_CUH
 
+#include "device.cuh"
+
 #include <cstdint>
 #include <cstdio>
 #include <string>
@@ -11,14 +13,24 @@
 struct cell {
     std::string grid, pair, layout, shape;
     int64_t n, m;
-    double us, floor_us;
+    double us, floor_us; /* the floor is NaN where memory is not the limit */
     std::vector<std::pair<std::string, double>> baselines; /* name, microseconds */
 };
 
 void print_cell(const cell &result);
-/* For each grid, pair and layout: geometric means and the worst cells. */
-void print_summary(const std::vector<cell> &results);
-/* One row for each cell and method; segops is a method. */
-void write_csv(FILE *file, const std::vector<cell> &results);
+
+struct bench_run {
+    segops_context ctx;
+    cudaStream_t stream;
+    machine_limits limits;
+    std::string csv_path;
+    FILE *csv;
+    std::vector<cell> results;
+};
+
+/* Takes the GPU, opens the CSV file, and measures the machine's limits. */
+void begin_run(bench_run &run, const std::string &csv_path);
+/* Prints geometric means and the worst cells, and writes a row for each cell and method. */
+void end_run(bench_run &run);
 
 #endif

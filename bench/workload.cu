@@ -1,6 +1,6 @@
 #include "workload.cuh"
 
-#include <vector>
+#include <algorithm>
 
 namespace {
 
@@ -14,9 +14,7 @@ __global__ void fill_kernel(scalar_kind kind, void *array, int64_t count, uint32
     const int64_t i = thread_index();
     if (i >= count)
         return;
-    uint32_t hash = (static_cast<uint32_t>(i) + seed) * 0x9e3779b1U;
-    hash = (hash ^ (hash >> 15)) * 0x85ebca77U;
-    const int value = static_cast<int>((hash ^ (hash >> 13)) % 9) - 4;
+    const int value = static_cast<int>(hash_of(static_cast<uint32_t>(i) + seed) % 9) - 4;
     switch (kind) {
     case kind_f16:
         static_cast<segops_f16 *>(array)[i] = segops_f32_to_f16(static_cast<float>(value));
@@ -33,7 +31,7 @@ __global__ void fill_kernel(scalar_kind kind, void *array, int64_t count, uint32
     case kind_i32:
         static_cast<int32_t *>(array)[i] = value;
         break;
-    case kind_i64:
+    default:
         static_cast<int64_t *>(array)[i] = value;
         break;
     }
@@ -101,6 +99,26 @@ device_shape upload_shape(const std::string &name, const shape &lengths) {
                                                lengths.n, static_cast<int32_t>(lengths.m),
                                                static_cast<int32_t *>(result.ids.get()));
     return result;
+}
+
+std::string name_of_file(const std::string &path) {
+    std::string name = path.substr(path.find_last_of('/') + 1);
+    std::replace(name.begin(), name.end(), ',', '_');
+    return name;
+}
+
+std::vector<named_layout> layouts_of(const device_shape &lengths) {
+    const int64_t n = lengths.n, m = lengths.m;
+    return {
+        {"ids", segops_sorted_ids(static_cast<int32_t *>(lengths.ids.get()), n, m), n},
+        {"offsets", segops_offsets(static_cast<int32_t *>(lengths.offsets.get()), n, m), m + 1}};
+}
+
+device_array whole_numbers(scalar_kind kind, int64_t count, uint32_t seed) {
+    device_array array = allocate_device(static_cast<size_t>(count) *
+                                         (kind == kind_f64 || kind == kind_i64 ? 8 : 4));
+    fill_kernel<<<blocks_for(count), 256>>>(kind, array.get(), count, seed << 29);
+    return array;
 }
 
 workload make_workload(const pair_info *pair, const device_shape &lengths) {

@@ -1,6 +1,6 @@
-# Each example is one C file. nvcc gives it both back ends, but Meson goes by the file's suffix.
+# Each example is one file. nvcc gives a C file both back ends, but Meson goes by the suffix.
 examples = {}
-foreach name : ['molecule_stats', 'thermostat']
+foreach name : ['fire', 'molecule_stats', 'pagerank', 'thermostat']
   if has_cuda
     source = configure_file(input: name + '.c', output: name + '.cu', copy: true)
     deps = [segops_dep, cuda_dep]
@@ -10,3 +10,6 @@ foreach name : ['molecule_stats', 'thermostat']
   endif
   examples += {name: executable(name, source, dependencies: deps)}
 endforeach
+if has_cuda
+  examples += {'warp_layernorm': executable('warp_layernorm', 'warp_layernorm.cu', dependencies: deps)}
+endif

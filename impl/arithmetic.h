@@ -3,7 +3,6 @@
 #define SEGOPS_IMPL_ARITHMETIC_H
 
 #include <math.h>
-#include <stdbool.h>
 
 /* ---- Compute types ------------------------------------------------------------------------- */
 
@@ -29,10 +28,9 @@
         segops_##compute a, segops_##compute b, segops_##compute c) {                              \
         return SEGOPS_IMPL_FUSE(fused, a, b, c);                                                   \
     }                                                                                              \
-    static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }     \
-    SEGOPS_IMPL_ORDER(compute, -INFINITY, INFINITY)
+    static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }
 
-#define SEGOPS_IMPL_INTEGER(compute, unsigned_type, lowest, highest)                               \
+#define SEGOPS_IMPL_INTEGER(compute, unsigned_type, lowest)                                        \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
         return (segops_##compute)((unsigned_type)a + (unsigned_type)b);                            \
@@ -43,24 +41,12 @@
     static inline bool segops_impl_holds_##compute(double value) {                                 \
         return value >= (double)(lowest) && value < -(double)(lowest) &&                           \
                value == (double)(segops_##compute)value;                                           \
-    }                                                                                              \
-    SEGOPS_IMPL_ORDER(compute, lowest, highest)
-
-/* A reduction's state is a type with an identity and a join. These two keep NaN. */
-#define SEGOPS_IMPL_ORDER(compute, lowest, highest)                                                \
-    SEGOPS_IMPL_EXTREME(segops_impl_greatest_##compute, compute, >, lowest)                        \
-    SEGOPS_IMPL_EXTREME(segops_impl_least_##compute, compute, <, highest)
-#define SEGOPS_IMPL_EXTREME(state, compute, beats, start)                                          \
-    typedef segops_##compute state;                                                                \
-    SEGOPS_IMPL_FN state state##_identity(void) { return (state)(start); }                         \
-    SEGOPS_IMPL_FN state state##_join(state a, state b) {                                          \
-        return a beats b || segops_impl_is_nan_##compute(a) ? a : b;                               \
     }
 
 SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf)
 SEGOPS_IMPL_FLOATING(f64, sqrt, fma)
-SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN, INT32_MAX)
-SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN, INT64_MAX)
+SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN)
+SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN)
 
 /* ---- Wide values: an element's components in their compute type ---------------------------- */
 
@@ -120,6 +106,10 @@ SEGOPS_IMPL_WIDE_FLOATING(f32, 9)
 SEGOPS_IMPL_WIDE_FLOATING(f64, 1)
 SEGOPS_IMPL_WIDE_FLOATING(f64, 3)
 SEGOPS_IMPL_WIDE_FLOATING(f64, 9)
+SEGOPS_IMPL_WIDE(f32, 2)
+SEGOPS_IMPL_WIDE(f32, 4)
+SEGOPS_IMPL_WIDE(f64, 2)
+SEGOPS_IMPL_WIDE(f64, 4)
 SEGOPS_IMPL_WIDE(i32, 1)
 SEGOPS_IMPL_WIDE(i64, 1)
 

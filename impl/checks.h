@@ -2,7 +2,7 @@
 #ifndef SEGOPS_IMPL_CHECKS_H
 #define SEGOPS_IMPL_CHECKS_H
 
-#include "layout.h"
+#include "scope.h"
 
 /* Unlikely values, so that a context that was never initialised is likely to be noticed. */
 enum { segops_impl_cpu = 0x5e60c901, segops_impl_cuda = 0x5e60c902 };
@@ -14,7 +14,7 @@ enum { segops_impl_cpu = 0x5e60c901, segops_impl_cuda = 0x5e60c902 };
             return segops_impl_status;                                                             \
     } while (0)
 
-/* The implementation's front door defines this: with CUDA, or to say that it was not built. */
+/* launch.cuh defines this, or else without_cuda.h does, to say that CUDA was not built. */
 static inline segops_status segops_impl_cuda_check_device(segops_context *ctx);
 
 static inline bool segops_impl_on_cpu(const segops_context *ctx) {
@@ -44,6 +44,17 @@ static inline segops_status segops_impl_check_call(segops_context *ctx,
     SEGOPS_IMPL_TRY(seg->refusal);
     if (seg->layout == segops_impl_no_layout)
         return SEGOPS_ERROR_UNSUPPORTED;
+    if (segops_impl_has(seg, segops_impl_listed)) {
+        if (segops_impl_has(seg, segops_impl_ranged))
+            return SEGOPS_ERROR_UNSUPPORTED;
+        if (seg->layout == segops_impl_unsorted_ids)
+            return SEGOPS_ERROR_UNSORTED;
+        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->list, seg->count, seg->list_bytes));
+    }
+    if (segops_impl_has(seg, segops_impl_live))
+        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->live, 1, seg->live_bytes));
+    if (segops_impl_has(seg, segops_impl_masked))
+        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->mask, seg->m, 1));
     return segops_impl_check_array(seg->index, segops_impl_entries(seg), seg->index_bytes);
 }
 

@@ -121,19 +121,4 @@ segops_status segops_copy(segops_context *ctx, void *to, const void *from, size_
     return SEGOPS_OK;
 }
 
-segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t *position) {
-    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));
-    int64_t first_bad = -1;
-    if (segops_on_gpu(ctx)) {
-        SEGOPS_IMPL_TRY(SEGOPS_IMPL_CUDA(validate, ctx, &seg.impl, &first_bad));
-    } else {
-        const int64_t entries = segops_impl_entries(&seg.impl);
-        for (int64_t i = 0; i < entries && first_bad < 0; ++i)
-            first_bad = segops_impl_entry_is_bad(&seg.impl, i) ? i : -1;
-    }
-    if (position != NULL)
-        *position = first_bad;
-    return first_bad < 0 ? SEGOPS_OK : SEGOPS_ERROR_BROKEN_SEGMENTS;
-}
-
 #endif

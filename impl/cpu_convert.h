@@ -3,7 +3,7 @@
 #ifndef SEGOPS_IMPL_CPU_CONVERT_H
 #define SEGOPS_IMPL_CPU_CONVERT_H
 
-#include "layout.h"
+#include "scope.h"
 
 static inline void segops_impl_write(void *index, int bytes, int64_t i, int64_t value) {
     if (bytes == 8)
@@ -51,17 +51,30 @@ static inline bool segops_impl_cpu_counts_to_offsets(int64_t m, const void *coun
     return signs >> (8 * bytes - 1) == 0;
 }
 
+static inline bool segops_impl_cpu_select(int64_t m, const uint8_t *mask, void *list, void *count,
+                                          int bytes) {
+    int64_t found = 0;
+    for (int64_t s = 0; s < m; ++s)
+        if (mask[s] != 0)
+            segops_impl_write(list, bytes, found++, s);
+    segops_impl_write(count, bytes, 0, found);
+    return true;
+}
+
 /* Counts unsorted ids. */
 static inline bool segops_impl_cpu_histogram(segops_impl_layout seg, void *counts, int bytes,
                                              int64_t fill) {
-    memset(counts, 0, (size_t)(seg.m * bytes));
+    const int64_t places = segops_impl_places(&seg);
+    for (int64_t s = seg.first; s < seg.first + places; ++s)
+        if (segops_impl_unmasked(&seg, s))
+            segops_impl_write(counts, bytes, s, 0);
     for (int64_t i = 0; i < seg.n; ++i) {
         const int64_t s = segops_impl_id(&seg, i);
-        if ((uint64_t)s < (uint64_t)seg.m)
+        if (segops_impl_in_scope(&seg, places, s))
             segops_impl_write(counts, bytes, s, segops_impl_read(counts, bytes, s) + 1);
     }
-    for (int64_t s = 0; s < seg.m && fill != 0; ++s)
-        if (segops_impl_read(counts, bytes, s) == 0)
+    for (int64_t s = seg.first; s < seg.first + places && fill != 0; ++s)
+        if (segops_impl_unmasked(&seg, s) && segops_impl_read(counts, bytes, s) == 0)
             segops_impl_write(counts, bytes, s, fill);
     return true;
 }

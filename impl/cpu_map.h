@@ -1,38 +1,29 @@
-/* The CPU's per-element engine. Like the reduction engine, it is inlined into each pair. */
+/* The CPU's per-element engine. Like the reduction engine, it is inlined into each operation. */
 #ifndef SEGOPS_IMPL_CPU_MAP_H
 #define SEGOPS_IMPL_CPU_MAP_H
 
-#include "layout.h"
+#include "cpu_scope.h"
 
-/* Needs m > 0. Returns false if it met broken offsets. */
-SEGOPS_IMPL_INLINE bool segops_impl_cpu_map(void (*each)(const void *args, int64_t i, int64_t s),
-                                            const void *args, segops_impl_layout seg) {
-    if (segops_impl_has_ids(&seg)) {
-        for (int64_t i = 0; i < seg.n; ++i) {
-            const int64_t s = segops_impl_id(&seg, i);
-            if ((uint64_t)s < (uint64_t)seg.m)
-                each(args, i, s);
-        }
-        return true;
+/* Needs m > 0. Returns false if it met broken segments. */
+SEGOPS_IMPL_INLINE bool segops_impl_cpu_map(void (*each)(const void *args, segops_element element),
+                                            segops_impl_cpu_condition *wanted, const void *args,
+                                            segops_impl_layout seg) {
+    segops_impl_cpu_cursor at = segops_impl_cpu_open(&seg);
+    const bool sorted = seg.layout == segops_impl_sorted_ids;
+    if (sorted ? segops_impl_has(&seg, segops_impl_narrowed) : !segops_impl_has_ids(&seg)) {
+        while (segops_impl_cpu_next(&at, &seg, wanted, args))
+            for (int64_t i = at.begin; i < at.end; ++i)
+                each(args, segops_impl_element(at.segment, at.begin, i));
+        return at.sound;
     }
-    int64_t i = segops_impl_offset(&seg, 0);
-    for (int64_t s = 0; s < seg.m; ++s) {
-        const int64_t end = segops_impl_offset(&seg, s + 1);
-        if (i < 0 || end < i || end > seg.n)
-            return false;
-        for (; i < end; ++i)
-            each(args, i, s);
+    for (int64_t i = 0; i < seg.n; ++i) {
+        const int64_t s = segops_impl_id(&seg, i);
+        at.begin = !sorted ? i + 1 : s != at.segment ? i : at.begin;
+        at.segment = s;
+        if (segops_impl_in_scope(&seg, at.places, s) && wanted(args, s))
+            each(args, segops_impl_element(s, at.begin, i));
     }
     return true;
 }
-
-/* Defines pair_on_cpu from the pair's hook. */
-#define SEGOPS_IMPL_CPU_MAP(pair)                                                                  \
-    static inline void pair##_visit(const void *args, int64_t i, int64_t s) {                      \
-        pair##_each((const pair##_args *)args, i, s);                                              \
-    }                                                                                              \
-    static bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) {                          \
-        return segops_impl_cpu_map(pair##_visit, &args, seg);                                      \
-    }
 
 #endif

@@ -6,11 +6,19 @@
 #ifndef SEGOPS_IMPL_EDGES_CUH
 #define SEGOPS_IMPL_EDGES_CUH
 
+#include "element.h"
 #include "launch.cuh"
-#include "reductions.h"
 #include "warp.cuh"
 
 namespace segops_impl {
+
+/* For a scope with no list. */
+SEGOPS_IMPL_DEVICE segops_impl_slot slot_of(int64_t segment, int64_t length) {
+    return {segment, length, segment};
+}
+
+/* The length of a head whose segment is not to be stored. It stays negative through any joins. */
+constexpr int64_t out_of_scope = INT64_MIN / 2;
 
 /* Part of a segment. It is itself a state, for warp_scan. */
 template <class Op>
@@ -51,8 +59,8 @@ SEGOPS_IMPL_DEVICE void merge_edges(const typename Op::args &args, const edge<Op
         if (merged != nullptr && (closers & lanes_below()) == 0) {
             merged->segment = mine.segment;
             merged->head = whole;
-        } else {
-            Op::store(args, {mine.segment, whole.length}, whole.total);
+        } else if (whole.length >= 0) {
+            Op::store(args, slot_of(mine.segment, whole.length), whole.total);
         }
     }
     if (merged != nullptr && lane == count - 1) {
@@ -64,19 +72,19 @@ SEGOPS_IMPL_DEVICE void merge_edges(const typename Op::args &args, const edge<Op
     }
 }
 
-/* Whether this is the last block to arrive. If so, it sees what the others wrote before they
- * arrived, and the count has wrapped to zero for the next launch. */
-SEGOPS_IMPL_DEVICE bool arrives_last(workspace *work) {
+/* Whether this is the last of `count` to arrive. If so, it sees what the others wrote before they
+ * arrived, and *arrivals has wrapped to zero. */
+SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count) {
     uint32_t earlier = 0;
 #ifdef __CUDA_ARCH__
     asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
                  : "=r"(earlier)
-                 : "l"(&work->arrivals), "r"(gridDim.x - 1)
+                 : "l"(arrivals), "r"(count - 1)
                  : "memory");
 #else
-    earlier = atomicInc(&work->arrivals, gridDim.x - 1);
+    earlier = atomicInc(arrivals, count - 1);
 #endif
-    return earlier == gridDim.x - 1;
+    return earlier == count - 1;
 }
 
 /* The whole block calls this, once its warps have written `of_warps`. `of_groups` is shared memory
@@ -99,7 +107,7 @@ SEGOPS_IMPL_DEVICE void join_edges(const typename Op::args &args, const edge<Op>
     if (blocks == 1)
         return;
     __syncwarp();
-    if (!__syncthreads_or(threadIdx.x == 0 && arrives_last(work)))
+    if (!__syncthreads_or(threadIdx.x == 0 && arrives_last(&work->arrivals, blocks)))
         return;
 
     for (uint32_t group = warp; group < groups; group += block_warps)

@@ -13,6 +13,7 @@
 #define SEGOPS_IMPL_CODE(qualifier, p, otherwise)                                                  \
     _Generic((p), SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_CODE_CASE, qualifier) default:                \
         _Generic((p),                                                                              \
+            qualifier segops_u8 *: segops_impl_code_u8,                                            \
             qualifier long long *: SEGOPS_IMPL_CODE_ALIAS(p, i64),                                 \
             qualifier long *: SEGOPS_IMPL_CODE_ALIAS(p, i64),                                      \
             qualifier struct float3 *: SEGOPS_IMPL_CODE_ALIAS(p, vec3f),                           \
@@ -31,10 +32,12 @@
 #define SEGOPS_IMPL_SELECT(op, key)                                                                \
     _Generic((char (*)key)0 SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, op))
 
-#define SEGOPS_IMPL_LAYOUT(name, index, n, m)                                                      \
+#define SEGOPS_IMPL_BY_INDEX(name, index)                                                          \
     _Generic((char (*)SEGOPS_IMPL_READS(index))0,                                                  \
         char (*)[segops_impl_code_i32]: name##_i32,                                                \
-        char (*)[segops_impl_code_i64]: name##_i64)((const void *)(index), n, m)
+        char (*)[segops_impl_code_i64]: name##_i64)
+#define SEGOPS_IMPL_LAYOUT(name, index, n, m)                                                      \
+    SEGOPS_IMPL_BY_INDEX(name, index)((const void *)(index), n, m)
 
 /* SEGOPS_IMPL_CALL_<inputs>_<outputs> */
 #define SEGOPS_IMPL_CALL_0_1(op, ctx, seg, a)                                                      \
@@ -42,6 +45,9 @@
 #define SEGOPS_IMPL_CALL_1_1(op, ctx, seg, a, b)                                                   \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b))                             \
     (ctx, seg, (const void *)(a), (void *)(b))
+#define SEGOPS_IMPL_CALL_1_2(op, ctx, seg, a, b, c)                                                \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b) SEGOPS_IMPL_WRITES(c))       \
+    (ctx, seg, (const void *)(a), (void *)(b), (void *)(c))
 #define SEGOPS_IMPL_CALL_2_1(op, ctx, seg, a, b, c)                                                \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))        \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
@@ -149,6 +155,17 @@ SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_to_scalar)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_sorted_ids)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_offsets)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
+
+#define SEGOPS_IMPL_OVERLOAD_SCOPES(unused, type)                                                  \
+    inline segops_segments segops_subset(                                                          \
+        segops_segments seg, segops_impl::array_of<const segops_##type> list, int64_t count) {     \
+        return segops_subset_##type(seg, list.pointer, count);                                     \
+    }                                                                                              \
+    inline segops_segments segops_live(segops_segments seg,                                        \
+                                       segops_impl::array_of<const segops_##type> count) {         \
+        return segops_live_##type(seg, count.pointer);                                             \
+    }
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
 }
 
 #endif

@@ -32,10 +32,11 @@ __global__ void histogram_kernel(segops_impl_layout seg, Count *out) {
     __syncthreads();
 
     /* A thread also counts a run of one id by itself, which covers one that comes too late. */
+    const int64_t places = segops_impl_places(&seg);
     uint64_t id = UINT64_MAX;
     uint32_t run = 0;
     const auto end_run = [&] {
-        if (id >= static_cast<uint64_t>(seg.m))
+        if (!segops_impl_in_scope(&seg, places, static_cast<int64_t>(id)))
             return;
         const auto owner = static_cast<uint32_t>(id / slots + 1);
         const uint32_t found = atomicCAS(&cache.owners[id % slots], 0U, owner);
@@ -61,27 +62,30 @@ __global__ void histogram_kernel(segops_impl_layout seg, Count *out) {
             add_count(out + uint64_t{cache.owners[slot] - 1} * slots + slot, cache.counts[slot]);
 }
 
+/* Zeroes the counts in scope, or else replaces those that are zero. */
 template <class Count>
-__global__ void fill_zeros_kernel(int64_t m, Count *out, Count fill) {
-    for (int64_t s = first_item(); s < m; s += item_step())
-        if (out[s] == 0)
+__global__ void fill_counts_kernel(segops_impl_layout seg, Count *out, Count fill) {
+    const int64_t stop = seg.first + segops_impl_places(&seg);
+    for (int64_t s = seg.first + first_item(); s < stop; s += item_step())
+        if (segops_impl_unmasked(&seg, s) && (fill == 0 || out[s] == 0))
             out[s] = fill;
 }
 
 /* Needs m > 0. */
 template <class Count>
 segops_status cuda_histogram(segops_context *ctx, segops_impl_layout seg, Count *out, Count fill) {
-    SEGOPS_IMPL_TRY(checked(
-        ctx, cudaMemsetAsync(out, 0, static_cast<size_t>(seg.m) * sizeof *out, ctx->impl.stream)));
-    const int64_t wanted = segops_impl_min(divide_up(seg.n, histogram_cache::slots),
-                                           int64_t{ctx->impl.multiprocessors} * convert_blocks);
-    const int64_t blocks =
-        segops_impl_max(wanted, (seg.n >> 31) + 1); /* a block counts in 32 bits */
-    SEGOPS_IMPL_TRY(
-        launch(ctx, histogram_kernel<Count>, blocks, sizeof(histogram_cache), seg, out));
-    if (fill == 0)
-        return SEGOPS_OK;
-    return launch(ctx, fill_zeros_kernel<Count>, stride_blocks(ctx, seg.m), 0, seg.m, out, fill);
+    const auto fill_with = [&](Count value) {
+        return launch(ctx, fill_counts_kernel<Count>, stride_blocks(ctx, seg.count, seg.max_blocks),
+                      0, seg, out, value);
+    };
+    const int64_t most_blocks =
+        segops_impl_min(int64_t{ctx->impl.multiprocessors} * convert_blocks, seg.max_blocks);
+    const int64_t wanted = segops_impl_min(divide_up(seg.n, histogram_cache::slots), most_blocks);
+    const int64_t fewest = (seg.n >> 31) + 1; /* a block counts in 32 bits */
+    SEGOPS_IMPL_TRY(fill_with(0));
+    SEGOPS_IMPL_TRY(launch(ctx, histogram_kernel<Count>, segops_impl_max(wanted, fewest),
+                           sizeof(histogram_cache), seg, out));
+    return fill != 0 ? fill_with(fill) : SEGOPS_OK;
 }
 
 } // namespace segops_impl

@@ -23,6 +23,7 @@ constexpr size_t workspace_alignment = 256;
 /* The start of the workspace. Records of one launch follow it, and need no initial value. */
 struct alignas(workspace_alignment) workspace {
     uint32_t arrivals;            /* blocks that have finished; zero between launches */
+    unsigned long long queued;    /* pieces of long segments; zero between calls */
     unsigned long long first_bad; /* segops_validate's answer */
     int broken;                   /* set by kernels, cleared by segops_sync */
 };
@@ -55,9 +56,10 @@ segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), int64_t
 SEGOPS_IMPL_FN int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
 /* The grid of a kernel whose threads stride over `count` items with first_item and item_step. */
-static inline int64_t stride_blocks(const segops_context *ctx, int64_t count) {
+static inline int64_t stride_blocks(const segops_context *ctx, int64_t count,
+                                    int64_t cap = INT32_MAX) {
     return segops_impl_clamp(divide_up(count, block_threads), 1,
-                             int64_t{ctx->impl.multiprocessors} * 32);
+                             segops_impl_min(int64_t{ctx->impl.multiprocessors} * 32, cap));
 }
 static inline __device__ int64_t first_item() {
     return int64_t{blockIdx.x} * block_threads + threadIdx.x;

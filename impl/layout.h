@@ -2,8 +2,6 @@
 #ifndef SEGOPS_IMPL_LAYOUT_H
 #define SEGOPS_IMPL_LAYOUT_H
 
-#include <stdbool.h>
-
 enum {
     segops_impl_no_layout,
     segops_impl_sorted_ids,

@@ -1,64 +1,16 @@
 /* The GPU's per-element engine.
  *
- * An Op is a map_shape with the types `args` and `held`, the hook `each`, and for_arrays, which
- * pairs each member of `held` with its array. */
+ * An Op is a map_hooks. One that `has_tiles` is also a map_shape, with the type `held` and with
+ * for_arrays, which pairs each member of `held` with its array. Tiles run the hook on copies, and
+ * on padding too, so they serve only built-in maps with every segment in scope. */
 #ifndef SEGOPS_IMPL_MAP_CUH
 #define SEGOPS_IMPL_MAP_CUH
 
 #include "locate.cuh"
+#include "map_elements.cuh"
+#include "scoped.cuh"
 
 namespace segops_impl {
-
-/* Element i's segment. If it has none, `segment` is still one of [0, m). */
-struct membership {
-    int64_t segment;
-    bool belongs;
-};
-
-SEGOPS_IMPL_DEVICE membership member_by_id(int64_t id, int64_t m) {
-    const bool belongs = static_cast<uint64_t>(id) < static_cast<uint64_t>(m);
-    return {belongs ? id : 0, belongs};
-}
-
-/* Under offsets or a uniform length. The search does not wait for the two outermost offsets. */
-template <class Position>
-SEGOPS_IMPL_DEVICE membership member_at(const segops_impl_layout &seg, Position i) {
-    if (seg.layout == segops_impl_uniform)
-        return {static_cast<int64_t>(i / static_cast<Position>(seg.length)), true};
-    const auto bisect = [&](const auto *offsets) -> membership {
-        const auto element = static_cast<std::make_signed_t<Position>>(i);
-        const auto begin = offsets[0], end = offsets[seg.m];
-        Position low = 0;
-        for (auto high = static_cast<Position>(seg.m); high - low > 1;) {
-            const Position middle = (low + high) / 2;
-            (offsets[middle] <= element ? low : high) = middle;
-        }
-        return {static_cast<int64_t>(low), static_cast<bool>((begin <= element) & (element < end))};
-    };
-    return seg.index_bytes == 4 ? bisect(static_cast<const int32_t *>(seg.index))
-                                : bisect(static_cast<const int64_t *>(seg.index));
-}
-
-/* A thread for each element: the least delay for a small call, and no limit on m. Such a call is
- * over in a microsecond, so the commonest layout has a kernel with no branches to take. */
-template <class Op, bool by_32_bit_ids>
-__global__ void map_elements_kernel(segops_impl_layout seg, typename Op::args args) {
-    const int64_t i = first_item();
-    if (i >= seg.n)
-        return;
-    if constexpr (by_32_bit_ids) {
-        const int64_t s = static_cast<const int32_t *>(seg.index)[i];
-        if (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m))
-            Op::each(args, i, s);
-    } else {
-        map_element<Op>(args, i, [&] {
-            if (segops_impl_has_ids(&seg))
-                return member_by_id(static_cast<const int64_t *>(seg.index)[i], seg.m);
-            return (seg.n | seg.m) < INT32_MAX ? member_at(seg, static_cast<uint32_t>(i))
-                                               : member_at(seg, static_cast<uint64_t>(i));
-        });
-    }
-}
 
 template <class Op, bool by_offsets>
 struct alignas(16) map_memory {
@@ -141,23 +93,38 @@ segops_status launch_tiles(segops_context *ctx, segops_impl_layout seg, typename
                   static_cast<uint32_t>(chunk), workspace_of(ctx));
 }
 
-/* Needs n > 0 and m > 0. */
 template <class Op>
-segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
+                           const typename Op::args &args) {
     const int64_t multiprocessors = ctx->impl.multiprocessors;
     const int64_t small =
         map_small_call(Op::element_bytes, seg.layout == segops_impl_offsets, seg.m);
     if (seg.n <= small * multiprocessors || seg.m >= INT32_MAX)
-        return launch(ctx,
-                      segops_impl_has_ids(&seg) && seg.index_bytes == 4
-                          ? map_elements_kernel<Op, true>
-                          : map_elements_kernel<Op, false>,
-                      divide_up(seg.n, block_threads), 0, seg, args);
+        return launch_elements<Op>(ctx, seg, args);
     if (seg.layout != segops_impl_offsets)
         return launch_tiles<Op, false>(ctx, seg, args, 1);
     const int64_t share = divide_up(seg.n + 31, multiprocessors * Op::resident[true] * block_warps);
     return launch_tiles<Op, true>(ctx, seg, args,
                                   divide_up(segops_impl_min(share, Op::chunk), Op::length));
+}
+
+/* Needs n > 0 and m > 0. */
+template <class Op>
+segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    if constexpr (Op::has_tiles)
+        if (seg.modifiers == 0)
+            return map_unscoped<Op>(ctx, seg, args);
+    const bool by_offsets = seg.layout == segops_impl_offsets;
+    const bool small = seg.n <= scoped_map_small_call(by_offsets) * ctx->impl.multiprocessors;
+    const bool dense = seg.layout == segops_impl_uniform
+                           ? !narrows<Op>(seg)
+                           : !by_offsets &&
+                                 !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
+                                 seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
+    if (!segops_impl_has(&seg, segops_impl_listed) &&
+        (small || dense || seg.layout == segops_impl_unsorted_ids))
+        return launch_elements<Op>(ctx, seg, args);
+    return scoped_map<Op>(ctx, seg, args);
 }
 
 } // namespace segops_impl

@@ -7,6 +7,7 @@
 #ifndef SEGOPS_IMPL_MAP_TILE_CUH
 #define SEGOPS_IMPL_MAP_TILE_CUH
 
+#include "element.h"
 #include "launch.cuh"
 #include "warp.cuh"
 
@@ -33,6 +34,7 @@ struct map_shape {
         width * sizeof(Element) != 16 ? length * sizeof(Element) / 16 : 0;
     static constexpr bool has_inputs = inputs > 0;
     static constexpr size_t element_bytes = sizeof(Element);
+    static constexpr uint32_t span_rows = map_span_rows(sizeof(Element));
     static constexpr int64_t chunk = map_chunk(sizeof(Element));
     static constexpr uint32_t resident[] = {map_resident_blocks(sizeof(Element), inputs, false),
                                             map_resident_blocks(sizeof(Element), inputs, true)};
@@ -195,7 +197,7 @@ SEGOPS_IMPL_DEVICE void apply_hook(held_tile<Op> &registers, typename Op::args a
         });
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < Op::width; ++k)
-            Op::each(args, k, segments[row][k]);
+            Op::each(args, segops_impl_element(segments[row][k], 0, k));
     }
 }
 
@@ -232,36 +234,56 @@ SEGOPS_IMPL_DEVICE void compute_now([[maybe_unused]] Scalar value) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof value == 2)
         asm volatile("" ::"h"(value.bits));
+    else if constexpr (std::is_same_v<Scalar, float>)
+        asm volatile("" ::"f"(value));
+    else if constexpr (std::is_same_v<Scalar, double>)
+        asm volatile("" ::"d"(value));
     else
-        asm volatile("" ::"d"(static_cast<double>(value)));
+        asm volatile("" ::"l"(int64_t{value}));
 #endif
 }
 
-/* The same steps for element i alone. No load waits to hear whether the element is padding. */
-template <class Op, class Locate>
-SEGOPS_IMPL_DEVICE void map_element(const typename Op::args &args, int64_t i, Locate locate) {
-    typename Op::template held<1, 1> registers;
-    typename Op::args copies = args;
-    Op::for_arrays(registers, copies, [&](auto &held, auto *&array) {
-        typedef held_type<decltype(held)> kind;
-        if constexpr (kind::reads)
-            for (uint32_t k = 0; k < kind::parts; ++k)
-                held.packs[0].at[k] = array[i * kind::parts + k];
-        if constexpr (kind::reads || kind::writes)
-            array = held.packs[0].at;
-    });
-    const auto found = locate();
-    Op::each(copies, 0, found.segment);
-    Op::for_arrays(registers, args, [&](auto &held, auto *array) {
-        typedef held_type<decltype(held)> kind;
-        if constexpr (kind::writes) {
-            for (uint32_t k = 0; k < kind::parts; ++k)
-                compute_now(held.packs[0].at[k]);
-            if (found.belongs)
+/* An element's segment. If it has none among those that were searched, this is still one. */
+struct membership {
+    int64_t segment;
+    bool belongs;
+};
+
+/* The same steps for a few elements that lie anywhere. No load waits for a store, or to hear from
+ * locate(row) whether its element belongs. */
+template <class Op, uint32_t rows, class Locate>
+SEGOPS_IMPL_DEVICE void map_copies(const typename Op::args &args, const int64_t (&index)[rows],
+                                   Locate locate) {
+    typename Op::template held<1, 1> registers[rows];
+    bool belongs[rows];
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < rows; ++row) {
+        typename Op::args copies = args;
+        Op::for_arrays(registers[row], copies, [&](auto &held, auto *&array) {
+            typedef held_type<decltype(held)> kind;
+            if constexpr (kind::reads)
                 for (uint32_t k = 0; k < kind::parts; ++k)
-                    array[i * kind::parts + k] = held.packs[0].at[k];
-        }
-    });
+                    held.packs[0].at[k] = array[index[row] * kind::parts + k];
+            if constexpr (kind::reads || kind::writes)
+                array = held.packs[0].at;
+        });
+        const membership found = locate(row);
+        belongs[row] = found.belongs;
+        Op::each(copies, segops_impl_element(found.segment, 0, 0));
+    }
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < rows; ++row) {
+        Op::for_arrays(registers[row], args, [&](auto &held, auto *array) {
+            typedef held_type<decltype(held)> kind;
+            if constexpr (kind::writes) {
+                for (uint32_t k = 0; k < kind::parts; ++k)
+                    compute_now(held.packs[0].at[k]);
+                if (belongs[row])
+                    for (uint32_t k = 0; k < kind::parts; ++k)
+                        array[index[row] * kind::parts + k] = held.packs[0].at[k];
+            }
+        });
+    }
 }
 
 } // namespace segops_impl

@@ -10,7 +10,11 @@
 #include "arithmetic.h"
 
 #define SEGOPS_IMPL_APPLY(pair)                                                                    \
-    SEGOPS_IMPL_FN void pair##_each(const pair##_args *a, int64_t i, int64_t s)
+    SEGOPS_IMPL_FN void pair##_apply(const pair##_args *a, int64_t i, int64_t s);                  \
+    SEGOPS_IMPL_FN void pair##_each(const pair##_args *a, segops_element element) {                \
+        pair##_apply(a, element.index, element.segment);                                           \
+    }                                                                                              \
+    SEGOPS_IMPL_FN void pair##_apply(const pair##_args *a, int64_t i, int64_t s)
 
 #define SEGOPS_IMPL_NUMBER(scalar, array, at) segops_impl_load_##scalar(a->array, at).part[0]
 

@@ -6,11 +6,6 @@
 
 #ifdef SEGOPS_ONLY
 /* Checked before anything is expanded from it, so that a mistake is named in the first error. */
-#ifdef __cplusplus
-#define SEGOPS_IMPL_ASSERT static_assert
-#else
-#define SEGOPS_IMPL_ASSERT _Static_assert
-#endif
 #define SEGOPS_IMPL_TYPE_BIT(op, type) | (1 << segops_impl_code_##type)
 #define SEGOPS_IMPL_TYPE_SET(unused, op)                                                           \
     segops_impl_types_of_##op = 0 SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_TYPE_BIT, op),
@@ -39,6 +34,7 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DEFINE)
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
 #include "context.h"
 #include "segments.h"
+#include "validate.h"
 #endif
 
 #endif

@@ -1,8 +1,8 @@
 /* Gives each warp of a grid an equal, contiguous chunk of the work, whatever the lengths.
  *
  * Reading the elements and closing the segments, in order, traces a path from (first element,
- * segment 0) to (last element, segment m). A step along either axis is work. Each warp searches
- * the ids or offsets for the two points where its share of that path begins and ends. */
+ * first segment) to (last element, last segment). A step along either axis is work. Each warp
+ * searches the ids or offsets for the two points where its share of that path begins and ends. */
 #ifndef SEGOPS_IMPL_PARTITION_CUH
 #define SEGOPS_IMPL_PARTITION_CUH
 
@@ -21,7 +21,7 @@ struct chunk {
     uint32_t elements, segments;
 };
 
-/* The elements that belong to some segment. */
+/* Of elements, or of segments. */
 struct window {
     int64_t begin, end;
 };
@@ -71,14 +71,16 @@ SEGOPS_IMPL_DEVICE int64_t search_near(Margin margin, int64_t guess, int64_t hig
     return search(margin, low, segops_impl_min(low + span, high), span, 0);
 }
 
-SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, workspace *work) {
+/* The elements that belong to these segments. */
+SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, window segments,
+                                        workspace *work) {
     if (seg.n == 0)
         return {0, 0};
     const int64_t first = segops_impl_id(&seg, 0);
     const int64_t last = segops_impl_id(&seg, seg.n - 1);
-    if ((first >= 0) & (last < seg.m))
+    if ((first >= segments.begin) & (last < segments.end))
         return {0, seg.n};
-    const int64_t bound = this_lane() < 16 ? 0 : seg.m;
+    const int64_t bound = this_lane() < 16 ? segments.begin : segments.end;
     const auto below_bound = [&](int64_t i) {
         return segops_impl_id(&seg, i - 1) < bound ? 0 : -1;
     };
@@ -90,8 +92,10 @@ SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, workspace
     return {0, 0};
 }
 
-SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, workspace *work) {
-    const window live = {segops_impl_offset(&seg, 0), segops_impl_offset(&seg, seg.m)};
+SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, window segments,
+                                            workspace *work) {
+    const window live = {segops_impl_offset(&seg, segments.begin),
+                         segops_impl_offset(&seg, segments.end)};
     if ((live.begin >= 0) & (live.begin <= live.end) & (live.end <= seg.n))
         return live;
     work->broken = 1;
@@ -101,19 +105,19 @@ SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, works
 /* The path as the index array gives it. Ids run along the elements and offsets along the segments;
  * entry by entry, each says how far the path has come across the other axis. The arithmetic is
  * unsigned because a broken array may hold anything. */
-template <bool by_ids>
 struct path {
-    static constexpr int along_log2 = index_weight_log2(by_ids);
-
     const segops_impl_layout &seg;
-    int64_t first_element;
+    bool by_ids;
+    int along_log2;
+    int64_t first_element, first_segment;
     uint64_t target;
 
     /* Needs along > 0. */
     SEGOPS_IMPL_DEVICE uint64_t across(int64_t along) const {
         if (by_ids)
-            return static_cast<uint64_t>(segops_impl_id(&seg, first_element + along - 1));
-        return static_cast<uint64_t>(segops_impl_offset(&seg, along)) -
+            return static_cast<uint64_t>(segops_impl_id(&seg, first_element + along - 1)) -
+                   static_cast<uint64_t>(first_segment);
+        return static_cast<uint64_t>(segops_impl_offset(&seg, first_segment + along)) -
                static_cast<uint64_t>(first_element);
     }
 
@@ -127,14 +131,17 @@ struct path {
     }
 };
 
-/* The calling warp's chunk. Needs m > 0. It is empty where broken segments leave none. */
-template <bool by_ids>
-SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan plan,
+/* The calling warp's chunk of the range, up to its live count. Needs m > 0. It is empty where
+ * broken segments leave none. */
+SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, grid_plan plan,
                                     workspace *work) {
-    constexpr int along_log2 = path<by_ids>::along_log2;
-    const window live = by_ids ? window_of_ids(seg, work) : window_of_offsets(seg, work);
-    const int64_t along_end = by_ids ? live.end - live.begin : seg.m;
-    const int64_t across_end = by_ids ? seg.m : live.end - live.begin;
+    const int along_log2 = by_ids ? id_weight_log2 : 0;
+    const int64_t places = segops_impl_places(&seg);
+    const window range = {seg.first, seg.first + places};
+    const window live =
+        by_ids ? window_of_ids(seg, range, work) : window_of_offsets(seg, range, work);
+    const int64_t along_end = by_ids ? live.end - live.begin : places;
+    const int64_t across_end = by_ids ? places : live.end - live.begin;
 
     /* Lanes 0 to 15 find the chunk's start and the rest its end, which is the next one's start
      * because it comes from the same steps. */
@@ -145,7 +152,8 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan pla
     const int64_t target = segops_impl_min(static_cast<int64_t>(uint64_t{share} * cut), total);
     const uint32_t slack = target < total ? share / chunk_slack + least(share / 4, 48) : 0;
 
-    const path<by_ids> way = {seg, live.begin, static_cast<uint64_t>(target)};
+    const path way = {seg,        by_ids,      along_log2,
+                      live.begin, range.begin, static_cast<uint64_t>(target)};
     const int64_t along = search(way, segops_impl_max(target - across_end, 0) >> along_log2,
                                  segops_impl_min(target >> along_log2, along_end),
                                  segops_impl_min((across_end >> along_log2) + 1, along_end), slack);
@@ -167,26 +175,27 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, grid_plan pla
         work->broken = 1;
         return {0, 0, 0, 0};
     }
-    return {live.begin + static_cast<int64_t>(first_element), static_cast<int64_t>(first_segment),
-            static_cast<uint32_t>(elements), static_cast<uint32_t>(segments)};
+    return {live.begin + static_cast<int64_t>(first_element),
+            range.begin + static_cast<int64_t>(first_segment), static_cast<uint32_t>(elements),
+            static_cast<uint32_t>(segments)};
 }
 
 /* A small call gets about one tile for each warp. */
 static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
-                                  int64_t tile_elements, int64_t blocks_each) {
+                                  int64_t tile_elements, int64_t blocks_each,
+                                  bool has_long_tiles = true) {
     const bool by_ids = seg.layout == segops_impl_sorted_ids;
-    static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << index_weight_log2(true)) <=
-                          max_chunk_work * block_warps * max_blocks &&
-                      index_weight_log2(false) <= index_weight_log2(true),
+    static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
+                      max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
-    const int weight = index_weight_log2(by_ids);
-    const int64_t total = by_ids ? (seg.n << weight) + seg.m : seg.n + (seg.m << weight);
-    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128)
-                                << (by_ids ? weight : 0);
-    if (seg.n >= seg.m * long_segment)
+    const int weight = by_ids ? id_weight_log2 : 0;
+    const int64_t total = (seg.n << weight) + seg.count;
+    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128) << weight;
+    if (has_long_tiles && seg.n >= seg.m * long_segment)
         blocks_each = segops_impl_min(blocks_each, long_segment_blocks);
-    const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),
-                                           ctx->impl.multiprocessors * blocks_each);
+    const int64_t wanted =
+        segops_impl_min(divide_up(total, small_chunk * block_warps),
+                        segops_impl_min(ctx->impl.multiprocessors * blocks_each, seg.max_blocks));
     const auto blocks = static_cast<uint32_t>(
         segops_impl_clamp(wanted, divide_up(total, max_chunk_work * block_warps), max_blocks));
     return {blocks, UINT64_MAX / (uint64_t{blocks} * block_warps)};

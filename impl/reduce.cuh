@@ -1,11 +1,12 @@
 /* The GPU's reduction engine: partition, reduce each chunk, join the edges, in one launch.
  *
- * An Op gives the types `args` and `state`, the functions identity, join, fetch and store, and
- * two flags. Without `fetches`, no element is read. Without `measures`, the length in a slot may
- * only be compared with 0. */
+ * An Op is a reduction_hooks. Without `fetches`, no element is read. Without `measures`, the length
+ * in a slot may only be compared with 0. These kernels fetch an element before they know its
+ * segment, so calls that need it go to scoped.cuh. */
 #ifndef SEGOPS_IMPL_REDUCE_CUH
 #define SEGOPS_IMPL_REDUCE_CUH
 
+#include "scoped.cuh"
 #include "walk_ids.cuh"
 #include "walk_offsets.cuh"
 
@@ -38,7 +39,7 @@ __global__ void __launch_bounds__(block_threads, Op::resident)
             memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
     __syncwarp();
 
-    const chunk mine = find_chunk<Op::by_ids>(seg, plan, work);
+    const chunk mine = find_chunk(seg, Op::by_ids, plan, work);
     reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], mine, Op::identity()};
     if constexpr (Op::by_ids)
         walk_ids(r, seg);
@@ -53,11 +54,12 @@ __global__ void __launch_bounds__(block_threads, Op::resident)
 /* Offsets already hold the lengths, so an Op that fetches nothing has no elements to visit. */
 template <class Op>
 __global__ void lengths_kernel(segops_impl_layout seg, typename Op::args args, workspace *work) {
-    for (int64_t s = first_item(); s < seg.m; s += item_step()) {
+    const int64_t stop = seg.first + segops_impl_places(&seg);
+    for (int64_t s = seg.first + first_item(); s < stop; s += item_step()) {
         const int64_t begin = segops_impl_offset(&seg, s);
         const int64_t end = segops_impl_offset(&seg, s + 1);
         if ((begin >= 0) & (begin <= end) & (end <= seg.n))
-            Op::store(args, {s, end - begin}, Op::identity());
+            Op::store(args, slot_of(s, end - begin), Op::identity());
         else
             work->broken = 1;
     }
@@ -72,16 +74,27 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
     return launch(ctx, reduce_kernel<Op>, plan.blocks, bytes, seg, args, plan, workspace_of(ctx));
 }
 
-/* Needs ordered segments, and m > 0. */
 template <class Op>
-segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+segops_status reduce_range(segops_context *ctx, const segops_impl_layout &seg,
+                           const typename Op::args &args) {
     if (seg.layout == segops_impl_sorted_ids)
         return launch_reduction<walked<Op, true>>(ctx, seg, args);
     if constexpr (Op::fetches)
         return launch_reduction<walked<Op, false>>(ctx, seg, args);
     else
-        return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.m), 0, seg, args,
-                      workspace_of(ctx));
+        return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.count, seg.max_blocks), 0,
+                      seg, args, workspace_of(ctx));
+}
+
+/* Needs ordered segments, and m > 0. */
+template <class Op>
+segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    if constexpr (!Op::locates && !Op::has_condition) {
+        const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
+        if (!picks && !(narrows<Op>(seg) && suits_places(ctx, seg, scoped_resident<Op>)))
+            return reduce_range<Op>(ctx, seg, args);
+    }
+    return scoped_reduce<Op>(ctx, seg, args);
 }
 
 } // namespace segops_impl

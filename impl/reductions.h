@@ -8,16 +8,13 @@
 #ifndef SEGOPS_IMPL_REDUCTIONS_H
 #define SEGOPS_IMPL_REDUCTIONS_H
 
-#include "arithmetic.h"
-
-typedef struct segops_impl_slot {
-    int64_t segment, length;
-} segops_impl_slot;
+#include "element.h"
+#include "states.h"
 
 #define SEGOPS_IMPL_STATE(pair, state, compute, empty)                                             \
     typedef state pair##_state;                                                                    \
-    SEGOPS_IMPL_FN state pair##_identity(void) { return state##_identity(); }                      \
-    SEGOPS_IMPL_FN state pair##_join(state a, state b) { return state##_join(a, b); }              \
+    SEGOPS_IMPL_FN state pair##_state_identity(void) { return state##_identity(); }                \
+    SEGOPS_IMPL_FN state pair##_state_join(state a, state b) { return state##_join(a, b); }        \
     static inline segops_##compute pair##_empty(void) { return empty; }
 #define SEGOPS_IMPL_FETCH(pair)                                                                    \
     SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, int64_t i)
@@ -95,7 +92,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 
 /* Compares squares, and takes one root for each segment. */
 #define SEGOPS_IMPL_HOOKS_max_norm(pair, type, scalar, compute, parts)                             \
-    SEGOPS_IMPL_STATE(pair, segops_impl_greatest_##compute, compute, 0)                            \
+    SEGOPS_IMPL_STATE(pair, segops_by_max_##compute, compute, 0)                                   \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
         const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
         return segops_impl_##compute##x3_dot(x, x);                                                \
@@ -117,19 +114,80 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(mean));            \
     }
 
-#define SEGOPS_IMPL_EXTREME_HOOKS(pair, type, compute, state)                                      \
+#define SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, state)                                       \
     SEGOPS_IMPL_STATE(pair, state, compute, state##_identity())                                    \
     SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i).part[0]; }                   \
     SEGOPS_IMPL_STORE(pair) { SEGOPS_IMPL_PUT_SCALAR(type, compute, out, total); }
 #define SEGOPS_IMPL_HOOKS_max(pair, type, scalar, compute, parts)                                  \
-    SEGOPS_IMPL_EXTREME_HOOKS(pair, type, compute, segops_impl_greatest_##compute)
+    SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, segops_by_max_##compute)
 #define SEGOPS_IMPL_HOOKS_min(pair, type, scalar, compute, parts)                                  \
-    SEGOPS_IMPL_EXTREME_HOOKS(pair, type, compute, segops_impl_least_##compute)
+    SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, segops_by_min_##compute)
+#define SEGOPS_IMPL_HOOKS_prod(pair, type, scalar, compute, parts)                                 \
+    SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, segops_by_prod_##compute)
+
+#define SEGOPS_IMPL_POSITION_HOOKS(pair, type, compute, state)                                     \
+    SEGOPS_IMPL_STATE(pair, state, compute, state##_identity().value)                              \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const state element = {segops_impl_load_##type(a->x, i).part[0], i};                       \
+        return element;                                                                            \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        SEGOPS_IMPL_PUT_SCALAR(type, compute, value, total.value);                                 \
+        a->position[slot.segment] = total.position;                                                \
+    }
+#define SEGOPS_IMPL_HOOKS_argmax(pair, type, scalar, compute, parts)                               \
+    SEGOPS_IMPL_POSITION_HOOKS(pair, type, compute, segops_by_argmax_##compute)
+#define SEGOPS_IMPL_HOOKS_argmin(pair, type, scalar, compute, parts)                               \
+    SEGOPS_IMPL_POSITION_HOOKS(pair, type, compute, segops_by_argmin_##compute)
+
+#define SEGOPS_IMPL_HOOKS_weighted_sum(pair, type, scalar, compute, parts)                         \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        return segops_impl_##compute##x##parts##_scale(                                            \
+            segops_impl_load_##type(a->x, i), segops_impl_load_##scalar(a->w, i).part[0]);         \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
+
+/* The weight is the state's last part. */
+#define SEGOPS_IMPL_WITH_WEIGHT_1(compute) segops_impl_##compute##x2
+#define SEGOPS_IMPL_WITH_WEIGHT_3(compute) segops_impl_##compute##x4
+#define SEGOPS_IMPL_STATE_OF(...) SEGOPS_IMPL_STATE(__VA_ARGS__)
+#define SEGOPS_IMPL_HOOKS_weighted_mean(pair, type, scalar, compute, parts)                        \
+    SEGOPS_IMPL_STATE_OF(pair, SEGOPS_IMPL_WITH_WEIGHT_##parts(compute), compute, 0)               \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_impl_##compute##x##parts x = segops_impl_load_##type(a->x, i);                \
+        pair##_state term;                                                                         \
+        term.part[parts] = segops_impl_load_##scalar(a->w, i).part[0];                             \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            term.part[k] = term.part[parts] * x.part[k];                                           \
+        return term;                                                                               \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        const bool weighs = total.part[parts] != 0;                                                \
+        segops_impl_##compute##x##parts mean;                                                      \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            mean.part[k] = (weighs ? total.part[k] : 0) / (weighs ? total.part[parts] : 1);        \
+        segops_impl_put_##type(a->out, slot, mean, a->fill);                                       \
+    }
+
+#define SEGOPS_IMPL_HOOKS_outer_sum(pair, type, scalar, compute, parts)                            \
+    SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x9, compute, 0)                                 \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        const segops_impl_##compute##x3 y = segops_impl_load_##type(a->y, i);                      \
+        pair##_state product;                                                                      \
+        SEGOPS_IMPL_EACH(9)                                                                        \
+            product.part[k] = x.part[k / 3] * y.part[k % 3];                                       \
+        return product;                                                                            \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        SEGOPS_IMPL_MATRIX_##type(segops_impl_put_)(a->out, slot, total, a->fill);                 \
+    }
 
 /* The engines know each segment's length, so the state is a placeholder. */
 #define SEGOPS_IMPL_HOOKS_count(pair, type, scalar, compute, parts)                                \
     SEGOPS_IMPL_STATE(pair, segops_impl_i32x1, compute, 0)                                         \
-    SEGOPS_IMPL_FETCH(pair) { return (void)a, (void)i, pair##_identity(); }                        \
+    SEGOPS_IMPL_FETCH(pair) { return (void)a, (void)i, pair##_state_identity(); }                  \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         (void)total;                                                                               \
         SEGOPS_IMPL_PUT_SCALAR(type, compute, out, (segops_##compute)slot.length);                 \

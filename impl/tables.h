@@ -27,6 +27,8 @@
 #define SEGOPS_IMPL_SHAPE_matrix(prefix, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_MATRIX_##type(prefix)
 #define SEGOPS_IMPL_SHAPE_int32(prefix, type, scalar, compute, parts) prefix##i32
+#define SEGOPS_IMPL_SHAPE_int64(prefix, type, scalar, compute, parts) prefix##i64
+#define SEGOPS_IMPL_SHAPE_mask(prefix, type, scalar, compute, parts) prefix##u8
 
 #define SEGOPS_IMPL_CONST_input const
 #define SEGOPS_IMPL_CONST_value const
@@ -34,6 +36,7 @@
 #define SEGOPS_IMPL_CONST_update
 #define SEGOPS_IMPL_CONST_result
 #define SEGOPS_IMPL_CONST_bounds
+#define SEGOPS_IMPL_CONST_total
 
 /* X(type, name) for the parameter that comes after the context. */
 #define SEGOPS_IMPL_WHERE(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_WHERE)(X)
@@ -46,6 +49,7 @@
 #define SEGOPS_IMPL_WHERE_ids(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_elementwise(X) X(int64_t, n)
 #define SEGOPS_IMPL_WHERE_prefix(X) X(int64_t, m)
+#define SEGOPS_IMPL_WHERE_select(X) X(int64_t, m)
 #define SEGOPS_IMPL_DECLARATOR(type, name) type name
 #define SEGOPS_IMPL_NAME(type, name) name
 
@@ -53,7 +57,8 @@
 #define SEGOPS_IMPL_TYPE_CODE(unused, type) segops_impl_code_##type,
 enum {
     segops_impl_code_zero,
-    SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_TYPE_CODE, ~) segops_impl_code_other
+    SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_TYPE_CODE, ~) segops_impl_code_u8,
+    segops_impl_code_other
 };
 
 #define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
@@ -64,12 +69,19 @@ enum {
                                            SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type))
 #define SEGOPS_IMPL_DECLARE(op, type) SEGOPS_IMPL_PROTOTYPE(op, type);
 
+#ifdef __cplusplus
+#define SEGOPS_IMPL_ASSERT static_assert
+#else
+#define SEGOPS_IMPL_ASSERT _Static_assert
+#endif
+
 /* Qualifies a function that both back ends share. */
 #ifdef __CUDACC__
-#define SEGOPS_IMPL_FN static inline __host__ __device__
+#define SEGOPS_IMPL_SHARED __host__ __device__
 #else
-#define SEGOPS_IMPL_FN static inline
+#define SEGOPS_IMPL_SHARED
 #endif
+#define SEGOPS_IMPL_FN static inline SEGOPS_IMPL_SHARED
 
 /* Host functions that must, and must not, be inlined. */
 #ifdef __GNUC__

@@ -26,9 +26,9 @@ constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
 constexpr int64_t long_segment = 512;
 constexpr int64_t long_segment_blocks = 3;
 
-/* A step that reads an index weighs 2^this times one that does not. With ids, an element far
- * outweighs an empty segment, which is only a store. With offsets, the two weigh the same. */
-constexpr int index_weight_log2(bool by_ids) { return by_ids ? 3 : 0; }
+/* With ids, an element weighs 2^this times a segment, which if empty is only a store. With offsets,
+ * the two weigh the same. */
+constexpr int id_weight_log2 = 3;
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
 constexpr uint32_t chunk_slack = 16;
@@ -48,6 +48,31 @@ constexpr uint32_t result_rows(size_t state_bytes) { return state_bytes <= 24 ? 
 
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;
+
+/* ---- Scopes ---- */
+
+/* If no span of a batch is longer than this, each lane reduces its own. */
+constexpr int64_t short_span = 6;
+
+constexpr uint32_t span_resident_blocks(size_t state_bytes) { return state_bytes <= 16 ? 3 : 2; }
+
+/* A built-in map has this many rows in flight. A user's hook may write what the next one reads, so
+ * it has one. More blocks would speed up a light hook, but make a heavier one spill. */
+constexpr uint32_t map_span_rows(size_t element_bytes) {
+    return element_bytes <= 8 ? 4 : element_bytes <= 24 ? 2 : 1;
+}
+constexpr uint32_t span_map_blocks = 4;
+
+/* Segments are dealt out by place if their mean length is in this range, and if each warp's share
+ * of all elements is this much. */
+constexpr int64_t placed_lengths[] = {256, 1500};
+constexpr int64_t placed_share = 1024;
+
+/* A map leaves segments above this length to a second launch. A reduction keeps four tiles. */
+constexpr int64_t map_long_segment = 256;
+
+/* Ids are prefetched if a batch has up to this many. */
+constexpr uint32_t prefetched_ids = 2048;
 
 /* ---- Maps ---- */
 
@@ -76,6 +101,10 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
         return 2048;
     return by_offsets ? INT32_MAX : 8192;
 }
+
+/* The same, against spans, and the mean length below which they lose with ids at any size. */
+constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
+constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 32; }
 
 /* Among this many offsets or more, a search first tries where even lengths would put its answer. */
 constexpr int64_t guessed_search = 65536;

@@ -8,9 +8,11 @@
 
 #ifdef __CUDA_ARCH__
 #define SEGOPS_IMPL_UNROLL _Pragma("unroll")
+#define SEGOPS_IMPL_UNROLL_4 _Pragma("unroll 4")
 #define SEGOPS_IMPL_ROLLED _Pragma("unroll 1")
 #else
 #define SEGOPS_IMPL_UNROLL
+#define SEGOPS_IMPL_UNROLL_4
 #define SEGOPS_IMPL_ROLLED
 #endif
 
@@ -35,19 +37,28 @@ SEGOPS_IMPL_DEVICE uint32_t highest_bit(uint32_t bits) {
     return static_cast<uint32_t>(31 - __clz(static_cast<int>(bits)));
 }
 
-/* The value that lane `source`, modulo 32, passes. */
-template <class Value>
-SEGOPS_IMPL_DEVICE Value shuffle(Value value, uint32_t source) {
+/* Passes each 32-bit word of the value through `move`. */
+template <class Value, class Move>
+SEGOPS_IMPL_DEVICE Value move_words(Value value, Move move) {
     constexpr size_t count = (sizeof(Value) + 3) / 4;
-    union { /* memcpy would send the value through local memory */
+    union as_words { /* memcpy would send the value through local memory */
         uint32_t words[count];
         Value value;
-    } both = {};
+        SEGOPS_IMPL_DEVICE as_words() : words{} {}
+    } both;
     both.value = value;
     SEGOPS_IMPL_UNROLL
     for (size_t word = 0; word < count; ++word)
-        both.words[word] = __shfl_sync(all_lanes, both.words[word], static_cast<int>(source));
+        both.words[word] = move(both.words[word]);
     return both.value;
+}
+
+/* The value that lane `source`, modulo 32, passes. */
+template <class Value>
+SEGOPS_IMPL_DEVICE Value shuffle(Value value, uint32_t source) {
+    return move_words(value, [&](uint32_t word) {
+        return __shfl_sync(all_lanes, word, static_cast<int>(source));
+    });
 }
 
 /* The shuffle tells the compiler that all lanes agree, which frees registers. */
@@ -57,6 +68,12 @@ SEGOPS_IMPL_DEVICE uint32_t this_warp() { return shuffle(threadIdx.x / 32, 0); }
 SEGOPS_IMPL_DEVICE bool within(uint32_t row, uint32_t count) {
     return static_cast<int32_t>(row * 32) < static_cast<int32_t>(count - this_lane());
 }
+
+template <class Unsigned>
+struct wrapping_sum {
+    typedef Unsigned state;
+    static SEGOPS_IMPL_DEVICE state join(state a, state b) { return a + b; }
+};
 
 /* Lane 0 gets the join of all lanes. */
 template <class Op>

@@ -1,4 +1,4 @@
-/* The front door of an implementation file that nvcc does not compile: the CPU back end alone. */
+/* Stands in for the GPU's engines in a file that nvcc does not compile. */
 #ifndef SEGOPS_IMPL_WITHOUT_CUDA_H
 #define SEGOPS_IMPL_WITHOUT_CUDA_H
 
@@ -13,9 +13,8 @@ static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
 }
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl_not_built(__VA_ARGS__)
-#define SEGOPS_IMPL_CUDA_REDUCTION(pair, fetches, measures)
-#define SEGOPS_IMPL_CUDA_MAP(op, pair, type)
-
-#include "pairs.h"
+#define SEGOPS_IMPL_CUDA_REDUCTION(...)
+#define SEGOPS_IMPL_CUDA_MAP(...)
+#define SEGOPS_IMPL_CUDA_USER_MAP(...)
 
 #endif

@@ -50,6 +50,14 @@ static const struct {
     {"half", half_tests},
     {"large", large_tests},
     {"runtime", runtime_tests},
+    {"scopes", scope_tests},
+    {"custom", custom_tests},
+#if defined(TARGET_SHIM) || defined(TARGET_GPU)
+    {"reducers", reducer_tests},
+#endif
+#ifdef TARGET_GPU
+    {"debug_reducers", debug_reducer_tests},
+#endif
 };
 
 int main(int argc, char **argv) {

@@ -17,13 +17,20 @@ foreach name, args : shares
                                   dependencies: [segops_dep, cuda_dep], build_by_default: false)
   endif
 endforeach
-table_sources = files('support/pairs.c', 'support/shapes.c')
 
 python = find_program('python3')
-stats_test = [files('test_molecule_stats.py'), examples['molecule_stats']]
-test('molecule_stats', python, args: stats_test + 'Reading', suite: 'examples', timeout: 120)
-test('molecule_stats on real data', python, args: stats_test + 'RealData', suite: 'examples')
-test('thermostat', examples['thermostat'], suite: 'examples')
+foreach name : ['molecule_stats', 'pagerank']
+  script = [files('test_' + name + '.py'), examples[name]]
+  test(name, python, args: ['-B', script, 'Reading'], suite: 'examples', timeout: 120)
+  test(name + ' on real data', python, args: ['-B', script, 'RealData'], suite: 'examples')
+endforeach
+foreach name : ['fire', 'thermostat', 'warp_layernorm']
+  if name in examples
+    test(name, examples[name], suite: 'examples')
+  else
+    test(name, find_program('sh'), args: ['-c', 'exit 77'], suite: 'examples')
+  endif
+endforeach
 
 # The same calls from each language, linked to an implementation that was compiled as C.
 foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
@@ -32,11 +39,9 @@ foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
     calls = executable('calls_' + suffix, source, link_with: cpu_library,
                        dependencies: [segops_dep, math_dep])
     test('calls from ' + language, calls, suite: 'compile')
-    if language != 'cuda'
-      compiler = meson.get_compiler(language).cmd_array()
-      test('mistakes in ' + language, python, suite: 'compile', timeout: 120,
-           args: [files('test_compile.py'), language.replace('p', '+'), compiler])
-    endif
+    compiler = meson.get_compiler(language).cmd_array()
+    test('mistakes in ' + language, python, suite: 'compile', timeout: 240,
+         args: [files('test_compile.py'), language.replace('p', '+'), compiler])
   endif
 endforeach
 
@@ -57,53 +62,62 @@ if not cmocka_dep.found()
   subdir_done()
 endif
 
-suite_sources = table_sources + files(
+suite_sources = files(
   'main.c',
   'support/buffer.c',
   'support/numbers.c',
+  'support/pairs.c',
   'support/reference.c',
+  'support/scopes.c',
+  'support/shapes.c',
   'support/trial.c',
   'test_broken.c',
   'test_cases.c',
   'test_conversions.c',
+  'test_custom.c',
   'test_half.c',
   'test_large.c',
   'test_maps.c',
   'test_reductions.c',
   'test_refusals.c',
+  'test_scopes.c',
 )
 suite_deps = [segops_dep, cmocka_dep, math_dep]
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 
 targets = {
-  'cpu': executable('suite_cpu', suite_sources, 'test_runtime_cpu.c', link_with: cpu_library,
-                    dependencies: suite_deps),
+  'cpu': executable('suite_cpu', suite_sources, 'test_runtime_cpu.c', 'custom/operations.c',
+                    link_with: cpu_library, dependencies: suite_deps),
 }
 if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
   targets += {
     'shim': executable(
       'suite_shim',
       suite_sources,
-      files('shim/library.cpp', 'shim/runtime.cpp', 'shim/threads.cpp', 'test_runtime_shim.c'),
+      files('shim/library.cpp', 'shim/operations.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp',
+            'shim/threads.cpp', 'test_runtime_shim.c'),
       include_directories: 'shim',
       c_args: ['-DTARGET_SHIM'],
-      cpp_args: sanitize + ['-O1', '-g1', '-fno-strict-aliasing'],
+      cpp_args: sanitize + ['-Og', '-g1', '-fno-strict-aliasing'],
       link_args: sanitize,
       dependencies: suite_deps,
     ),
   }
 endif
 if has_cuda
+  debug_reducers = static_library('debug_reducers', 'test_reducers.cu', dependencies: suite_deps,
+                                  cuda_args: ['-G', '-DREDUCER_TESTS=debug_reducer_tests'])
   targets += {
-    'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', c_args: ['-DTARGET_GPU'],
-                      link_with: gpu_library, dependencies: suite_deps + cuda_dep),
+    'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
+                      'custom/operations.cu', c_args: ['-DTARGET_GPU'],
+                      link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep),
   }
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime']
-foreach target : ['cpu', 'shim', 'gpu']
-  foreach group : groups
+          'runtime', 'scopes', 'custom']
+foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
+  foreach group : groups + more
     if target in targets
       test(group, targets[target], args: group, suite: target, timeout: 600)
     else

@@ -5,7 +5,7 @@
 
 /* Returns what segops_sync reported. */
 static segops_status survive(const pair_info *pair, layout how, const int64_t *index, int64_t n,
-                             int64_t m, int64_t first_bad) {
+                             int64_t m, int64_t first_bad, const scope *within) {
     described where = describe_index(how, index, n, m, 0);
     int64_t position = -2;
     assert_status(segops_validate(&context, where.seg, &position),
@@ -15,6 +15,7 @@ static segops_status survive(const pair_info *pair, layout how, const int64_t *i
     uint64_t seed = 1;
     const shape size = {n, m, NULL, 0};
     trial t = trial_begin(pair, &size, &seed);
+    t.within = within;
     const bool wrong_layout = pair->engine_kind == (has_ids(how) ? engine_ids : engine_offsets);
     assert_status(trial_call(&t, where.seg), wrong_layout ? SEGOPS_ERROR_UNSUPPORTED : SEGOPS_OK);
     trial_end(&t);
@@ -42,7 +43,7 @@ static void small_faults_are_found_and_reported_once(void **state) {
     for (int i = 0; i < COUNT(faults); ++i)
         for (unsigned wide = 0; wide < 2; ++wide)
             assert_status(survive(*state, (layout)(faults[i].how + wide), faults[i].index,
-                                  faults[i].n, faults[i].m, faults[i].first_bad),
+                                  faults[i].n, faults[i].m, faults[i].first_bad, NULL),
                           SEGOPS_ERROR_BROKEN_SEGMENTS);
 }
 
@@ -50,8 +51,8 @@ static void small_faults_are_found_and_reported_once(void **state) {
 static void a_stray_offset_does_not_reach_past_the_last_segment(void **state) {
     pretend_multiprocessors(1);
     for (layout how = offsets_32; how <= offsets_64; ++how) {
-        (void)survive(*state, how, (const int64_t[]){0, 600, 610, 5, 620}, 8192, 4, 3);
-        (void)survive(*state, how, (const int64_t[]){0, 10, 20, -5, 30}, 8192, 4, 3);
+        (void)survive(*state, how, (const int64_t[]){0, 600, 610, 5, 620}, 8192, 4, 3, NULL);
+        (void)survive(*state, how, (const int64_t[]){0, 10, 20, -5, 30}, 8192, 4, 3, NULL);
     }
     pretend_multiprocessors(0);
 }
@@ -96,7 +97,12 @@ static void random_damage_stays_in_bounds(void **state) {
         for (int64_t times = random_below(&seed, 3); times >= 0; --times)
             damage(index, count, limit, &seed);
         pretend_multiprocessors((int)random_below(&seed, 2));
-        (void)survive(pair, how, index, n, m, first_bad_entry(how, index, n, m));
+        const int64_t first_bad = first_bad_entry(how, index, n, m);
+        (void)survive(pair, how, index, n, m, first_bad, NULL);
+        scope within = scope_random(scope_kind(1 + random_below(&seed, scope_kinds - 1)), m, &seed);
+        if (is_reduction(pair) || is_map(pair))
+            (void)survive(pair, how, index, n, m, first_bad, &within);
+        scope_free(&within);
         free(index);
     }
     pretend_multiprocessors(0);

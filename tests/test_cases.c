@@ -44,6 +44,9 @@ static void empty_segments(void **state) {
     expect("mean_f32", lengths, x, NUMBERS(0, 1, 0, -3.5, 0));
     expect("max_f32", lengths, x, NUMBERS(-INFINITY, 6, -INFINITY, 2, -INFINITY));
     expect("min_i64", lengths, x, NUMBERS(INT64_MAX, -4, INT64_MAX, -9, INT64_MAX));
+    expect("argmax_f32", lengths, x, NUMBERS(-1, 1, -1, 2, -1));
+    expect("prod_f32", lengths, x, NUMBERS(1, -24, 1, -18, 1));
+    expect("weighted_sum_f32", lengths, x, NUMBERS(0, 52, 0, 85, 0));
     expect("count_i32", lengths, x, NUMBERS(0, 2, 0, 2, 0));
     expect("sum_f32", SHAPE(0, 0, 0, 0, 0), x, NUMBERS(0, 0, 0));
 }
@@ -65,6 +68,9 @@ static void infinities_are_ordinary_values(void **state) {
     expect("min_f32", SHAPE(5, 0, 3, 5), x, NUMBERS(-INFINITY, INFINITY));
     expect("max_f32", SHAPE(5, 0, 3, 5), x, NUMBERS(-INFINITY, INFINITY));
 
+    expect("argmax_f32", SHAPE(5, 0, 3, 5), x, NUMBERS(0, 3));
+    expect("argmin_f16", SHAPE(5, 0, 3, 5), x, NUMBERS(0, 3));
+
     const shape lengths = SHAPE(2, 0, 1, 1, 2);
     trial t = with_values("min_f32", &lengths, NUMBERS(INFINITY, 3), 2);
     t.has_fill = true;
@@ -76,6 +82,31 @@ static void nan_propagates(void **state) {
     const number x[] = {NAN, 4, 9, 4, NAN, 9, 4, 9, NAN};
     expect("max_f32", SHAPE(9, 0, 3, 6, 9), x, NUMBERS(NAN, NAN, NAN));
     expect("min_f32", SHAPE(9, 0, 3, 6, 9), x, NUMBERS(NAN, NAN, NAN));
+    expect("argmax_f32", SHAPE(9, 0, 3, 6, 9), x, NUMBERS(0, 4, 8));
+    expect("argmin_f16", SHAPE(9, 1, 9), x, NUMBERS(4));
+}
+
+static void ties_go_to_the_lowest_index(void **state) {
+    (void)state;
+    static number x[5000];
+    x[31] = x[32] = x[1024] = x[4999] = 1;
+    expect("argmax_f32", SHAPE(5000, 0, 5000), x, NUMBERS(31));
+    expect("argmax_f32", SHAPE(4, 0, 2, 4), NUMBERS(-0.0, 0, 0, -0.0), NUMBERS(0, 2));
+    expect("argmax_i32", SHAPE(3, 1, 3), NUMBERS(0, INT32_MIN, INT32_MIN), NUMBERS(1));
+}
+
+/* The values are their own weights. */
+static void weights_that_cancel_give_zero(void **state) {
+    (void)state;
+    expect("weighted_mean_f32", SHAPE(4, 0, 2, 4), NUMBERS(3, -3, 1, 3), NUMBERS(0, 2.5));
+}
+
+static void outer_sum_is_x_times_y_transposed(void **state) {
+    (void)state;
+    const shape lengths = SHAPE(1, 0, 1);
+    trial t = with_values("outer_sum_vec3f", &lengths, NUMBERS(1, 2, 3), 3);
+    memcpy(t.before[1], (const float[]){1, 10, 100}, t.bytes[1]);
+    expect_results(&t, NUMBERS(1, 10, 100, 2, 20, 200, 3, 30, 300));
 }
 
 static void half_types_round_once(void **state) {
@@ -97,6 +128,7 @@ static void padding_belongs_to_no_segment(void **state) {
     expect("sum_f32", SHAPE(6, 1, 3, 4), NUMBERS(50, 1, 2, 3, 60, 60), NUMBERS(3, 3));
     expect("mean_f32", SHAPE(6, 1, 3, 4), NUMBERS(50, 1, 2, 3, 60, 60), NUMBERS(1.5, 3));
     expect("sum_f32", SHAPE(8, 2, 5, 7), NUMBERS(90, 80, 1, 5, 2, 7, 3, 70), NUMBERS(8, 10));
+    expect("argmax_f32", SHAPE(8, 2, 5, 7), NUMBERS(90, 80, 1, 5, 2, 7, 3, 70), NUMBERS(3, 5));
 }
 
 static void an_ill_conditioned_sum_repeats(void **state) {
@@ -120,6 +152,9 @@ int case_tests(void) {
         cmocka_unit_test(vectors),
         cmocka_unit_test(infinities_are_ordinary_values),
         cmocka_unit_test(nan_propagates),
+        cmocka_unit_test(ties_go_to_the_lowest_index),
+        cmocka_unit_test(weights_that_cancel_give_zero),
+        cmocka_unit_test(outer_sum_is_x_times_y_transposed),
         cmocka_unit_test(half_types_round_once),
         cmocka_unit_test(integer_sums_wrap),
         cmocka_unit_test(padding_belongs_to_no_segment),

@@ -9,7 +9,7 @@ import unittest
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 LANGUAGE, *COMPILER = sys.argv[1:]
-STANDARD = {"c": "-std=c11", "c++": "-std=c++17"}[LANGUAGE]
+STANDARD = {"c": "-std=c11", "c++": "-std=c++17"}.get(LANGUAGE)
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 
 MISTAKES = [
@@ -31,6 +31,10 @@ MISTAKES = [
     "segops_axpby(&ctx, seg, x, x, y, x, f)",
     "segops_div(&ctx, 2, x, x, f)",
     "segops_counts_to_offsets(&ctx, 2, ids, index)",
+    "segops_argmax(&ctx, seg, x, f, &small)",
+    "segops_select(&ctx, 2, mask, index, &small)",
+    "segops_subset(seg, x, 1)",
+    "segops_live(seg, mask)",
     "segops_sorted_ids(x, 2, 1)",
     "segops_offsets((short *)0, 2, 1)",
 ]
@@ -54,6 +58,36 @@ int main(void) {
     return segops_sum(&ctx, segops_sorted_ids(sorted, 2, 2), x, out) != SEGOPS_OK || out[1] != 4;
 }
 """
+
+HOOKS = """
+#define SEGOPS_CUSTOM
+#include "segops.h"
+typedef struct { float *x; } args;
+typedef struct { char bytes[128]; } state;
+SEGOPS_FN state state_identity(void) { const state zero = {{0}}; return zero; }
+SEGOPS_FN state state_join(state a, state b) { return a.bytes[0] ? a : b; }
+SEGOPS_FN state fetch(const args *a, int64_t i) { return (void)a, (void)i, state_identity(); }
+SEGOPS_FN void store(const args *a, segops_slot s, state all) { a->x[s.segment] = all.bytes[0]; }
+SEGOPS_FN bool wanted(const args *a, int64_t s) { return a->x[s] > 0; }
+SEGOPS_FN void each(const args *a, segops_element e) { a->x[e.index] = 0; }
+SEGOPS_REDUCTION(op, args, state, fetch, store, wanted);
+SEGOPS_MAP(visit, args, each);
+int use(segops_context *ctx, segops_segments seg, args a) {
+    return op(ctx, seg, a) != SEGOPS_OK || visit(ctx, seg, a) != SEGOPS_OK;
+}
+"""
+
+BAD_HOOKS = [
+    ("[128]", "[129]", "op: the state state is larger than 128 bytes"),
+    ("int64_t i", "int i", "op: fetch must return state"),
+    ("segops_slot s, state all", "state all, segops_slot s", "op: store must return void"),
+    ("bool wanted", "int wanted", "op: wanted must return bool"),
+    ("void each(const args", "void each(args", "visit: each must return void"),
+]
+
+
+def first_error(result):
+    return next(line for line in result.stderr.splitlines() if "error" in line)
 
 
 def compile_text(source, *flags):
@@ -93,8 +127,17 @@ class Compile(unittest.TestCase):
                     "-DSEGOPS_IMPLEMENTATION",
                     f"-DSEGOPS_ONLY(X)=X(max, f32) X({pair})",
                 )
-                errors = [line for line in result.stderr.splitlines() if "error:" in line]
-                self.assertIn(named, errors[0])
+                self.assertIn(named, first_error(result))
+
+    def test_right_hooks_raise_no_warning(self):
+        result = compile_text(HOOKS, "-fsyntax-only", *STRICT)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_the_first_error_explains_a_bad_hook(self):
+        for right, wrong, message in BAD_HOOKS:
+            with self.subTest(wrong):
+                result = compile_text(HOOKS.replace(right, wrong), "-fsyntax-only")
+                self.assertIn(message, first_error(result))
 
     def test_debug_refuses_broken_segments_before_writing(self):
         with tempfile.TemporaryDirectory() as folder:
@@ -104,5 +147,25 @@ class Compile(unittest.TestCase):
             self.assertEqual(subprocess.run([program], check=False).returncode, 0)
 
 
+class Nvcc(unittest.TestCase):
+    def build(self, source):
+        with tempfile.TemporaryDirectory() as folder:
+            path = pathlib.Path(folder, "hooks.cu")
+            path.write_text(source)
+            command = [*COMPILER, f"-I{ROOT}", "-ptx", path, "-o", f"{folder}/hooks.ptx"]
+            return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    def test_the_first_error_explains_a_large_state(self):
+        right, wrong, message = BAD_HOOKS[0]
+        self.assertIn(message, first_error(self.build(HOOKS.replace(right, wrong))))
+
+    def test_a_hook_without_its_qualifier_is_an_error(self):
+        for hook in ["state fetch", "void store", "bool wanted", "void each", "state state_join"]:
+            with self.subTest(hook):
+                result = self.build(HOOKS.replace(f"SEGOPS_FN {hook}", f"static {hook}"))
+                self.assertNotEqual(result.returncode, 0)
+                self.assertIn(hook.split()[1], first_error(result))
+
+
 if __name__ == "__main__":
-    unittest.main(argv=sys.argv[:1])
+    unittest.main(argv=[sys.argv[0], "Nvcc" if LANGUAGE == "cuda" else "Compile"])

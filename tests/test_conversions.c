@@ -52,7 +52,8 @@ static void convert(const pair_info *pair, const shape *lengths, unsigned wide, 
 }
 
 static bool converts(const pair_info *pair) {
-    return pair->engine_kind >= engine_offsets || pair->engine_kind == engine_tally;
+    return (pair->engine_kind >= engine_offsets && pair->engine_kind <= engine_prefix) ||
+           pair->engine_kind == engine_tally;
 }
 
 static void distributions_of_lengths(void **state) {
@@ -125,6 +126,8 @@ static void what_cannot_be_held_is_refused(void **state) {
     assert_status(segops_ids_to_offsets(&context, segops_sorted_ids(&unused, beyond, 1), &unused),
                   SEGOPS_ERROR_SIZE);
     assert_status(segops_offsets_to_ids(&context, segops_offsets(&unused, 1, beyond), &unused),
+                  SEGOPS_ERROR_SIZE);
+    assert_status(segops_select(&context, beyond, (uint8_t *)&unused, &unused, &unused),
                   SEGOPS_ERROR_SIZE);
     assert_status(segops_counts_to_offsets(&context, -1, &unused, &unused), SEGOPS_ERROR_SIZE);
 }

@@ -55,7 +55,9 @@ static void a_long_sum_keeps_its_precision(void **state) {
     float *const x = repeated(&tenth, sizeof tenth, n);
     int32_t *const ids = repeated(&zero, sizeof zero, n);
     buffer out = output_buffer(NULL, sizeof(float), 0);
-    const segops_segments layouts[] = {segops_uniform(n, 1), segops_sorted_ids(ids, n, 1)};
+    const segops_segments whole = segops_uniform(n, 1);
+    const segops_segments layouts[] = {whole, segops_sorted_ids(ids, n, 1),
+                                       segops_subset(whole, ids, 1), segops_max_blocks(whole, 1)};
     for (int i = 0; i < 2 * COUNT(layouts); ++i) {
         float sum = 0;
         pretend_multiprocessors(i / COUNT(layouts));
@@ -116,9 +118,27 @@ static void elements_past_2_to_the_32(void **state) {
         read_buffer(&out, got);
         assert_memory_equal(got, ((const int32_t[]){(int32_t)(n - 8), 3, 5}), sizeof got);
     }
+    buffer list = input_buffer((const int32_t[]){2, 0, 1}, sizeof got, 0);
+    for (int i = 0; i < 2 * COUNT(layouts) && target == target_gpu; ++i) {
+        const segops_segments seg = layouts[i / 2];
+        assert_ok(segops_copy(&context, out.data, last, sizeof got));
+        assert_ok(segops_sum_i32(
+            &context, i % 2 == 0 ? segops_subset_i32(seg, list.data, 3) : segops_range(seg, 0, 3),
+            x, out.data));
+        read_buffer(&out, got);
+        assert_memory_equal(got, ((const int32_t[]){0, 3, 10}), sizeof got);
+    }
+    free_buffer(&list);
     assert_ok(segops_sum_i32(&context, segops_uniform(n, 1), x, out.data));
     read_buffer(&out, got);
     assert_int_equal(got[0], 13);
+
+    int64_t at = 0;
+    buffer position = output_buffer(NULL, sizeof at, 0);
+    assert_ok(segops_argmax_i32(&context, segops_uniform(n, 1), x, out.data, position.data));
+    read_buffer(&position, &at);
+    assert_int_equal(at, n - 5);
+    free_buffer(&position);
     assert_ok(segops_sync(&context));
     free_buffer(&out);
     free_buffer(&where.index);
@@ -181,6 +201,12 @@ static void segments_past_2_to_the_32(void **state) {
     read_buffer(&picked, got);
     assert_memory_equal(got, ((const int32_t[]){1, 1, 2, 2}), picked.bytes);
     free_buffer(&picked);
+
+    assert_ok(
+        segops_count_i32(&context, segops_if_empty(segops_range(where.seg, m - 3, m), 9), out));
+    assert_ok(segops_count_i32(&context, segops_subset_i64(where.seg, where.index.data, 3), out));
+    assert_ok(segops_copy(&context, got, out + m - COUNT(got), sizeof got));
+    assert_memory_equal(got, ((const int32_t[]){9, 1, 9, 9, 9, 9, 2, 9}), sizeof got);
 
     /* Every one of the others was written too. */
     buffer total = output_buffer(NULL, sizeof(int32_t), 0);

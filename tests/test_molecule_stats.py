@@ -1,25 +1,18 @@
 """The example, as a user runs it. Usage: test_molecule_stats.py PROGRAM [TEST...]
 
-SEGOPS_DATA names a folder with solvent_xtb_test.xyz. Exit status 77 means that all was skipped.
+SEGOPS_DATA names a folder with solvent_xtb_test.xyz.
 """
 
 import math
 import os
 import pathlib
-import subprocess
-import sys
 import unittest
 
-PROGRAM = sys.argv[1]
+from example_runner import main, run
+
 HEADER = "Properties=species:S:1:pos:R:3:forces:R:3"
 SAMPLE = f"2\n{HEADER}\nO 0 0 1 2 3 6\nH 1 2 4 0 0 -1\n0\nnothing\n1\nplain\nAr 7 8 9\n"
 SAMPLE_ROWS = [[0, 2, 0.5, 1, 2.5, 2, 3, 5, 7, 5], [1, 0], [2, 1, 7, 8, 9]]
-
-
-def run(*arguments, text=""):
-    return subprocess.run(
-        [PROGRAM, *arguments], input=text.encode(), capture_output=True, check=False
-    )
 
 
 class Example(unittest.TestCase):
@@ -125,7 +118,4 @@ class RealData(Example):
 
 
 if __name__ == "__main__":
-    outcome = unittest.main(argv=[sys.argv[0], *sys.argv[2:]], exit=False).result
-    if not outcome.wasSuccessful():
-        sys.exit(1)
-    sys.exit(77 if len(outcome.skipped) == outcome.testsRun else 0)
+    main()

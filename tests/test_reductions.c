@@ -84,7 +84,7 @@ static void nan_and_infinity_stay_in_their_segment(void **state) {
         shape_append(&lengths, random_below(&seed, lengths.m % 40 == 9 ? 2500 : 9));
     lengths.n += 41;
     trial t = trial_begin(pair, &lengths, &seed);
-    const int parts = pair->type->parts;
+    const int parts = pair->arrays[0].type->parts;
     for (int64_t s = -1; s <= lengths.m; ++s) {
         const int64_t begin = s < 0 ? 0 : lengths.offsets[s];
         const int64_t end = s < lengths.m ? lengths.offsets[s + 1] : lengths.n;

@@ -46,6 +46,52 @@ static void bad_segments_are_refused(void **state) {
     shape_free(&lengths);
 }
 
+static void bad_scopes_are_refused(void **state) {
+    uint64_t seed = 1;
+    shape lengths = shape_uniform(2, 2);
+    trial t = trial_begin(*state, &lengths, &seed);
+    described where =
+        describe_shape(t.pair->engine_kind == engine_ids ? offsets_64 : ids_64, &lengths, 0);
+    const int64_t *const index = where.index.data;
+    const int64_t *const misaligned = (void *)((char *)where.index.data + 4);
+    const uint8_t *const mask = where.index.data;
+    const segops_segments good = where.seg;
+    const segops_segments once[] = {segops_range(good, 0, 1), segops_subset(good, index, 1),
+                                    segops_live(good, index), segops_where(good, mask),
+                                    segops_max_blocks(good, 1)};
+    const segops_segments unfit[] = {segops_range(once[0], 0, 1),
+                                     segops_subset(once[1], index, 1),
+                                     segops_live(once[2], index),
+                                     segops_where(once[3], mask),
+                                     segops_max_blocks(once[4], 1),
+                                     segops_range(good, -1, 1),
+                                     segops_range(good, 1, 0),
+                                     segops_range(good, 0, 3),
+                                     segops_range(good, INT64_MIN, INT64_MAX),
+                                     segops_subset(good, index, -1),
+                                     segops_subset(good, index, INT64_MAX),
+                                     segops_max_blocks(good, 0),
+                                     segops_where(segops_range(good, 3, 3), mask)};
+    for (int i = 0; i < COUNT(unfit); ++i)
+        refuse(&t, unfit[i], SEGOPS_ERROR_MODIFIER);
+    refuse(&t, segops_subset(once[0], index, 1), SEGOPS_ERROR_UNSUPPORTED);
+    refuse(&t, segops_range(once[1], 0, 1), SEGOPS_ERROR_UNSUPPORTED);
+    refuse(&t, segops_subset(segops_unsorted_ids(index, 4, 2), index, 1), SEGOPS_ERROR_UNSORTED);
+    refuse(&t, segops_subset_i32(good, NULL, 1), SEGOPS_ERROR_NULL_POINTER);
+    refuse(&t, segops_live_i32(good, NULL), SEGOPS_ERROR_NULL_POINTER);
+    refuse(&t, segops_where(good, NULL), SEGOPS_ERROR_NULL_POINTER);
+    refuse(&t, segops_subset(good, misaligned, 1), SEGOPS_ERROR_MISALIGNED);
+    refuse(&t, segops_live(good, misaligned), SEGOPS_ERROR_MISALIGNED);
+    if (is_reduction(t.pair) || is_map(t.pair))
+        refuse(&t, segops_subset_i32(good, NULL, 0), SEGOPS_OK);
+    else
+        for (int i = 0; i < COUNT(once); ++i)
+            refuse(&t, once[i], SEGOPS_ERROR_UNSUPPORTED);
+    free_buffer(&where.index);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
 static void bad_pointers_are_refused(void **state) {
     const pair_info *const pair = *state;
     unsigned char contents[4 * sizeof(segops_mat33d)];
@@ -61,7 +107,8 @@ static void bad_pointers_are_refused(void **state) {
         arrays[a] = NULL;
         assert_status(pair->call(&context, seg, arrays), SEGOPS_ERROR_NULL_POINTER);
         arrays[a] = (char *)memory.data + pair->arrays[a].type->scalar_bytes / 2;
-        assert_status(pair->call(&context, seg, arrays), SEGOPS_ERROR_MISALIGNED);
+        if (arrays[a] != memory.data)
+            assert_status(pair->call(&context, seg, arrays), SEGOPS_ERROR_MISALIGNED);
         arrays[a] = memory.data;
     }
     segops_context blank = {0};
@@ -136,5 +183,6 @@ int refusal_tests(void) {
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(bad_segments_are_refused, takes_segments) +
+           RUN_FOR_PAIRS(bad_scopes_are_refused, takes_segments) +
            RUN_FOR_PAIRS(bad_pointers_are_refused, NULL);
 }

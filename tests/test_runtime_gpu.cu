@@ -86,6 +86,32 @@ void a_graph_follows_changed_ids(void **) {
     end_scene(s);
 }
 
+void a_graph_follows_a_changed_mask(void **) {
+    struct selection {
+        int32_t list[3], count;
+        uint8_t mask[3];
+    };
+    scene s = make_scene();
+    buffer memory = output_buffer(nullptr, sizeof(selection), 0);
+    auto *const chosen = static_cast<selection *>(memory.data);
+    const segops_segments all = segops_sorted_ids(s.data->ids, 4, 3);
+    const segops_segments some = segops_live(segops_subset(all, chosen->list, 3), &chosen->count);
+    cudaGraphExec_t replay = capture(s.stream, 2, [&] {
+        assert_ok(segops_select(&s.ctx, 3, chosen->mask, chosen->list, &chosen->count));
+        assert_ok(segops_sum(&s.ctx, some, s.data->x, s.data->out));
+    });
+    const uint8_t masks[][3] = {{0, 0, 0}, {0, 1, 0}, {1, 0, 1}};
+    const float sums[][3] = {{-1, -1, -1}, {-1, 7, -1}, {3, 7, 0}};
+    for (int run = 0; run < 3; ++run) {
+        assert_ok(segops_copy(&s.ctx, chosen->mask, masks[run], 3));
+        assert_cuda(cudaGraphLaunch(replay, s.stream));
+        expect_sums(s, sums[run][0], sums[run][1], sums[run][2]);
+    }
+    assert_cuda(cudaGraphExecDestroy(replay));
+    free_buffer(&memory);
+    end_scene(s);
+}
+
 void a_graph_of_many_blocks_follows_changed_offsets(void **) {
     constexpr int64_t n = 1 << 21;
     constexpr int64_t m = 1000;
@@ -195,6 +221,7 @@ void separate_contexts_run_on_separate_threads(void **) {
 int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_graph_follows_changed_ids),
+        cmocka_unit_test(a_graph_follows_a_changed_mask),
         cmocka_unit_test(a_graph_of_many_blocks_follows_changed_offsets),
         cmocka_unit_test(a_refusal_leaves_a_capture_intact),
         cmocka_unit_test(calls_enqueue_on_the_stream_without_waiting),

@@ -96,14 +96,55 @@ static void a_call_is_one_launch_or_an_error(void **state) {
     }
 }
 
+/* Whichever launch fails, no piece stays queued for the next call to take as its own. */
+static void a_failed_launch_leaves_no_pieces(void **state) {
+    (void)state;
+    static float x[9000];
+    const int32_t list[] = {1, 0};
+    for (int step = 2; step <= 3; ++step) {
+        float out[2] = {-1, -1};
+        shim.calls_until_failure = step;
+        assert_status(segops_sum(&context, segops_subset(segops_uniform(4500, 2), list, 1), x, out),
+                      SEGOPS_ERROR_CUDA);
+        assert_ok(
+            segops_sum(&context, segops_subset(segops_uniform(4500, 2), list + 1, 1), x, out));
+        assert_true(out[0] == 0 && out[1] == -1);
+    }
+}
+
+static void a_cap_limits_every_launch(void **state) {
+    const pair_info *const pair = *state;
+    uint64_t seed = 2;
+    shape lengths = shape_named("giant", 9000, &seed);
+    trial t = trial_begin(pair, &lengths, &seed);
+    for (int kind = 0; kind < scope_kinds; kind += 2) {
+        scope within = scope_random(scope_kind(kind) | by_cap, lengths.m, &seed);
+        within.blocks = 2;
+        t.within = &within;
+        shim.most_blocks = 0;
+        trial_check_layouts(&t);
+        assert_in_range(shim.most_blocks, 1, 2);
+        scope_free(&within);
+    }
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static bool stands_for_its_engine(const pair_info *pair) {
+    return pair == find_pair("sum_f32") || pair == find_pair("count_i32") ||
+           pair == find_pair("mul_f32");
+}
+
 int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_a_gpu_init_takes_the_cpu),
         cmocka_unit_test(init_reports_a_failure_at_any_step),
         cmocka_unit_test(the_callers_workspace_may_be_dirty_and_unaligned),
         cmocka_unit_test(calls_that_wait_refuse_a_capture),
+        cmocka_unit_test(a_failed_launch_leaves_no_pieces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(a_cap_limits_every_launch, stands_for_its_engine) +
            RUN_FOR_PAIRS(a_call_is_one_launch_or_an_error, is_reduction) +
            RUN_FOR_PAIRS(a_call_is_one_launch_or_an_error, is_map);
 }

@@ -92,6 +92,18 @@ int main(void) {
     EXPECT(segops_ids_to_offsets(&ctx, seg, index), index[1] == 2);
     EXPECT(segops_offsets_to_ids(&ctx, segops_uniform(1, 3), index), index[1] == 1);
     EXPECT(segops_counts_to_offsets(&ctx, 2, offsets, index), index[1] == 0 && index[2] == 2);
+
+    const uint8_t mask[] = {0, 1};
+    segops_mat33f outer;
+    EXPECT(segops_argmax(&ctx, seg, x, f, &big), f[0] == 5 && big == 1);
+    EXPECT(segops_argmin(&ctx, seg, y, &d, index), d == 3 && index[0] == 0);
+    EXPECT(segops_prod(&ctx, seg, x, f), f[0] == 15);
+    EXPECT(segops_weighted_sum(&ctx, seg, x, v, &net), net.z == 23);
+    EXPECT(segops_weighted_mean(&ctx, seg, y, y, &d), d == 4.25);
+    EXPECT(segops_outer_sum(&ctx, seg, v, v, &outer), outer.m[2][2] == 37);
+    EXPECT(segops_select(&ctx, 2, mask, index, &big), index[0] == 1 && big == 1);
+    EXPECT(segops_sum(&ctx, segops_live(segops_subset(segops_uniform(1, 2), index, 2), &big), x, f),
+           f[0] == 15 && f[1] == 5);
 #ifdef __CUDACC__
     const __half cuda_h[] = {__float2half(3), __float2half(5)};
     const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};

@@ -18,8 +18,9 @@
 #define __launch_bounds__(...)
 
 struct dim3 {
-    unsigned x;
-    explicit dim3(unsigned size = 0) noexcept : x(size) {}
+    unsigned x, y, z;
+    explicit dim3(unsigned width = 0, unsigned height = 1, unsigned depth = 1) noexcept
+        : x(width), y(height), z(depth) {}
 };
 struct alignas(16) uint4 {
     unsigned x, y, z, w;
@@ -27,13 +28,20 @@ struct alignas(16) uint4 {
 struct alignas(8) uint2 {
     unsigned x, y;
 };
-extern dim3 threadIdx, blockIdx, gridDim;
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 int __syncthreads_or(int vote);
 void __syncwarp();
 unsigned __ballot_sync(unsigned mask, bool vote);
-unsigned __shfl_sync(unsigned mask, unsigned value, int source);
+unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width = 32);
+unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits);
+template <class Integer>
+Integer __reduce_add_sync(unsigned mask, Integer value); /* sm_80's: never called */
+template <class Integer>
+Integer __reduce_max_sync(unsigned mask, Integer value);
+template <class Integer>
+Integer __reduce_min_sync(unsigned mask, Integer value);
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
@@ -66,6 +74,10 @@ Value atomicMax(Value *address, Value value) {
 template <class Value>
 Value atomicAdd(Value *address, Value value) {
     return std::exchange(*address, *address + value);
+}
+template <class Value>
+Value atomicOr(Value *address, Value value) {
+    return std::exchange(*address, *address | value);
 }
 template <class Value>
 Value atomicCAS(Value *address, Value expected, Value value) {

@@ -5,9 +5,11 @@
     X(sum, mat33d) X(component_sum, vec3h) X(dot, vec3f) X(inner_products, bf16) \
     X(max_norm, vec3f) X(max, f32) X(min, f32) X(min, i64) X(mean, f16) X(mean, f32) \
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
+    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
+    X(weighted_mean, f32) X(weighted_mean, vec3h) X(outer_sum, vec3f) \
     X(broadcast, f16) X(broadcast, i32) X(broadcast, mat33f) X(mul, f32) X(mul, vec3h) \
     X(add, f32) X(add, vec3f) X(sub, bf16) X(add_scalar, vec3d) X(add_to_scalar, vec3f) X(matvec, vec3f) \
     X(transform, vec3f) X(axpy, f32) X(axpy, vec3f) X(axpby, f64) X(div, f16) X(div, f64) \
     X(ids_to_offsets, i32) X(ids_to_offsets, i64) X(offsets_to_ids, i32) X(offsets_to_ids, i64) \
-    X(counts_to_offsets, i32) X(counts_to_offsets, i64)
+    X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64)
 /* clang-format on */

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-shim_machine shim = {1, 0, 0, 0, 0};
+shim_machine shim = {1, 0, 0, 0, 0, 0};
 
 namespace {
 
@@ -72,6 +72,7 @@ cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
                         const std::function<void()> &thread) {
     return attempt([&] {
         ++shim.launches;
-        shim_run_grid(grid.x, block.x, shared_bytes, thread);
+        shim.most_blocks = grid.x > shim.most_blocks ? grid.x : shim.most_blocks;
+        shim_run_grid(grid.x, block, shared_bytes, thread);
     });
 }

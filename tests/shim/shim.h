@@ -10,6 +10,7 @@ typedef struct shim_machine {
     int devices, device, capturing;
     int calls_until_failure; /* counts down; the runtime call that brings it to 0 fails */
     int launches;
+    unsigned most_blocks; /* of any launch */
 } shim_machine;
 
 extern shim_machine shim;

@@ -1,11 +1,13 @@
 #ifndef SEGOPS_SHIM_THREADS_H
 #define SEGOPS_SHIM_THREADS_H
 
+#include "cuda_runtime.h"
+
 #include <cstddef>
 #include <functional>
 
 /* Runs `thread` once for each thread of a grid. Aborts if lanes disagree on a warp-wide step. */
-void shim_run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+void shim_run_grid(unsigned blocks, dim3 size, size_t shared_bytes,
                    const std::function<void()> &thread);
 
 #endif

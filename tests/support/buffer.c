@@ -25,6 +25,19 @@ buffer output_buffer(const void *host, size_t bytes, size_t shift) {
     return make_buffer(host, guard_bytes + shift, bytes, guard_bytes);
 }
 
+buffer index_buffer(const int64_t *index, size_t count, bool wide, size_t shift) {
+    if (wide)
+        return input_buffer(index, count * sizeof *index, shift * sizeof *index);
+    int32_t *const host = allocate(count * sizeof *host);
+    for (size_t i = 0; i < count; ++i)
+        host[i] = index[i] < INT32_MIN   ? INT32_MIN
+                  : index[i] > INT32_MAX ? INT32_MAX
+                                         : (int32_t)index[i];
+    const buffer result = input_buffer(host, count * sizeof *host, shift * sizeof *host);
+    free(host);
+    return result;
+}
+
 void read_buffer(const buffer *from, void *host) {
     const size_t total = from->before + from->bytes + from->after;
     unsigned char *const image = allocate(total);

@@ -67,7 +67,9 @@ void fill_random(scalar_kind kind, void *array, int64_t count, uint64_t *seed) {
     for (int64_t i = 0; i < count; ++i) {
         const uint64_t bits = next_random(seed);
         const double size = 0.25 + 1.75 * (double)(int64_t)(bits >> 11) / 0x1p53;
-        if (kind == kind_i32)
+        if (kind == kind_u8)
+            ((uint8_t *)array)[i] = (uint8_t)bits;
+        else if (kind == kind_i32)
             ((uint32_t *)array)[i] = (uint32_t)bits;
         else if (kind == kind_i64)
             ((uint64_t *)array)[i] = bits;

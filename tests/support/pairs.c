@@ -12,6 +12,7 @@
     _Static_assert(sizeof(segops_##type) == (parts) * sizeof(segops_##scalar), #type " is "        \
                                                                                      "packed");
 SEGOPS_IMPL_TYPES(TYPE_INFO)
+TYPE_INFO(~, u8, u8, u8, 1)
 
 #define TAKE_ARRAY(type, role, shape, name) void *const name = *arrays++;
 #define PASS_ARRAY(type, role, shape, name) , name
@@ -28,7 +29,8 @@ SEGOPS_IMPL_TYPES(TYPE_INFO)
     }
 BUILT_PAIRS(CALL)
 
-#define ARRAY_INFO(type, role, shape, name) {role_##role, &SEGOPS_IMPL_SHAPED(info_, shape, type)},
+#define ARRAY_INFO(type, role, shape, name)                                                        \
+    {role_##role, &SEGOPS_IMPL_SHAPED(info_, shape, type), #name},
 #define ENGINE(engine, family, form) engine_##engine
 #define PAIR_INFO(op, type)                                                                        \
     {#op "_" #type,                                                                                \

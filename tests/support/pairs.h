@@ -16,7 +16,8 @@ typedef enum scalar_kind {
     kind_f32,
     kind_f64,
     kind_i32,
-    kind_i64
+    kind_i64,
+    kind_u8
 } scalar_kind;
 
 typedef struct type_info {
@@ -32,12 +33,14 @@ typedef enum array_role {
     role_update,
     role_value,
     role_result,
-    role_bounds
+    role_bounds,
+    role_total
 } array_role;
 
 typedef struct array_info {
     array_role role;
     const type_info *type; /* null after a pair's last array */
+    const char *name;
 } array_info;
 
 typedef enum engine {
@@ -48,7 +51,8 @@ typedef enum engine {
     engine_elementwise,
     engine_offsets,
     engine_ids,
-    engine_prefix
+    engine_prefix,
+    engine_select
 } engine;
 
 enum { max_arrays = 5 };
@@ -74,7 +78,7 @@ static inline size_t element_bytes(const type_info *type) {
 static inline bool is_reduction(const pair_info *pair) { return pair->engine_kind <= engine_tally; }
 static inline bool is_map(const pair_info *pair) { return pair->engine_kind == engine_map; }
 static inline bool takes_segments(const pair_info *pair) {
-    return pair->engine_kind != engine_elementwise && pair->engine_kind != engine_prefix;
+    return pair->engine_kind != engine_elementwise && pair->engine_kind < engine_prefix;
 }
 static inline bool is_read(const array_info *array) {
     return array->role == role_input || array->role == role_update || array->role == role_value;
@@ -84,7 +88,9 @@ static inline bool is_written(const array_info *array) {
 }
 static inline bool is_per_element(const array_info *array) { return array->role <= role_update; }
 static inline int64_t array_length(const array_info *array, int64_t n, int64_t m) {
-    return is_per_element(array) ? n : m + (array->role == role_bounds);
+    return is_per_element(array)       ? n
+           : array->role == role_total ? 1
+                                       : m + (array->role == role_bounds);
 }
 
 #ifdef __cplusplus

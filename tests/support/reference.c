@@ -107,6 +107,68 @@ REFERENCE(min) {
     return (expectation){{best}, {0}};
 }
 
+/* The first NaN, or else the first element that is the extreme. */
+static expectation with_position(expectation best, const pair_info *pair, void *const *arrays,
+                                 int64_t begin, int64_t end) {
+    best.value[1] = -1;
+    for (int64_t i = end - 1; i >= begin; --i)
+        if (isnan(part(pair, arrays, 0, i, 0)) || part(pair, arrays, 0, i, 0) == best.value[0])
+            best.value[1] = (number)i;
+    return best;
+}
+
+REFERENCE(argmax) {
+    return with_position(expect_max(pair, arrays, begin, end), pair, arrays, begin, end);
+}
+
+REFERENCE(argmin) {
+    return with_position(expect_min(pair, arrays, begin, end), pair, arrays, begin, end);
+}
+
+/* Each factor may add one rounding. */
+REFERENCE(prod) {
+    const bool wraps = is_integer(pair->type->scalar);
+    uint64_t wrapped = 1;
+    number product = 1;
+    for (int64_t i = begin; i < end; ++i) {
+        if (wraps)
+            wrapped *= (uint64_t)(int64_t)part(pair, arrays, 0, i, 0);
+        else
+            product *= part(pair, arrays, 0, i, 0);
+    }
+    if (wraps)
+        product = (number)(pair->type->scalar == kind_i32 ? (int32_t)wrapped : (int64_t)wrapped);
+    return (expectation){{product}, {fabsl(product) * (number)(end - begin) / 100}};
+}
+
+REFERENCE(weighted_sum) {
+    expectation result = {{0}, {0}};
+    for (int64_t i = begin; i < end; ++i)
+        for (int k = 0; k < pair->type->parts; ++k)
+            add_term(&result, k, part(pair, arrays, 0, i, 0) * part(pair, arrays, 1, i, k));
+    return result;
+}
+
+REFERENCE(weighted_mean) {
+    expectation result = expect_weighted_sum(pair, arrays, begin, end);
+    number weight = 0;
+    for (int64_t i = begin; i < end; ++i)
+        weight += part(pair, arrays, 0, i, 0);
+    for (int k = 0; k < pair->type->parts; ++k) {
+        result.value[k] = weight != 0 ? result.value[k] / weight : 0;
+        result.scale[k] = weight != 0 ? result.scale[k] / fabsl(weight) : 0;
+    }
+    return result;
+}
+
+REFERENCE(outer_sum) {
+    expectation result = {{0}, {0}};
+    for (int64_t i = begin; i < end; ++i)
+        for (int k = 0; k < 9; ++k)
+            add_term(&result, k, part(pair, arrays, 0, i, k / 3) * part(pair, arrays, 1, i, k % 3));
+    return result;
+}
+
 REFERENCE(count) {
     (void)pair;
     (void)arrays;
@@ -159,6 +221,12 @@ reduction_reference *find_reduction_reference(const char *op) {
     MATCH(max_norm, max_norm);
     MATCH(max, max);
     MATCH(min, min);
+    MATCH(argmax, argmax);
+    MATCH(argmin, argmin);
+    MATCH(prod, prod);
+    MATCH(weighted_sum, weighted_sum);
+    MATCH(weighted_mean, weighted_mean);
+    MATCH(outer_sum, outer_sum);
     MATCH(mean, mean);
     MATCH(rms_norm, rms_norm);
     MATCH(count, count);

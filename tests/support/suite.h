@@ -49,6 +49,8 @@ enum { dirt = 0xa5 };
  * dirt if that is null. */
 buffer input_buffer(const void *host, size_t bytes, size_t shift);
 buffer output_buffer(const void *host, size_t bytes, size_t shift);
+/* An input of 64-bit indices, or else of 32-bit ones, clamped. `shift` counts indices. */
+buffer index_buffer(const int64_t *index, size_t count, bool wide, size_t shift);
 /* Checks the guard zones, and copies the array to `host` unless that is null. */
 void read_buffer(const buffer *from, void *host);
 void free_buffer(buffer *old);
@@ -63,6 +65,10 @@ int refusal_tests(void);
 int half_tests(void);
 int large_tests(void);
 int runtime_tests(void);
+int scope_tests(void);
+int custom_tests(void);
+int reducer_tests(void);
+int debug_reducer_tests(void);
 
 #ifdef __cplusplus
 }

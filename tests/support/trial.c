@@ -2,6 +2,7 @@
 #include "reference.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define DESCRIBE(how, index, n, m)                                                                 \
@@ -11,21 +12,11 @@
 
 described describe_index(layout how, const int64_t *index, int64_t n, int64_t m, int shift) {
     const size_t count = (size_t)(has_ids(how) ? n : m + 1);
-    described result;
-    if (how == ids_64 || how == offsets_64 || how == unsorted_64) {
-        result.index = input_buffer(index, count * sizeof *index, (size_t)shift * sizeof *index);
-        result.seg = DESCRIBE(how, (int64_t *)result.index.data, n, m);
-        return result;
-    }
-    int32_t *const host = allocate(count * sizeof *host);
-    for (size_t i = 0; i < count; ++i)
-        host[i] = index[i] < INT32_MIN   ? INT32_MIN
-                  : index[i] > INT32_MAX ? INT32_MAX
-                                         : (int32_t)index[i];
-    result.index = input_buffer(host, count * sizeof *host, (size_t)shift * sizeof *host);
-    free(host);
-    result.seg = DESCRIBE(how, (int32_t *)result.index.data, n, m);
-    return result;
+    const bool wide = how == ids_64 || how == offsets_64 || how == unsorted_64;
+    const buffer stored = index_buffer(index, count, wide, (size_t)shift);
+    return (described){wide ? DESCRIBE(how, (int64_t *)stored.data, n, m)
+                            : DESCRIBE(how, (int32_t *)stored.data, n, m),
+                       stored};
 }
 
 int64_t *ids_of_shape(layout how, const shape *lengths) {
@@ -58,6 +49,21 @@ described describe_shape(layout how, const shape *lengths, int shift) {
     return result;
 }
 
+/* Keeps a long product away from 0 and infinity, and a total weight away from 0. */
+static void condition_inputs(const trial *t) {
+    const scalar_kind kind = t->pair->type->scalar;
+    const bool is_product = strcmp(t->pair->op, "prod") == 0;
+    if (!is_product && strcmp(t->pair->op, "weighted_mean") != 0)
+        return;
+    for (int64_t i = 0; i < t->lengths->n; ++i) {
+        const number x = read_number(kind, t->before[0], i);
+        write_number(kind, t->before[0], i,
+                     !is_product        ? fabsl(x)
+                     : is_integer(kind) ? (number)((int64_t)x | 1)
+                                        : copysignl(1 + (fabsl(x) - 1.125L) / 200, x));
+    }
+}
+
 trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed) {
     trial t = {.pair = pair, .lengths = lengths};
     for (const array_info *array = pair->arrays; array->type != NULL; ++array, ++t.count) {
@@ -68,6 +74,7 @@ trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed) {
         if (is_read(array))
             fill_random(array->type->scalar, t.before[t.count], length * array->type->parts, seed);
     }
+    condition_inputs(&t);
     return t;
 }
 
@@ -93,13 +100,14 @@ segops_status trial_call(trial *t, segops_segments seg) {
     }
     if (t->in_place > 0)
         pointers[t->in_place - 1] = pointers[t->count - 1];
-    const segops_status status =
-        t->pair->call(&context, t->has_fill ? segops_if_empty(seg, t->fill) : seg, pointers);
+    scoped narrowed = scope_apply(t->within, t->has_fill ? segops_if_empty(seg, t->fill) : seg);
+    const segops_status status = t->pair->call(&context, narrowed.seg, pointers);
     for (int a = 0; a < t->count; ++a) {
         if (t->after[a] != NULL)
             read_buffer(&buffers[a], t->after[a]);
         free_buffer(&buffers[a]);
     }
+    scoped_free(&narrowed);
     return status;
 }
 
@@ -110,7 +118,9 @@ static void compare(const trial *t, layout how, int64_t index, const expectation
         const type_info *const type = t->pair->arrays[a].type;
         for (int k = 0; k < type->parts && t->after[a] != NULL; ++k, ++at) {
             const number got = read_number(type->scalar, t->after[a], index * type->parts + k);
-            const number value = filled ? t->fill : want->value[at];
+            const number value = filled && strcmp(t->pair->arrays[a].name, "position") != 0
+                                     ? t->fill
+                                     : want->value[at];
             if (!is_close(type->scalar, got, value, want->scale[at]))
                 fail_msg("%s, layout %d, n %" PRId64 ", m %" PRId64 ": output %" PRId64
                          ", part %d is %.20Lg, not %.20Lg",
@@ -119,29 +129,39 @@ static void compare(const trial *t, layout how, int64_t index, const expectation
     }
 }
 
-static void compare_reduction(const trial *t, layout how) {
+static void expect_untouched(const trial *t, int64_t index) {
+    for (int a = 0; a < t->count; ++a) {
+        const size_t bytes = element_bytes(t->pair->arrays[a].type);
+        if (t->after[a] != NULL)
+            assert_memory_equal((const char *)t->after[a] + (size_t)index * bytes,
+                                (const char *)first_contents(t, a) + (size_t)index * bytes, bytes);
+    }
+}
+
+static void compare_reduction(const trial *t, layout how, const int64_t *places) {
     reduction_reference *const reference = find_reduction_reference(t->pair->op);
     const int64_t *const offsets = t->lengths->offsets;
     assert_non_null(reference);
     for (int64_t s = 0; s < t->lengths->m; ++s) {
+        if (places[s] < 0) {
+            expect_untouched(t, s);
+            continue;
+        }
         const expectation want = reference(t->pair, t->before, offsets[s], offsets[s + 1]);
         compare(t, how, s, &want, t->has_fill && offsets[s] == offsets[s + 1]);
     }
 }
 
-static void compare_map(const trial *t, layout how) {
+static void compare_map(const trial *t, layout how, const int64_t *places) {
     map_reference *const reference = find_map_reference(t->pair->op);
-    const int out = t->count - 1;
-    const size_t bytes = element_bytes(t->pair->arrays[out].type);
     int64_t *const ids = ids_of_shape(how, t->lengths);
     assert_non_null(reference);
     for (int64_t i = 0; i < t->lengths->n; ++i) {
-        if (ids[i] >= 0 && ids[i] < t->lengths->m) {
+        if (ids[i] >= 0 && ids[i] < t->lengths->m && places[ids[i]] >= 0) {
             const expectation want = reference(t->pair, t->before, i, ids[i]);
             compare(t, how, i, &want, false);
         } else {
-            assert_memory_equal((const char *)t->after[out] + (size_t)i * bytes,
-                                (const char *)first_contents(t, out) + (size_t)i * bytes, bytes);
+            expect_untouched(t, i);
         }
     }
     free(ids);
@@ -152,7 +172,9 @@ void trial_check(trial *t, layout how) {
     assert_ok(trial_call(t, where.seg));
     assert_ok(segops_sync(&context));
     free_buffer(&where.index);
-    (is_reduction(t->pair) ? compare_reduction : compare_map)(t, how);
+    int64_t *const places = scope_places(t->within, t->lengths->m);
+    (is_reduction(t->pair) ? compare_reduction : compare_map)(t, how, places);
+    free(places);
 }
 
 static bool is_uniform(const shape *lengths) {
@@ -163,7 +185,8 @@ static bool is_uniform(const shape *lengths) {
 }
 
 void trial_check_layouts(trial *t) {
-    const bool any_order = is_map(t->pair) || t->pair->engine_kind == engine_tally;
+    const bool listed = t->within != NULL && (t->within->kind & by_list) != 0;
+    const bool any_order = !listed && (is_map(t->pair) || t->pair->engine_kind == engine_tally);
     for (layout how = ids_32; how <= (any_order ? unsorted_64 : uniform); ++how)
         if (how != uniform || is_uniform(t->lengths))
             trial_check(t, how);

@@ -3,7 +3,7 @@
 #define SEGOPS_TESTS_TRIAL_H
 
 #include "numbers.h"
-#include "suite.h"
+#include "scopes.h"
 
 typedef enum layout {
     ids_32,
@@ -26,6 +26,7 @@ typedef struct trial {
     int count;
     int shifts[max_arrays + 1]; /* scalars past an aligned address; the last is the index's */
     int in_place;               /* 1 + the input that is also the output, or 0 */
+    const scope *within;        /* null for all segments */
     bool has_fill;
     double fill;
 } trial;

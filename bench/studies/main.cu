@@ -1,0 +1,94 @@
+/* Runs the studies that the command line names. */
+#include "../real_lengths.h"
+#include "studies.cuh"
+
+#include <algorithm>
+#include <map>
+
+namespace {
+
+const char usage[] = "usage: studies [STUDY...] [--csv FILE] [FILE...]\n"
+                     "  STUDY  hooks, spmv, scopes, fire or warps; the default is all\n"
+                     "  --csv  where to write the results; the default is studies.csv\n"
+                     "  FILE   real lengths to add to the large shapes: .xyz, .mtx or an edge list";
+
+__global__ void differs_kernel(const uint32_t *got, const uint32_t *want, int64_t words,
+                               int *differs) {
+    const int64_t i = thread_index();
+    if (i < words && got[i] != want[i] && (got[i] | want[i]) << 1 != 0) /* either zero will do */
+        *differs = 1;
+}
+
+void on_device(const std::string &name, shape host,
+               const std::function<void(const device_shape &)> &study) {
+    study(upload_shape(name, host));
+    shape_free(&host);
+}
+
+} // namespace
+
+void study_run::record(const cell &result) {
+    check(segops_sync(&ctx));
+    print_cell(result);
+    results.push_back(result);
+}
+
+void study_run::with_shape(const std::string &name, int64_t n,
+                           const std::function<void(const device_shape &)> &study) {
+    uint64_t seed = 1;
+    on_device(name, shape_named(name.c_str(), n, &seed), study);
+}
+
+void study_run::for_large_shapes(const std::function<void(const device_shape &)> &study) const {
+    for (const char *name : large_shapes)
+        with_shape(name, large_n, study);
+    for (const std::string &path : files) {
+        shape pattern = read_lengths(path.c_str());
+        on_device(name_of_file(path), shape_repeat(&pattern, large_n), study);
+        shape_free(&pattern);
+    }
+}
+
+double study_run::checked_time(const std::string &method, const std::function<void()> &enqueue,
+                               void *out, const void *want, int64_t words) const {
+    int differs = 0;
+    const device_array flag = upload(&differs, sizeof differs);
+    check(cudaMemset(out, 0xff, static_cast<size_t>(words) * 4));
+    enqueue();
+    differs_kernel<<<blocks_for(words), 256>>>(
+        static_cast<uint32_t *>(out), static_cast<const uint32_t *>(want), words, as<int>(flag));
+    check(cudaMemcpy(&differs, flag.get(), sizeof differs, cudaMemcpyDefault));
+    if (differs != 0)
+        die(method + " is wrong");
+    return time_calls(stream, enqueue);
+}
+
+int main(int argc, char **argv) {
+    const std::map<std::string, void (*)(study_run &)> studies = {{"hooks", study_hooks},
+                                                                  {"spmv", study_spmv},
+                                                                  {"scopes", study_scopes},
+                                                                  {"fire", study_fire},
+                                                                  {"warps", study_warps}};
+    std::vector<std::string> chosen;
+    std::string csv = "studies.csv";
+    study_run run = {};
+    for (int i = 1; i < argc; ++i) {
+        const std::string word = argv[i];
+        if (word == "--csv" && i + 1 < argc)
+            csv = argv[++i];
+        else if (word[0] == '-')
+            die(usage);
+        else
+            (studies.count(word) != 0 ? chosen : run.files).push_back(word);
+    }
+    for (const std::string &path : run.files) { /* a bad one fails now, and not minutes in */
+        shape pattern = read_lengths(path.c_str());
+        shape_free(&pattern);
+    }
+    begin_run(run, csv);
+    for (const auto &[name, study] : studies)
+        if (chosen.empty() || std::count(chosen.begin(), chosen.end(), name) != 0)
+            study(run);
+    end_run(run);
+    return 0;
+}

@@ -1,0 +1,199 @@
+/* The GPU's engine for calls that must know an element's segment before they touch it: those with
+ * a list, a mask, a condition or a full fetch. It serves reductions and maps alike.
+ *
+ * Warps take batches of spans from one of three sources. Chunks balance any lengths in one launch.
+ * Places need no search for a chunk and can follow a list, but leave pieces to a second launch. */
+#ifndef SEGOPS_IMPL_SCOPED_CUH
+#define SEGOPS_IMPL_SCOPED_CUH
+
+#include "place_spans.cuh"
+
+namespace segops_impl {
+
+enum class span_source : uint8_t { chunks, places, pieces };
+
+struct span_plan {
+    span_source source;
+    grid_plan grid;
+    queue_plan queue;
+};
+
+/* Calls visit(batch, number) for each of the warp's batches. For pieces, `number` is the slot in
+ * the queue, and the whole block makes the same calls. */
+template <class Op, class Visit>
+SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typename Op::args &args,
+                                    const span_plan &plan, span_table *tables, workspace *work,
+                                    Visit visit) {
+    chunk_cursor at = {};
+    int64_t number = blockIdx.x;
+    int64_t count = 0; /* of places or pieces */
+    const int64_t warps = int64_t{gridDim.x} * block_warps;
+    if (plan.source == span_source::chunks) {
+        at = open_chunk(seg, plan.grid, work);
+    } else if (plan.source == span_source::places) {
+        number = number * block_warps + this_warp();
+        count = segops_impl_places(&seg);
+    } else {
+        count = work->queued < plan.queue.capacity ? static_cast<int64_t>(work->queued)
+                                                   : plan.queue.capacity;
+    }
+    for (;; number += plan.source == span_source::pieces ? gridDim.x : warps) {
+        batch spans;
+        if (plan.source == span_source::chunks) {
+            if (at.segment >= at.segments)
+                break;
+            spans = next_of_chunk<Op>(seg, args, at, work);
+        } else if (plan.source == span_source::places) {
+            if (number >= warps && number * 32 >= count)
+                break;
+            spans = batch_of_places<Op>(seg, args, count, number, tables, work);
+            defer_long_spans(spans.mine, plan.queue, work);
+        } else {
+            if (number >= count)
+                break;
+            if (number + gridDim.x < count)
+                prefetch(queue_of(work) + number + gridDim.x);
+            spans = batch_of_piece(queue_of(work), static_cast<uint32_t>(number));
+        }
+        visit(spans, static_cast<uint32_t>(number));
+    }
+    if (plan.source == span_source::pieces && count > 0) {
+        __syncthreads();
+        if (threadIdx.x == 0 && arrives_last(&work->arrivals, gridDim.x))
+            work->queued = 0;
+    }
+}
+
+template <class Op>
+struct scoped_memory {
+    union {
+        span_tile<Op> tiles[block_warps];
+        edge<Op> group_records[max_blocks / 32]; /* once the tiles are done with */
+    };
+    span_table tables[block_warps];
+    union {
+        edge<Op> records[block_warps];
+        typename Op::state totals[block_warps];
+    };
+};
+
+template <class Op>
+constexpr uint32_t scoped_resident = span_resident_blocks(sizeof(typename Op::state));
+
+template <class Op>
+__global__ void __launch_bounds__(block_threads, scoped_resident<Op>)
+    scoped_reduce_kernel(segops_impl_layout seg, typename Op::args args, span_plan plan,
+                         workspace *work) {
+    auto &memory = *reinterpret_cast<scoped_memory<Op> *>(shared_memory);
+    const uint32_t warp = this_warp();
+    edge<Op> &record = memory.records[warp];
+    if (plan.source == span_source::chunks && this_lane() == 0)
+        record = {-1, piece<Op>::none(), piece<Op>::none()};
+    __syncwarp();
+
+    for_batches<Op>(seg, args, plan, memory.tables, work, [&](const batch &spans, uint32_t number) {
+        const span &mine = spans.mine;
+        typename Op::state total = Op::identity();
+        if constexpr (Op::fetches)
+            total = reduce_spans<Op>(args, spans, memory.tables[warp], memory.tiles[warp]);
+        if (plan.source == span_source::pieces) {
+            join_piece<Op>(args, total, memory.totals, number, plan.queue, work);
+        } else if (mine.kind == span_kind::whole) {
+            Op::store(args, {mine.segment, mine.length, mine.place}, total);
+        } else if (mine.kind == span_kind::tail) {
+            record.tail = {mine.length, total};
+        } else if (mine.kind != span_kind::none) {
+            record.segment = mine.segment;
+            record.head = {mine.kind == span_kind::head ? mine.length : out_of_scope, total};
+        }
+    });
+    if (plan.source == span_source::chunks)
+        join_edges<Op>(args, memory.records, memory.group_records, work);
+}
+
+template <class Op>
+__global__ void __launch_bounds__(block_threads, span_map_blocks)
+    scoped_map_kernel(segops_impl_layout seg, typename Op::args args, span_plan plan,
+                      workspace *work) {
+    auto *const tables = reinterpret_cast<span_table *>(shared_memory);
+    span_table &table = tables[this_warp()];
+    for_batches<Op>(seg, args, plan, tables, work, [&](const batch &spans, uint32_t) {
+        if (ballot(spans.mine.length > 0) != 0)
+            map_spans<Op>(args, spans, table);
+        __syncwarp();
+    });
+}
+
+/* What the launch of a scoped kernel depends on. */
+struct span_needs {
+    size_t shared_bytes, state_bytes;
+    int64_t resident, tile_length, longest_kept;
+};
+
+/* Whether places suit a scope that has no list. They must be few enough for one batch in each warp.
+ * Very long segments all go to the second launch, which pays only for a small part of them. */
+static inline bool suits_places(const segops_context *ctx, const segops_impl_layout &seg,
+                                int64_t resident) {
+    const int64_t warps = ctx->impl.multiprocessors * resident * block_warps;
+    const int64_t mean_length = seg.n / seg.m;
+    return seg.n >= warps * placed_share && seg.count <= warps * 32 &&
+           mean_length >= placed_lengths[0] &&
+           (mean_length <= placed_lengths[1] || seg.count <= seg.m / 8);
+}
+
+template <class Args>
+segops_status launch_scoped(segops_context *ctx, segops_impl_layout seg, Args args,
+                            void (*kernel)(segops_impl_layout, Args, span_plan, workspace *),
+                            span_needs needs, bool narrowed) {
+    workspace *const work = workspace_of(ctx);
+    span_plan plan = {};
+    if (!segops_impl_has(&seg, segops_impl_listed) &&
+        !(narrowed && suits_places(ctx, seg, needs.resident))) {
+        plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, false);
+        return launch(ctx, kernel, plan.grid.blocks, needs.shared_bytes, seg, args, plan, work);
+    }
+
+    const int64_t full =
+        segops_impl_min(ctx->impl.multiprocessors * needs.resident, seg.max_blocks);
+    plan.source = span_source::places;
+    plan.queue = plan_queue(seg.n, needs.state_bytes, needs.longest_kept, full);
+    SEGOPS_IMPL_TRY(launch(ctx, kernel, segops_impl_min(divide_up(seg.count, block_warps), full),
+                           needs.shared_bytes, seg, args, plan, work));
+    if ((seg.layout == segops_impl_uniform ? seg.length : seg.n) <= plan.queue.longest_kept)
+        return SEGOPS_OK;
+    plan.source = span_source::pieces;
+    const segops_status status =
+        launch(ctx, kernel, segops_impl_min(divide_up(seg.n, plan.queue.longest_kept), full),
+               needs.shared_bytes, seg, args, plan, work);
+    if (status != SEGOPS_OK) /* or the next call would take these pieces for its own */
+        (void)checked(ctx,
+                      cudaMemsetAsync(&work->queued, 0, sizeof work->queued, ctx->impl.stream));
+    return status;
+}
+
+template <class Op>
+constexpr bool narrows(const segops_impl_layout &seg) {
+    return Op::has_condition || (seg.modifiers & segops_impl_narrowed) != 0;
+}
+
+template <class Op>
+segops_status scoped_reduce(segops_context *ctx, const segops_impl_layout &seg,
+                            const typename Op::args &args) {
+    static_assert(sizeof(scoped_memory<Op>) <= size_t{48} << 10, "more needs asking for");
+    const span_needs needs = {sizeof(scoped_memory<Op>), sizeof(typename Op::state),
+                              scoped_resident<Op>, span_tile<Op>::length,
+                              Op::fetches ? int64_t{4} * span_tile<Op>::length : SEGOPS_MAX_SIZE};
+    return launch_scoped(ctx, seg, args, scoped_reduce_kernel<Op>, needs, narrows<Op>(seg));
+}
+
+template <class Op>
+segops_status scoped_map(segops_context *ctx, const segops_impl_layout &seg,
+                         const typename Op::args &args) {
+    const span_needs needs = {sizeof(span_table) * block_warps, 0, span_map_blocks, 32,
+                              map_long_segment};
+    return launch_scoped(ctx, seg, args, scoped_map_kernel<Op>, needs, narrows<Op>(seg));
+}
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,62 @@
+/* Hands hooks to the GPU's engines, as types through which the kernels inline them. Their callers
+ * are __device__ alone, so a hook that lacks SEGOPS_FN is an error and not a warning. Hooks are
+ * static, so these types and their kernels are each file's own. */
+#ifndef SEGOPS_IMPL_WITH_CUDA_CUH
+#define SEGOPS_IMPL_WITH_CUDA_CUH
+
+#include "map.cuh"
+#include "reduce.cuh"
+
+namespace segops_impl {
+
+template <class Args, auto condition_hook>
+struct scoped_hooks {
+    typedef Args args;
+    static constexpr bool has_condition =
+        !std::is_same_v<decltype(condition_hook), bool (*)(const void *, int64_t)>;
+
+    static SEGOPS_IMPL_DEVICE bool wanted(const args &a, int64_t s) {
+        return condition_hook(&a, s);
+    }
+};
+
+template <class Args, class State, auto identity_hook, auto join_hook, auto fetch_hook,
+          auto store_hook, auto condition_hook, auto tell, unsigned needs>
+struct reduction_hooks : scoped_hooks<Args, condition_hook> {
+    static_assert(std::is_trivial_v<State>, "a state must be a plain type");
+    typedef State state;
+    static constexpr bool fetches = (needs & segops_impl_needs_elements) != 0;
+    static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;
+    static constexpr bool locates =
+        std::is_same_v<decltype(fetch_hook), State (*)(const Args *, segops_element)>;
+
+    static SEGOPS_IMPL_DEVICE state identity() { return identity_hook(); }
+    static SEGOPS_IMPL_DEVICE state join(state a, state b) { return join_hook(a, b); }
+    static SEGOPS_IMPL_DEVICE state fetch(const Args &a, segops_element element) {
+        return fetch_hook(&a, full_or_brief{element});
+    }
+    static SEGOPS_IMPL_DEVICE void store(const Args &a, segops_impl_slot slot, state total) {
+        store_hook(&a, tell(slot), total);
+    }
+};
+
+struct no_tiles {};
+
+template <class Args, auto each_hook, auto condition_hook, class Tiles = no_tiles>
+struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
+    static constexpr bool has_tiles = !std::is_same_v<Tiles, no_tiles>;
+
+    static SEGOPS_IMPL_DEVICE void each(const Args &a, segops_element element) {
+        each_hook(&a, element);
+    }
+};
+
+} // namespace segops_impl
+
+#define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)
+#define SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, ...)                                           \
+    typedef segops_impl::reduction_hooks<args, state, state##_identity, state##_join, __VA_ARGS__> \
+        op##_op;
+#define SEGOPS_IMPL_CUDA_USER_MAP(op, ...) typedef segops_impl::map_hooks<__VA_ARGS__> op##_op;
+
+#endif
