@@ -158,8 +158,13 @@ static void check(segops_status status, const char *call) {
     require(status == SEGOPS_OK, call, segops_status_string(status));
 }
 #define CHECK(call) check(call, #call)
-#define CHECK_CUDA(call)                                                                           \
-    require((call) == cudaSuccess, #call, cudaGetErrorString(cudaPeekAtLastError()))
+
+#ifdef __CUDACC__
+static void check_cuda(cudaError_t error, const char *call) {
+    require(error == cudaSuccess, call, cudaGetErrorString(error));
+}
+#define CHECK_CUDA(call) check_cuda(call, #call)
+#endif
 
 static void enqueue_round(segops_context *ctx, batch *b, int32_t atoms) {
     const segops_segments active =

@@ -8,7 +8,7 @@
  *
  * With no FILE it uses a small built-in graph; - reads standard input. A file is either a square
  * Matrix Market matrix in coordinate form, where row links to column, or lines of FROM TO [WEIGHT],
- * with spaces or commas between and any names for nodes. # and % start comment lines. A link weighs
+ * with spaces, , or ; between and any names for nodes. # and % start comment lines. A link weighs
  * the size of its value, or 1. --reverse turns every link round. It checks its own result.
  */
 #define SEGOPS_ONLY(X)
@@ -101,6 +101,7 @@ typedef struct reader {
     long long line;
     char *fields[6];
     int count;
+    bool mixed; /* the fields have different things between them */
 } reader;
 
 static void fail(const char *what, const char *why) {
@@ -150,19 +151,38 @@ static void split_line(reader *in) {
     *end = '\0';
     ++in->line;
     at += strspn(at, " \t");
+    char first_gap = 0;
+    in->mixed = false;
     for (in->count = 0; *at != '\0' && in->count < 6;) {
-        char *const stop = at + strcspn(at, " \t,");
+        char *const stop = at + strcspn(at, " \t,;");
         in->fields[in->count++] = at;
         at = stop + strspn(stop, " \t");
-        at += *at == ',' ? 1 + strspn(at + 1, " \t") : 0;
+        const bool punctuated = *at == ',' || *at == ';';
+        const char gap = *(punctuated ? at : stop);
+        at += punctuated ? 1 + strspn(at + 1, " \t") : 0;
+        in->mixed |= in->count == 2 && *at != '\0' && gap != first_gap;
+        first_gap = gap;
         *stop = '\0';
     }
+}
+
+/* Compares with a word in lower case, ignoring the text's case. */
+static bool starts_with(const char *text, const char *word) {
+    for (; *word != '\0'; ++word, ++text)
+        if (tolower((unsigned char)*text) != (unsigned char)*word)
+            return false;
+    return true;
+}
+
+static bool is_banner(const char *text) {
+    return *text == '%' && starts_with(text + strspn(text, "%"), "matrixmarket");
 }
 
 /* Moves to the next line that is neither blank nor a comment. */
 static bool next_entry(reader *in) {
     while (*in->rest != '\0') {
         split_line(in);
+        expect(in->count == 0 || !is_banner(in->fields[0]), in, "%%MatrixMarket must come first");
         if (in->count > 0 && in->fields[0][0] != '#' && in->fields[0][0] != '%')
             return true;
     }
@@ -194,14 +214,6 @@ static void add_link(graph *g, edge one) {
     if ((g->links & (g->links - 1)) == 0)
         g->of = (edge *)present(realloc(g->of, (2 * (size_t)g->links + 1) * sizeof one));
     g->of[g->links++] = one;
-}
-
-/* Compares with a word in lower case, ignoring the text's case. */
-static bool starts_with(const char *text, const char *word) {
-    for (; *word != '\0'; ++word, ++text)
-        if (tolower((unsigned char)*text) != *word)
-            return false;
-    return true;
 }
 
 static void read_matrix(reader *in, graph *g) {
@@ -238,11 +250,20 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static bool is_heading(const reader *in) {
+    const char *const from = in->fields[0], *const to = in->fields[in->count > 1];
+    return (starts_with(from, "source") && starts_with(to, "target")) ||
+           (starts_with(from, "src") && starts_with(to, "dst")) ||
+           (starts_with(from, "from") && starts_with(to, "to"));
+}
+
 static void read_edges(reader *in, graph *g) {
     while (next_entry(in)) {
+        expect(g->links > 0 || !is_heading(in), in, "this looks like a heading: put # before it");
         expect((in->count == 2 || in->count == 3) && *in->fields[0] != '\0' &&
                    *in->fields[1] != '\0',
                in, "expected FROM TO [WEIGHT]");
+        expect(!in->mixed, in, "mixed separators; a name cannot have a space in it");
         expect(g->links < INT32_MAX / 2, in, "too many links");
         const edge one = {{in->fields[0], in->fields[1]}, {0, 0}, weight_field(in)};
         add_link(g, one);
@@ -267,10 +288,10 @@ static void read_edges(reader *in, graph *g) {
 /* The graph's names point into the text. */
 static graph read_graph(const char *name, char *text, bool reverse) {
     graph g = {0, 0, NULL, NULL};
-    reader in = {name, NULL, 0, {NULL}, 0};
+    reader in = {name, NULL, 0, {NULL}, 0, false};
     in.rest = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0); /* byte order mark */
     const char *const first = in.rest + strspn(in.rest, " \t\r\n");
-    if (*first == '%' && starts_with(first + strspn(first, "%"), "matrixmarket")) {
+    if (is_banner(first)) {
         while (in.rest + strcspn(in.rest, "\r\n") < first)
             split_line(&in);
         read_matrix(&in, &g);

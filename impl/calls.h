@@ -39,7 +39,7 @@ typedef segops_u8 segops_impl_part_of_u8;
     SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));                                       \
     SEGOPS_IMPL_TRY(fits);                                                                         \
     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
-    SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, seg))
+    SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, &seg))
 
 /* ---- Reductions ---------------------------------------------------------------------------- */
 

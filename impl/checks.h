@@ -58,14 +58,11 @@ static inline segops_status segops_impl_check_call(segops_context *ctx,
     return segops_impl_check_array(seg->index, segops_impl_entries(seg), seg->index_bytes);
 }
 
-/* The last check, because it is the only one that waits. */
-static inline segops_status segops_impl_check_debug(segops_context *ctx, segops_segments seg) {
-#ifdef SEGOPS_DEBUG
-    const segops_status status = segops_validate(ctx, seg, NULL);
-    return status == SEGOPS_ERROR_CAPTURING ? SEGOPS_OK : status;
-#else
-    return (void)ctx, (void)seg, SEGOPS_OK;
+/* The last check, because it is the only one that waits. The implementation file defines it, so
+ * that its SEGOPS_DEBUG covers the operations of every file. */
+#ifdef __cplusplus
+extern "C"
 #endif
-}
+    segops_status segops_impl_check_debug(segops_context *ctx, const segops_segments *seg);
 
 #endif

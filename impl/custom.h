@@ -31,7 +31,7 @@ static inline segops_status segops_impl_check_custom(segops_context *ctx, segops
         return SEGOPS_ERROR_UNSORTED;
     if (segops_impl_has(&seg.impl, segops_impl_filled))
         return SEGOPS_ERROR_UNSUPPORTED;
-    return segops_impl_check_debug(ctx, seg);
+    return segops_impl_check_debug(ctx, &seg);
 }
 
 /* It ends with a declaration, which takes the user's semicolon. */
@@ -42,7 +42,7 @@ static inline segops_status segops_impl_check_custom(segops_context *ctx, segops
         return segops_impl_user_##name##_run(segops_impl_ctx, segops_impl_seg.impl,                \
                                              segops_impl_a);                                       \
     }                                                                                              \
-    struct segops_impl_user_##name
+    struct segops_impl_semicolon
 
 #define SEGOPS_IMPL_USER_REDUCTION(name, args, state, fetch, store, condition, ...)                \
     SEGOPS_IMPL_ASSERT(sizeof(state) <= SEGOPS_MAX_STATE_BYTES,                                    \

@@ -19,6 +19,11 @@ struct full_or_brief {
 } // namespace segops_impl
 #endif
 
+/* The condition of an operation that has none. */
+SEGOPS_IMPL_FN bool segops_impl_always(const void *args, int64_t s) {
+    return (void)args, (void)s, true;
+}
+
 /* What a reduction's hooks read. */
 enum { segops_impl_needs_elements = 1, segops_impl_needs_lengths = 2 };
 

@@ -28,11 +28,6 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     _Generic(&(fetch), state (*)(const args *, segops_element): element, default: element.index)
 #endif
 
-/* The condition of an operation that has none. */
-SEGOPS_IMPL_FN bool segops_impl_always(const void *args, int64_t s) {
-    return (void)args, (void)s, true;
-}
-
 #define SEGOPS_IMPL_CONDITION(op, args, condition)                                                 \
     static inline bool op##_wanted(const void *segops_impl_a, int64_t segops_impl_s) {             \
         return condition((const args *)segops_impl_a, segops_impl_s);                              \

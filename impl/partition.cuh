@@ -180,24 +180,26 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, 
             static_cast<uint32_t>(segments)};
 }
 
-/* A small call gets about one tile for each warp. */
+/* A warp joins 32 tiles at a time, and then this many such totals at most one after another, which
+ * keeps the promised accuracy of a sum. */
+constexpr int64_t longest_chain = 96;
+
+/* A small call gets about one tile for each warp. The longest chunk overrides a cap on blocks. */
 static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
-                                  int64_t tile_elements, int64_t blocks_each,
-                                  bool has_long_tiles = true) {
-    const bool by_ids = seg.layout == segops_impl_sorted_ids;
+                                  int64_t tile_elements, int64_t blocks_each, bool joins) {
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
-    const int weight = by_ids ? id_weight_log2 : 0;
+    const int weight = seg.layout == segops_impl_sorted_ids ? id_weight_log2 : 0;
     const int64_t total = (seg.n << weight) + seg.count;
     const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128) << weight;
-    if (has_long_tiles && seg.n >= seg.m * long_segment)
-        blocks_each = segops_impl_min(blocks_each, long_segment_blocks);
+    const int64_t long_chunk =
+        joins ? (longest_chain * 32 * tile_elements) << weight : max_chunk_work;
     const int64_t wanted =
         segops_impl_min(divide_up(total, small_chunk * block_warps),
                         segops_impl_min(ctx->impl.multiprocessors * blocks_each, seg.max_blocks));
     const auto blocks = static_cast<uint32_t>(
-        segops_impl_clamp(wanted, divide_up(total, max_chunk_work * block_warps), max_blocks));
+        segops_impl_clamp(wanted, divide_up(total, long_chunk * block_warps), max_blocks));
     return {blocks, UINT64_MAX / (uint64_t{blocks} * block_warps)};
 }
 

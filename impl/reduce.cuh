@@ -70,7 +70,10 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
                                typename Op::args args) {
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
-    const grid_plan plan = plan_grid(ctx, seg, tile<Op>::length, Op::resident);
+    const int64_t blocks_each = seg.n >= seg.m * long_segment
+                                    ? segops_impl_min(Op::resident, long_segment_blocks)
+                                    : Op::resident;
+    const grid_plan plan = plan_grid(ctx, seg, tile<Op>::length, blocks_each, Op::fetches);
     return launch(ctx, reduce_kernel<Op>, plan.blocks, bytes, seg, args, plan, workspace_of(ctx));
 }
 

@@ -175,6 +175,10 @@ SEGOPS_IMPL_DEVICE Wide reduce_scalar(Wide value, uint32_t width) {
         return at_once(Join::template at_once<Wide>);
     else if constexpr (std::is_same_v<Wide, double> && !std::is_same_v<Join, sum_of_scalars>)
         return at_once(extreme_at_once<Join>);
+    else if constexpr (std::is_same_v<Wide, float> && std::is_same_v<Join, sum_of_scalars>)
+        /* A plain sum could be fused with the caller's product, in a different way in each lane. */
+        return reduce_by_shuffles<true>(
+            value, [](float a, float b) { return __fadd_rn(a, b); }, width);
     else
         return reduce_by_shuffles<!std::is_same_v<Wide, double>>(value, Join(), width);
 #else
@@ -187,7 +191,7 @@ SEGOPS_IMPL_DEVICE Wide reduce_scalar(Wide value, uint32_t width) {
 /* Every lane of a group of `width`, a power of two up to 32, calls these together. */
 template <class State, class Join>
 [[nodiscard]] SEGOPS_IMPL_DEVICE State segops_warp_reduce(State state, Join join, int width = 32) {
-    static_assert(std::is_trivially_copyable_v<State>, "a state must be a plain type");
+    static_assert(std::is_trivially_copyable_v<State>, "a state must be trivially copyable");
     return segops_impl::reduce_by_shuffles<false>(state, join, static_cast<uint32_t>(width));
 }
 

@@ -149,7 +149,7 @@ segops_status launch_scoped(segops_context *ctx, segops_impl_layout seg, Args ar
     span_plan plan = {};
     if (!segops_impl_has(&seg, segops_impl_listed) &&
         !(narrowed && suits_places(ctx, seg, needs.resident))) {
-        plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, false);
+        plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, needs.state_bytes > 0);
         return launch(ctx, kernel, plan.grid.blocks, needs.shared_bytes, seg, args, plan, work);
     }
 

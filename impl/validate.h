@@ -64,4 +64,13 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
     return first_bad < 0 ? SEGOPS_OK : SEGOPS_ERROR_BROKEN_SEGMENTS;
 }
 
+segops_status segops_impl_check_debug(segops_context *ctx, const segops_segments *seg) {
+#ifdef SEGOPS_DEBUG
+    const segops_status status = segops_validate(ctx, *seg, NULL);
+    return status == SEGOPS_ERROR_CAPTURING ? SEGOPS_OK : status;
+#else
+    return (void)ctx, (void)seg, SEGOPS_OK;
+#endif
+}
+
 #endif

@@ -9,11 +9,14 @@
 
 namespace segops_impl {
 
+template <auto hook>
+struct hook_name {};
+
 template <class Args, auto condition_hook>
 struct scoped_hooks {
     typedef Args args;
     static constexpr bool has_condition =
-        !std::is_same_v<decltype(condition_hook), bool (*)(const void *, int64_t)>;
+        !std::is_same_v<hook_name<condition_hook>, hook_name<segops_impl_always>>;
 
     static SEGOPS_IMPL_DEVICE bool wanted(const args &a, int64_t s) {
         return condition_hook(&a, s);
@@ -23,7 +26,7 @@ struct scoped_hooks {
 template <class Args, class State, auto identity_hook, auto join_hook, auto fetch_hook,
           auto store_hook, auto condition_hook, auto tell, unsigned needs>
 struct reduction_hooks : scoped_hooks<Args, condition_hook> {
-    static_assert(std::is_trivial_v<State>, "a state must be a plain type");
+    static_assert(std::is_trivially_copyable_v<State>, "a state must be trivially copyable");
     typedef State state;
     static constexpr bool fetches = (needs & segops_impl_needs_elements) != 0;
     static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;

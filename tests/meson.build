@@ -106,7 +106,8 @@ if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
 endif
 if has_cuda
   debug_reducers = static_library('debug_reducers', 'test_reducers.cu', dependencies: suite_deps,
-                                  cuda_args: ['-G', '-DREDUCER_TESTS=debug_reducer_tests'])
+                                  cuda_args: '-DREDUCER_TESTS=debug_reducer_tests',
+                                  override_options: ['optimization=0', 'debug=true']) # -G
   targets += {
     'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
                       'custom/operations.cu', c_args: ['-DTARGET_GPU'],

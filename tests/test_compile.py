@@ -139,6 +139,24 @@ class Compile(unittest.TestCase):
                 result = compile_text(HOOKS.replace(right, wrong), "-fsyntax-only")
                 self.assertIn(message, first_error(result))
 
+    def test_debug_covers_the_operations_of_other_files(self):
+        caller = """
+        int main(void) {
+            const int32_t unsorted[] = {1, 0};
+            float x[] = {3, 4};
+            const args a = {x};
+            segops_context ctx;
+            segops_init(&ctx);
+            return visit(&ctx, segops_sorted_ids(unsorted, 2, 2), a) != SEGOPS_ERROR_BROKEN_SEGMENTS;
+        }"""
+        with tempfile.TemporaryDirectory() as folder:
+            # The same operations again, which must not clash at the link.
+            library = pathlib.Path(folder, "library.c")
+            library.write_text(DEBUG_PROGRAM.split("int main")[0] + HOOKS.replace("use(", "use2("))
+            result = compile_text(HOOKS + caller, library, "-o", f"{folder}/debug", "-lm")
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertEqual(subprocess.run([f"{folder}/debug"], check=False).returncode, 0)
+
     def test_debug_refuses_broken_segments_before_writing(self):
         with tempfile.TemporaryDirectory() as folder:
             program = f"{folder}/debug"

@@ -57,7 +57,7 @@ static void a_long_sum_keeps_its_precision(void **state) {
     buffer out = output_buffer(NULL, sizeof(float), 0);
     const segops_segments whole = segops_uniform(n, 1);
     const segops_segments layouts[] = {whole, segops_sorted_ids(ids, n, 1),
-                                       segops_subset(whole, ids, 1), segops_max_blocks(whole, 1)};
+                                       segops_subset(whole, ids, 1)};
     for (int i = 0; i < 2 * COUNT(layouts); ++i) {
         float sum = 0;
         pretend_multiprocessors(i / COUNT(layouts));
@@ -68,6 +68,30 @@ static void a_long_sum_keeps_its_precision(void **state) {
     pretend_multiprocessors(0);
     free_buffer(&out);
     assert_ok(segops_free(&context, ids));
+    assert_ok(segops_free(&context, x));
+}
+
+/* Each stretch of 32 tiles adds up to just under half a last place of the 1 before them. */
+static void a_cap_on_blocks_costs_no_precision(void **state) {
+    (void)state;
+    if (is_slow)
+        skip();
+    const int64_t n = INT64_C(1) << 26;
+    const float small = 0.99F * 0x1p-38F, one = 1;
+    float *const x = repeated(&small, sizeof small, n);
+    buffer mask = input_buffer((const uint8_t[]){1}, 1, 0);
+    buffer out = output_buffer(NULL, sizeof(float), 0);
+    const segops_segments capped = segops_max_blocks(segops_uniform(n, 1), 1);
+    assert_ok(segops_copy(&context, x, &one, sizeof one));
+    for (int masked = 0; masked < 2; ++masked) {
+        float sum = 0;
+        assert_ok(segops_sum_f32(&context, masked ? segops_where(capped, mask.data) : capped, x,
+                                 out.data));
+        read_buffer(&out, &sum);
+        assert_true(fabs(sum - (1 + (double)n * small)) <= 1e-5);
+    }
+    free_buffer(&out);
+    free_buffer(&mask);
     assert_ok(segops_free(&context, x));
 }
 
@@ -224,6 +248,7 @@ int large_tests(void) {
         cmocka_unit_test(chunks_of_many_tiles),
         cmocka_unit_test(grids_of_many_blocks),
         cmocka_unit_test(a_long_sum_keeps_its_precision),
+        cmocka_unit_test(a_cap_on_blocks_costs_no_precision),
         cmocka_unit_test(components_past_2_to_the_31),
         cmocka_unit_test(elements_past_2_to_the_32),
         cmocka_unit_test(a_map_past_2_to_the_32),

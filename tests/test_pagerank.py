@@ -56,6 +56,7 @@ class Reading(Example):
     def test_spellings_read_the_same(self):
         for text in [
             EDGES,
+            EDGES.replace(" ", ";"),
             EDGES.replace(" ", ", ").replace("\n", "\r\n"),
             EDGES.replace(" ", "\t").replace("\n", "\r"),
             "\ufeff# from to\n\n  " + EDGES.rstrip(),
@@ -83,6 +84,10 @@ class Reading(Example):
         for text, message in [
             ("", "no links"),
             ("1 2\n3\n", "-:2: expected FROM TO"),
+            ("Source,Target\n1,2\n", "-:1: this looks like a heading"),
+            ("1;2;0,5\n", "-:1: expected FROM TO"),
+            ("Route 66,7\n", "-:1: mixed separators"),
+            ("% made by hand\n" + MATRIX + ENTRIES, "-:2: %%MatrixMarket must come first"),
             ("1,,2\n", "-:1: expected FROM TO"),
             ("1 2 3 4\n", "-:1: expected FROM TO"),
             ("1 2 heavy\n", "-:1: the weight"),

@@ -2,6 +2,7 @@
  * and another name for the group. */
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #define SEGOPS_CUSTOM
@@ -259,6 +260,21 @@ void reals(void **) {
 #endif
 }
 
+struct sum_of_squares {
+    static __device__ float over(int width, float value) {
+        return by_sum::over(width, value * value);
+    }
+};
+
+void a_product_is_not_fused_into_a_sum(void **) {
+    const auto make = [](uint64_t *seed) {
+        return static_cast<float>(random_below(seed, 9999)) / 77;
+    };
+    check_scenes<float, sum_of_squares>(make, [](float got, const float *in, size_t count) {
+        return std::fabs(std::inner_product(in, in + count, in, 0.0) - got) <= 1e-5 * got;
+    });
+}
+
 void a_block_of_45_ones(void **) {
     const std::vector<float> ones(size_t{calls} * 45, 1);
     const std::vector<float> of_block = run<float, by_sum>({dim3(45), whole_block, 0}, ones);
@@ -275,6 +291,7 @@ int REDUCER_TESTS(void) {
         cmocka_unit_test(an_asymmetric_join_gives_one_pattern),
         cmocka_unit_test(integers),
         cmocka_unit_test(reals),
+        cmocka_unit_test(a_product_is_not_fused_into_a_sum),
         cmocka_unit_test(a_block_of_45_ones),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);

@@ -35,12 +35,12 @@ SEGOPS_REDUCTION(full, spy, segops_by_sum_u64, note_element, note_slot);
 SEGOPS_REDUCTION(brief_if, spy, segops_by_sum_u64, note_index, note_slot, is_allowed);
 SEGOPS_REDUCTION(full_if, spy, segops_by_sum_u64, note_element, note_slot, is_allowed);
 SEGOPS_MAP(map, spy, visit_element);
-SEGOPS_MAP(map_if, spy, visit_element, is_allowed);
+SEGOPS_MAP(map_op, spy, visit_element, is_allowed);
 
 const spying_operation spying_operations[] = {
     {"brief", brief, true, false, false},      {"full", full, true, true, false},
     {"brief_if", brief_if, true, false, true}, {"full_if", full_if, true, true, true},
-    {"map", map, false, true, false},          {"map_if", map_if, false, true, true},
+    {"map", map, false, true, false},          {"map_if", map_op, false, true, true},
 };
 
 /* ---- States of awkward sizes ----------------------------------------------------------------- */
@@ -104,7 +104,7 @@ SEGOPS_FN void store(const args *a, segops_slot slot, state best) {
     a->out[slot.segment] = result;
 }
 
-SEGOPS_FN bool wanted(const args *a, int64_t s) { return (void)a, s % 2 == 0; }
+SEGOPS_FN bool wanted(const void *a, int64_t s) { return (void)a, s % 2 == 0; }
 
 SEGOPS_REDUCTION(plain, args, segops_by_sum_f32, value, total);
 SEGOPS_REDUCTION(plain_if, args, segops_by_sum_f32, value, total, wanted);
