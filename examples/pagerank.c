@@ -128,11 +128,11 @@ static char *read_text(const char *path) {
     if (file == NULL)
         fail(path, strerror(errno));
     char *text = NULL;
-    size_t length = 0;
+    size_t length = 0, capacity = 2048;
     do {
-        const size_t more = length + 4096;
-        text = (char *)present(realloc(text, length + more + 1));
-        length += fread(text + length, 1, more, file);
+        capacity *= 2;
+        text = (char *)present(realloc(text, capacity + 1));
+        length += fread(text + length, 1, capacity - length, file);
         if (ferror(file))
             fail(path, strerror(errno));
     } while (!feof(file));
@@ -322,10 +322,10 @@ typedef struct arena {
 } arena;
 
 static void *upload(arena *to, const void *host, size_t bytes) {
-    void **const array = &to->arrays[to->count++];
-    check(segops_alloc(&to->ctx, array, bytes));
-    check(segops_copy(&to->ctx, *array, host, bytes));
-    return *array;
+    void *array = NULL;
+    check(segops_alloc(&to->ctx, &array, bytes));
+    check(segops_copy(&to->ctx, array, host, bytes));
+    return to->arrays[to->count++] = array;
 }
 
 /* Sorts the links by the node that they lead to, and sets the arrays of `a` that describe them. */

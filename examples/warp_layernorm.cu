@@ -12,6 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+namespace {
+
 enum { rows = 1001, columns = 333, warps_per_block = 4, exit_no_gpu = 77 };
 #define EPSILON 1e-5F
 
@@ -32,7 +34,7 @@ typedef struct layer {
     float x[rows][columns], y[rows][columns], gain[columns], bias[columns];
 } layer;
 
-static __global__ void layernorm_kernel(layer *l) {
+__global__ void layernorm_kernel(layer *l) {
     const unsigned row = blockIdx.x * warps_per_block + threadIdx.x / 32;
     const unsigned lane = threadIdx.x % 32;
     if (row >= rows) /* a whole warp may leave: the reducer waits for no other */
@@ -48,7 +50,7 @@ static __global__ void layernorm_kernel(layer *l) {
         l->y[row][k] = (l->x[row][k] - all.mean) * scale * l->gain[k] + l->bias[k];
 }
 
-static void check(cudaError_t error, int exit_status) {
+void check(cudaError_t error, int exit_status) {
     if (error != cudaSuccess) {
         (void)fprintf(stderr, "warp_layernorm: %s%s\n",
                       exit_status == exit_no_gpu ? "this example needs a GPU: " : "",
@@ -58,7 +60,7 @@ static void check(cudaError_t error, int exit_status) {
 }
 
 /* Against two passes in double precision. NaN, once met, is kept. */
-static double greatest_error(const layer *l) {
+double greatest_error(const layer *l) {
     double greatest = 0;
     for (int row = 0; row < rows; ++row) {
         double mean = 0, variance = 0;
@@ -74,6 +76,8 @@ static double greatest_error(const layer *l) {
     }
     return greatest;
 }
+
+} // namespace
 
 int main(void) {
     static layer host;

@@ -9,39 +9,32 @@
 
 namespace segops_impl {
 
-/* Under offsets or a uniform length. The search does not wait for the two outermost offsets. */
-template <class Position>
-SEGOPS_IMPL_DEVICE membership member_at(const segops_impl_layout &seg, int64_t first, int64_t count,
-                                        Position i) {
-    const auto bisect = [&](const auto *offsets) -> membership {
-        const auto element = static_cast<std::make_signed_t<Position>>(i);
-        const auto begin = offsets[0], end = offsets[count];
-        Position low = 0;
-        for (auto high = static_cast<Position>(count); high - low > 1;) {
-            const Position middle = (low + high) / 2;
-            (offsets[middle] <= element ? low : high) = middle;
-        }
-        return {first + static_cast<int64_t>(low),
-                static_cast<bool>((begin <= element) & (element < end))};
-    };
-    if (seg.layout == segops_impl_uniform) {
-        const auto s = static_cast<int64_t>(i / static_cast<Position>(seg.length));
-        return {s, s >= first && s < first + count};
+/* The last of `count` segments that begins at or before element i, or else the first. */
+template <class Position, class Offset>
+SEGOPS_IMPL_DEVICE Position bisect(const Offset *offsets, Position count, Position i) {
+    Position low = 0;
+    for (Position high = count; high - low > 1;) {
+        const Position middle = (low + high) / 2;
+        (offsets[middle] <= static_cast<std::make_signed_t<Position>>(i) ? low : high) = middle;
     }
-    return seg.index_bytes == 4 ? bisect(static_cast<const int32_t *>(seg.index) + first)
-                                : bisect(static_cast<const int64_t *>(seg.index) + first);
+    return low;
 }
 
 /* Among `count` segments from `first` on. */
 SEGOPS_IMPL_DEVICE membership member_of(const segops_impl_layout &seg, int64_t first, int64_t count,
                                         int64_t i) {
-    if (segops_impl_has_ids(&seg)) {
-        const int64_t id = segops_impl_id(&seg, i);
-        const bool belongs = id >= first && id < first + count;
-        return {belongs ? id : first, belongs};
+    if (seg.layout != segops_impl_offsets) {
+        const int64_t s = segops_impl_has_ids(&seg) ? segops_impl_id(&seg, i) : i / seg.length;
+        return {s, s >= first && s < first + count};
     }
-    return (seg.n | seg.m) < INT32_MAX ? member_at(seg, first, count, static_cast<uint32_t>(i))
-                                       : member_at(seg, first, count, static_cast<uint64_t>(i));
+    const auto among = [&](const auto *offsets) -> membership {
+        const int64_t begin = offsets[first], end = offsets[first + count];
+        const uint64_t s =
+            bisect(offsets + first, static_cast<uint64_t>(count), static_cast<uint64_t>(i));
+        return {first + static_cast<int64_t>(s), begin <= i && i < end};
+    };
+    return seg.index_bytes == 4 ? among(static_cast<const int32_t *>(seg.index))
+                                : among(static_cast<const int64_t *>(seg.index));
 }
 
 SEGOPS_IMPL_DEVICE segops_element element_of(const segops_impl_layout &seg, int64_t s, int64_t i) {
@@ -49,31 +42,12 @@ SEGOPS_IMPL_DEVICE segops_element element_of(const segops_impl_layout &seg, int6
         s, seg.layout == segops_impl_unsorted_ids ? i + 1 : begin_of(seg, s, i), i);
 }
 
-/* A small call is over in a microsecond, so the commonest kinds come first and do the least. */
-enum class element_path : uint8_t { by_32_bit_ids, unscoped, any };
-
 template <class Op>
-__global__ void map_elements_kernel(element_path path, typename Op::args args,
-                                    segops_impl_layout seg) {
-    int64_t i = first_item();
-    if (i >= seg.n)
-        return;
-    if (path == element_path::by_32_bit_ids) {
-        const int64_t s = static_cast<const int32_t *>(seg.index)[i];
-        if (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m))
-            Op::each(args, element_of(seg, s, i));
-    }
-    if constexpr (Op::has_tiles) {
-        if (path == element_path::unscoped) {
-            const int64_t index[] = {i};
-            map_copies<Op>(args, index, [&](uint32_t) { return member_of(seg, 0, seg.m, i); });
-        }
-    }
-    if (path != element_path::any)
-        return;
+SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
+                                         const segops_impl_layout &seg) {
     const int64_t places = segops_impl_places(&seg);
     SEGOPS_IMPL_ROLLED
-    for (; i < seg.n; i += item_step()) {
+    for (int64_t i = first_item(); i < seg.n; i += item_step()) {
         const membership found = member_of(seg, seg.first, places, i);
         if (found.belongs && segops_impl_unmasked(&seg, found.segment) &&
             Op::wanted(args, found.segment))
@@ -81,16 +55,47 @@ __global__ void map_elements_kernel(element_path path, typename Op::args args,
     }
 }
 
+/* A call with no scope, and with 32-bit sizes and ids or offsets. For any other, n is 0. */
+struct plain_call {
+    const int32_t *index;
+    uint32_t n, m;
+    bool by_ids;
+};
+
+/* A small call is over in a microsecond, and each jump to code that is not yet cached adds a tenth
+ * of that. So a plain call comes first, and runs straight through. */
+template <class Op>
+__global__ void map_elements_kernel(plain_call plain, typename Op::args args,
+                                    segops_impl_layout seg) {
+    const uint32_t i = blockIdx.x * block_threads + threadIdx.x;
+    if (i < plain.n) {
+        const auto element = static_cast<int32_t>(i);
+        const int32_t begin = plain.by_ids ? 0 : plain.index[0];
+        const int32_t end = plain.by_ids ? INT32_MAX : plain.index[plain.m];
+        const uint32_t s =
+            plain.by_ids ? static_cast<uint32_t>(plain.index[i]) : bisect(plain.index, plain.m, i);
+        const membership found = {
+            s < plain.m ? s : 0,
+            static_cast<bool>((s < plain.m) & (begin <= element) & (element < end))};
+        if constexpr (Op::has_tiles)
+            map_copies<Op, 1>(args, {i}, {found});
+        else if (found.belongs)
+            Op::each(args, element_of(seg, found.segment, i));
+    }
+    if (plain.n == 0)
+        map_any_elements<Op>(args, seg);
+}
+
 template <class Op>
 segops_status launch_elements(segops_context *ctx, const segops_impl_layout &seg,
                               const typename Op::args &args) {
-    const element_path path = seg.modifiers != 0 || Op::has_condition ? element_path::any
-                              : segops_impl_has_ids(&seg) && seg.index_bytes == 4
-                                  ? element_path::by_32_bit_ids
-                              : Op::has_tiles ? element_path::unscoped
-                                              : element_path::any;
+    plain_call plain = {};
+    if (seg.modifiers == 0 && !Op::has_condition && seg.index_bytes == 4 &&
+        (seg.n | seg.m) < INT32_MAX)
+        plain = {static_cast<const int32_t *>(seg.index), static_cast<uint32_t>(seg.n),
+                 static_cast<uint32_t>(seg.m), segops_impl_has_ids(&seg)};
     return launch(ctx, map_elements_kernel<Op>,
-                  segops_impl_min(divide_up(seg.n, block_threads), seg.max_blocks), 0, path, args,
+                  segops_impl_min(divide_up(seg.n, block_threads), seg.max_blocks), 0, plain, args,
                   seg);
 }
 

@@ -243,19 +243,18 @@ SEGOPS_IMPL_DEVICE void compute_now([[maybe_unused]] Scalar value) {
 #endif
 }
 
-/* An element's segment. If it has none among those that were searched, this is still one. */
+/* An element's segment. If it has none, map_copies needs this still to be some segment. */
 struct membership {
     int64_t segment;
     bool belongs;
 };
 
-/* The same steps for a few elements that lie anywhere. No load waits for a store, or to hear from
- * locate(row) whether its element belongs. */
-template <class Op, uint32_t rows, class Locate>
+/* The same steps for a few elements that lie anywhere. No load waits for a store, or to hear
+ * whether its element belongs. */
+template <class Op, uint32_t rows>
 SEGOPS_IMPL_DEVICE void map_copies(const typename Op::args &args, const int64_t (&index)[rows],
-                                   Locate locate) {
+                                   const membership (&found)[rows]) {
     typename Op::template held<1, 1> registers[rows];
-    bool belongs[rows];
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
         typename Op::args copies = args;
@@ -267,9 +266,7 @@ SEGOPS_IMPL_DEVICE void map_copies(const typename Op::args &args, const int64_t 
             if constexpr (kind::reads || kind::writes)
                 array = held.packs[0].at;
         });
-        const membership found = locate(row);
-        belongs[row] = found.belongs;
-        Op::each(copies, segops_impl_element(found.segment, 0, 0));
+        Op::each(copies, segops_impl_element(found[row].segment, 0, 0));
     }
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
@@ -278,7 +275,7 @@ SEGOPS_IMPL_DEVICE void map_copies(const typename Op::args &args, const int64_t 
             if constexpr (kind::writes) {
                 for (uint32_t k = 0; k < kind::parts; ++k)
                     compute_now(held.packs[0].at[k]);
-                if (belongs[row])
+                if (found[row].belongs)
                     for (uint32_t k = 0; k < kind::parts; ++k)
                         array[index[row] * kind::parts + k] = held.packs[0].at[k];
             }

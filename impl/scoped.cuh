@@ -78,7 +78,7 @@ struct scoped_memory {
 };
 
 template <class Op>
-constexpr uint32_t scoped_resident = span_resident_blocks(sizeof(typename Op::state));
+constexpr uint32_t scoped_resident = span_resident_blocks(Op::state_bytes);
 
 template <class Op>
 __global__ void __launch_bounds__(block_threads, scoped_resident<Op>)
@@ -180,8 +180,8 @@ template <class Op>
 segops_status scoped_reduce(segops_context *ctx, const segops_impl_layout &seg,
                             const typename Op::args &args) {
     static_assert(sizeof(scoped_memory<Op>) <= size_t{48} << 10, "more needs asking for");
-    const span_needs needs = {sizeof(scoped_memory<Op>), sizeof(typename Op::state),
-                              scoped_resident<Op>, span_tile<Op>::length,
+    const span_needs needs = {sizeof(scoped_memory<Op>), Op::state_bytes, scoped_resident<Op>,
+                              span_tile<Op>::length,
                               Op::fetches ? int64_t{4} * span_tile<Op>::length : SEGOPS_MAX_SIZE};
     return launch_scoped(ctx, seg, args, scoped_reduce_kernel<Op>, needs, narrows<Op>(seg));
 }

@@ -109,7 +109,7 @@ SEGOPS_IMPL_DEVICE void map_rows(const typename Op::args &args, const span_strea
         index[row] = element.index;
         found[row] = {element.segment, mine < stream.length};
     }
-    map_copies<Op>(args, index, [&](uint32_t row) { return found[row]; });
+    map_copies<Op>(args, index, found);
 }
 
 template <class Op>
@@ -135,7 +135,7 @@ SEGOPS_IMPL_DEVICE void map_spans(const typename Op::args &args, const batch &sp
 }
 
 template <class Op>
-using span_tile = scan_memory<Op, tile_rows(sizeof(typename Op::state))>;
+using span_tile = scan_memory<Op, tile_rows(Op::state_bytes)>;
 
 /* Fetches and scans the tile at `position`, in which some span ends. */
 template <class Op>

@@ -13,7 +13,7 @@ namespace segops_impl {
 
 /* A warp's shared memory. */
 template <class Op>
-struct tile : scan_memory<Op, tile_rows(sizeof(typename Op::state))> {
+struct tile : scan_memory<Op, tile_rows(Op::state_bytes)> {
     typedef typename Op::state state;
     typedef scan_memory<Op, tile_rows(sizeof(state))> scanned;
     using scanned::length;

@@ -104,7 +104,7 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
 
 /* The same, against spans, and the mean length below which they lose with ids at any size. */
 constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
-constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 32; }
+constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
 
 /* Among this many offsets or more, a search first tries where even lengths would put its answer. */
 constexpr int64_t guessed_search = 65536;

@@ -28,6 +28,7 @@ template <class Args, class State, auto identity_hook, auto join_hook, auto fetc
 struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     static_assert(std::is_trivially_copyable_v<State>, "a state must be trivially copyable");
     typedef State state;
+    static constexpr size_t state_bytes = sizeof(State);
     static constexpr bool fetches = (needs & segops_impl_needs_elements) != 0;
     static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;
     static constexpr bool locates =

@@ -147,7 +147,8 @@ class Compile(unittest.TestCase):
             const args a = {x};
             segops_context ctx;
             segops_init(&ctx);
-            return visit(&ctx, segops_sorted_ids(unsorted, 2, 2), a) != SEGOPS_ERROR_BROKEN_SEGMENTS;
+            const segops_status status = visit(&ctx, segops_sorted_ids(unsorted, 2, 2), a);
+            return status != SEGOPS_ERROR_BROKEN_SEGMENTS;
         }"""
         with tempfile.TemporaryDirectory() as folder:
             # The same operations again, which must not clash at the link.

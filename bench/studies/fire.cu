@@ -157,15 +157,21 @@ double time_update(study_run &run, const device_shape &lengths,
         owned.push_back(upload(host.data(), host.size() * sizeof value));
         return as<decltype(value)>(owned.back());
     };
-    Systems a = {};
-    a.x = per_atom(0);
-    a.v = per_atom(1);
-    a.f = per_atom(2);
-    for (real **array :
-         {&a.dt, &a.mixing, &a.keep, &a.push, &a.stride, &a.vf, &a.vv, &a.ff, &a.greatest_f})
-        *array = per_system(real(0.02));
-    a.downhill_steps = per_system(int32_t{0});
-    a.active = per_system(uint8_t{1});
+    const auto reals = [&] { return per_system(real(0.02)); };
+    const Systems a = {per_atom(0),
+                       per_atom(1),
+                       per_atom(2),
+                       reals(),
+                       reals(),
+                       reals(),
+                       reals(),
+                       reals(),
+                       reals(),
+                       reals(),
+                       reals(),
+                       reals(),
+                       per_system(int32_t{0}),
+                       per_system(uint8_t{1})};
     update(a);
     x.resize(3 * static_cast<size_t>(lengths.n));
     check(cudaMemcpy(x.data(), a.x, x.size() * sizeof(real), cudaMemcpyDefault));
