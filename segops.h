@@ -81,9 +81,8 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
                                     "counts are negative or overflow")
 /* clang-format on */
 
-#define SEGOPS_IMPL_STATUS_NAME(name, message) name,
-typedef enum segops_status { SEGOPS_IMPL_STATUSES(SEGOPS_IMPL_STATUS_NAME) } segops_status;
-#undef SEGOPS_IMPL_STATUS_NAME
+#define SEGOPS_IMPL_ENUMERATOR(name, more) name,
+typedef enum segops_status { SEGOPS_IMPL_STATUSES(SEGOPS_IMPL_ENUMERATOR) } segops_status;
 
 /* A static sentence, never null. */
 const char *segops_status_string(segops_status status);
@@ -143,9 +142,12 @@ segops_status segops_copy(segops_context *ctx, void *to, const void *from, size_
 typedef struct segops_impl_layout {
     const void *index;
     int64_t n, m, length;
-    uint8_t layout, index_bytes, list_bytes, live_bytes, modifiers;
-    int64_t first, count; /* the range; with a list, 0 and its length */
-    const void *list, *live;
+    uint8_t layout, index_bytes, list_bytes, live_bytes, gather_bytes, axis;
+    uint16_t modifiers;
+    int64_t first, count;      /* the range; with a list, 0 and its length */
+    int64_t slices, live_unit; /* what a live count counts, and the segments in each */
+    int64_t width;
+    const void *list, *live, *gather;
     const uint8_t *mask;
     double fill;
     int32_t max_blocks;
@@ -169,6 +171,9 @@ segops_segments segops_unsorted_ids_i32(const int32_t *ids, int64_t n, int64_t m
 segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* m segments of one length. */
 segops_segments segops_uniform(int64_t length, int64_t m);
+/* For reductions of a row-major [n, d0, d1] tensor: dim 1 gives [n, 1, d1], and dim 2 gives
+ * [n, d0, 1]. It takes only segops_live, which counts slices, and segops_if_empty. */
+segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim);
 
 /* Modifiers return a new value, and compose in any order. The first four narrow the scope: a
  * segment out of scope is not fetched, and its outputs are untouched. */
@@ -183,10 +188,18 @@ segops_segments segops_live_i32(segops_segments seg, const int32_t *count);
 segops_segments segops_live_i64(segops_segments seg, const int64_t *count);
 /* Of those, each segment s whose mask[s] is not 0. */
 segops_segments segops_where(segops_segments seg, const uint8_t *mask);
+/* For scalar types: every array has `width` columns, but for weights w and the output of count. */
+segops_segments segops_rows(segops_segments seg, int64_t width);
+/* For reductions: element i reads x at index[i]. Other inputs and positions stay at i. */
+segops_segments segops_gather_i32(segops_segments seg, const int32_t *index);
+segops_segments segops_gather_i64(segops_segments seg, const int64_t *index);
 /* An empty segment gets `value` in every component of every result. Positions stay -1. */
 segops_segments segops_if_empty(segops_segments seg, double value);
 /* Launches at most this many blocks, to leave room on the GPU for other work. */
 segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
+
+/* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */
+segops_status segops_output_shape(segops_segments seg, int64_t shape[3]);
 
 /* Waits, and checks every id or offset, then the list. *position, if wanted, is the first bad one
  * or -1. */
@@ -208,15 +221,16 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
 
 typedef struct segops_element {
     int64_t segment;
-    int64_t local;       /* its position in the segment; -1 with unsorted ids */
-    int64_t index;       /* its position among all n */
-    int64_t row, column; /* `index` and 0 */
+    int64_t local; /* its position in the segment; -1 with unsorted ids */
+    int64_t index; /* its position among all n */
+    int64_t row;   /* what segops_gather gives for it, or else `index` */
+    int64_t column;
 } segops_element;
 
 typedef struct segops_slot {
     int64_t segment;
-    int64_t column; /* 0 */
-    int64_t place;  /* the segment's position in the subset's list; with no list, `segment` */
+    int64_t column;
+    int64_t place; /* the segment's position in the subset's list; with no list, `segment` */
     bool empty;
 } segops_slot;
 
@@ -225,6 +239,25 @@ typedef struct segops_slot {
 /* Declares segops_<op>_<type>(ctx, seg, inputs..., outputs...) for every pair in ops.def. */
 #include "impl/tables.h"
 SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
+
+/* New names join the end of each list. */
+/* clang-format off */
+#define SEGOPS_IMPL_OP_NAMES(X) \
+    X(SEGOPS_OP_SUM, sum) X(SEGOPS_OP_MEAN, mean) X(SEGOPS_OP_MAX, max) X(SEGOPS_OP_MIN, min) \
+    X(SEGOPS_OP_L2_NORM, l2_norm) X(SEGOPS_OP_PROD, prod)
+#define SEGOPS_IMPL_TYPE_NAMES(X) \
+    X(SEGOPS_TYPE_F16, f16) X(SEGOPS_TYPE_BF16, bf16) X(SEGOPS_TYPE_F32, f32) \
+    X(SEGOPS_TYPE_F64, f64) X(SEGOPS_TYPE_I32, i32) X(SEGOPS_TYPE_I64, i64) \
+    X(SEGOPS_TYPE_VEC3H, vec3h) X(SEGOPS_TYPE_VEC3F, vec3f) X(SEGOPS_TYPE_VEC3D, vec3d) \
+    X(SEGOPS_TYPE_MAT33H, mat33h) X(SEGOPS_TYPE_MAT33F, mat33f) X(SEGOPS_TYPE_MAT33D, mat33d)
+/* clang-format on */
+typedef enum segops_op { SEGOPS_IMPL_OP_NAMES(SEGOPS_IMPL_ENUMERATOR) } segops_op;
+typedef enum segops_type { SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_ENUMERATOR) } segops_type;
+
+/* A reduction chosen at run time. A pair that SEGOPS_ONLY left out gives SEGOPS_ERROR_NOT_BUILT,
+ * and one that does not exist gives SEGOPS_ERROR_UNSUPPORTED. */
+segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op op,
+                            segops_type type, const void *x, void *out);
 
 #ifdef __cplusplus
 }
@@ -241,6 +274,8 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 #define segops_offsets(offsets, n, m)  SEGOPS_IMPL_LAYOUT(segops_offsets, offsets, n, m)
 #define segops_subset(seg, list, count) \
     SEGOPS_IMPL_BY_INDEX(segops_subset, list)(seg, (const void *)(list), count)
+#define segops_gather(seg, index) \
+    SEGOPS_IMPL_BY_INDEX(segops_gather, index)(seg, (const void *)(index))
 #define segops_live(seg, count) \
     SEGOPS_IMPL_BY_INDEX(segops_live, count)(seg, (const void *)(count))
 
@@ -281,6 +316,8 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 #define segops_mean(ctx, seg, x, out)          SEGOPS_IMPL_CALL_1_1(mean, ctx, seg, x, out)
 /* The root of the mean squared length of the vectors x. */
 #define segops_rms_norm(ctx, seg, x, out)      SEGOPS_IMPL_CALL_1_1(rms_norm, ctx, seg, x, out)
+/* The root of the sum of squares. */
+#define segops_l2_norm(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(l2_norm, ctx, seg, x, out)
 /* The number of elements, as int32_t (wrapping) or int64_t. */
 #define segops_count(ctx, seg, out)            SEGOPS_IMPL_CALL_0_1(count, ctx, seg, out)
 

@@ -1,4 +1,5 @@
 #include "device.cuh"
+#include "read_kernel.cuh"
 
 #include <algorithm>
 #include <cstdio>
@@ -72,17 +73,6 @@ double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, 
 }
 
 constexpr int64_t stream_words = int64_t{1} << 26; /* of 16 bytes: 1 GiB */
-
-template <int depth>
-__global__ void read_kernel(const uint4 *from, unsigned *sink) {
-    unsigned bits = 0;
-    for (int i = 0; i < depth; ++i) {
-        const uint4 word = from[(int64_t{blockIdx.x} * depth + i) * 256 + threadIdx.x];
-        bits |= word.x | word.y | word.z | word.w;
-    }
-    if (bits != 0)
-        *sink = bits;
-}
 
 template <int depth>
 __global__ void copy_kernel(const uint4 *__restrict__ from, uint4 *__restrict__ to) {

@@ -7,6 +7,7 @@ common = static_library(
 executable(
   'bench',
   files('main.cu', 'map_baselines.cu', 'sum_baselines.cu', '../tests/support/pairs.c'),
+  c_args: gpu_pair_args,
   link_with: [common] + gpu_library,
   dependencies: [segops_dep, cuda_dep, math_dep],
 )
@@ -27,3 +28,6 @@ if cusparse_dep.found()
     dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep],
   )
 endif
+
+shared_library('torch_bridge', 'torch_bridge.cu', dependencies: [segops_dep, cuda_dep],
+               build_by_default: false)

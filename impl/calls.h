@@ -44,28 +44,42 @@ typedef segops_u8 segops_impl_part_of_u8;
 /* ---- Reductions ---------------------------------------------------------------------------- */
 
 static inline segops_status segops_impl_fits_reduction(const segops_impl_layout *seg,
-                                                       bool needs_order, bool holds_fill) {
+                                                       bool needs_order, int parts,
+                                                       bool holds_fill) {
+    if (parts > 1 && (seg->axis || segops_impl_has(seg, segops_impl_rowed)))
+        return SEGOPS_ERROR_UNSUPPORTED;
     if (needs_order && seg->layout == segops_impl_unsorted_ids)
         return SEGOPS_ERROR_UNSORTED;
     return segops_impl_has(seg, segops_impl_filled) && !holds_fill ? SEGOPS_ERROR_MODIFIER
                                                                    : SEGOPS_OK;
 }
 
+/* For an operation that reads no element. */
+static inline segops_impl_layout segops_impl_without_cells(segops_impl_layout seg) {
+    seg.width = 1;
+    seg.modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_gathered);
+    return seg;
+}
+
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
 
 #define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, scalar, compute, parts)           \
-    SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill;)                                       \
+    SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; int64_t axis_length;)                  \
     SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
     SEGOPS_IMPL_REDUCTION(pair, pair##_args, pair##_state, pair##_fetch, pair##_store,             \
-                          segops_impl_always, segops_impl_whole_slot, needs)                       \
+                          segops_impl_always, segops_impl_whole_slot,                              \
+                          (needs) | ((parts) > 1 ? segops_impl_no_rows : 0))                       \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
-                         segops_impl_fits_reduction(&seg.impl,                                     \
-                                                    ((needs) & segops_impl_needs_elements) != 0,   \
-                                                    segops_impl_holds_##compute(seg.impl.fill)));  \
+        SEGOPS_IMPL_BIND(                                                                          \
+            op, pair, type,                                                                        \
+            segops_impl_fits_reduction(&seg.impl, ((needs) & segops_impl_needs_elements) != 0,     \
+                                       parts, segops_impl_holds_##compute(seg.impl.fill)));        \
         args.fill = segops_impl_has(&seg.impl, segops_impl_filled)                                 \
                         ? (segops_##compute)seg.impl.fill                                          \
                         : pair##_empty();                                                          \
+        args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
+        if (((needs) & segops_impl_needs_elements) == 0)                                           \
+            seg.impl = segops_impl_without_cells(seg.impl);                                        \
         if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
             return unsorted;                                                                       \
         return pair##_run(ctx, seg.impl, args);                                                    \
@@ -87,9 +101,10 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
 
 /* ---- Maps ---------------------------------------------------------------------------------- */
 
-/* Only results of segments can be empty. */
-static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg) {
-    return segops_impl_has(seg, segops_impl_filled) ? SEGOPS_ERROR_UNSUPPORTED : SEGOPS_OK;
+static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, int parts) {
+    const bool fits =
+        segops_impl_suits_map(seg) && (parts == 1 || !segops_impl_has(seg, segops_impl_rowed));
+    return fits ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED;
 }
 
 #define SEGOPS_IMPL_MAP_ENGINES(op, pair, type, scalar, compute, parts)                            \
@@ -98,10 +113,11 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg) 
     SEGOPS_IMPL_CUDA_MAP(op, pair, type)                                                           \
     SEGOPS_IMPL_MAP(pair, pair##_args, pair##_each, segops_impl_always)
 
-#define SEGOPS_IMPL_DEFINE_map(op, pair, type, ...)                                                \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, type, __VA_ARGS__)                                           \
+#define SEGOPS_IMPL_DEFINE_map(...) SEGOPS_IMPL_DEFINE_MAP(__VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_MAP(op, pair, type, scalar, compute, parts)                             \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, type, scalar, compute, parts)                                \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_map(&seg.impl));                         \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_map(&seg.impl, parts));                  \
         return pair##_run(ctx, seg.impl, args);                                                    \
     }
 
@@ -121,7 +137,7 @@ static inline segops_status segops_impl_fits_conversion(const segops_impl_layout
                                                         size_t index_bytes) {
     if (seg->layout == segops_impl_unsorted_ids)
         return SEGOPS_ERROR_UNSORTED;
-    if (segops_impl_has_ids(seg) != from_ids || seg->modifiers != 0)
+    if (segops_impl_has_ids(seg) != from_ids || seg->modifiers != 0 || seg->axis)
         return SEGOPS_ERROR_UNSUPPORTED;
     return index_bytes < 8 && largest > INT32_MAX ? SEGOPS_ERROR_SIZE : SEGOPS_OK;
 }

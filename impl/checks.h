@@ -38,19 +38,32 @@ static inline segops_status segops_impl_check_array(const void *array, int64_t c
     return (uintptr_t)array % alignment == 0 ? SEGOPS_OK : SEGOPS_ERROR_MISALIGNED;
 }
 
-static inline segops_status segops_impl_check_call(segops_context *ctx,
-                                                   const segops_impl_layout *seg) {
-    SEGOPS_IMPL_TRY(segops_impl_check_context(ctx));
+static inline segops_status segops_impl_check_modifiers(const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(seg->refusal);
     if (seg->layout == segops_impl_no_layout)
         return SEGOPS_ERROR_UNSUPPORTED;
-    if (segops_impl_has(seg, segops_impl_listed)) {
-        if (segops_impl_has(seg, segops_impl_ranged))
-            return SEGOPS_ERROR_UNSUPPORTED;
-        if (seg->layout == segops_impl_unsorted_ids)
-            return SEGOPS_ERROR_UNSORTED;
+    if (seg->axis && segops_impl_has(seg, ~(0U | segops_impl_live | segops_impl_filled)))
+        return SEGOPS_ERROR_UNSUPPORTED;
+    if (!segops_impl_has(seg, segops_impl_listed))
+        return SEGOPS_OK;
+    if (segops_impl_has(seg, segops_impl_ranged))
+        return SEGOPS_ERROR_UNSUPPORTED;
+    return seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED : SEGOPS_OK;
+}
+
+/* Axes and gathers are for reductions, and only their results can be empty. */
+static inline bool segops_impl_suits_map(const segops_impl_layout *seg) {
+    return !seg->axis && !segops_impl_has(seg, segops_impl_filled | segops_impl_gathered);
+}
+
+static inline segops_status segops_impl_check_call(segops_context *ctx,
+                                                   const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_check_context(ctx));
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(seg));
+    if (segops_impl_has(seg, segops_impl_listed))
         SEGOPS_IMPL_TRY(segops_impl_check_array(seg->list, seg->count, seg->list_bytes));
-    }
+    if (segops_impl_has(seg, segops_impl_gathered))
+        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->gather, seg->n, seg->gather_bytes));
     if (segops_impl_has(seg, segops_impl_live))
         SEGOPS_IMPL_TRY(segops_impl_check_array(seg->live, 1, seg->live_bytes));
     if (segops_impl_has(seg, segops_impl_masked))

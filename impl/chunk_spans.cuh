@@ -102,7 +102,7 @@ SEGOPS_IMPL_DEVICE batch next_of_chunk(const segops_impl_layout &seg, const type
     else if (j == 0)
         kind = wanted ? span_kind::head : span_kind::skipped;
     int64_t earlier = 0;
-    if (first == 0 && mine.elements > 0)
+    if (first == 0)
         earlier = mine.first_element - begin_of(seg, mine.first_segment, mine.first_element);
     return {{s, s, mine.first_element + begin, wanted ? end - begin : 0, kind}, earlier};
 }

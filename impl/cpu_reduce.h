@@ -11,41 +11,53 @@ enum {
     segops_impl_depth = 40 /* states that a cascade over SEGOPS_MAX_SIZE elements can hold */
 };
 
+/* One column of one segment. */
+typedef struct segops_impl_cpu_run {
+    int64_t segment, begin, length, column;
+    const segops_impl_layout *cells; /* null with no rows and no gather */
+} segops_impl_cpu_run;
+
 typedef struct segops_impl_cpu_hooks {
     void (*reset)(void *state);
-    void (*absorb)(void *state, const void *args, segops_element element);
+    void (*absorb)(void *state, const void *args, segops_impl_cell cell);
     void (*merge)(void *state, const void *other);
     void (*emit)(const void *args, segops_impl_slot slot, const void *state);
-    void (*extend)(void *state, const void *args, segops_impl_slot slot, int64_t begin);
+    void (*extend)(void *state, const void *args, segops_impl_cpu_run run);
     segops_impl_cpu_condition *wanted;
     const void *args;
     void *state;
 } segops_impl_cpu_hooks;
 
-/* Sets *h.state to the total of one leaf, from `local` on, of the segment at `begin`. */
-SEGOPS_IMPL_INLINE void segops_impl_cpu_leaf(segops_impl_cpu_hooks h, segops_impl_slot slot,
-                                             int64_t begin, int64_t local) {
-    const int64_t end = begin + segops_impl_min(local + segops_impl_leaf, slot.length);
+/* Sets *h.state to the total of the run's leaf from `local` on. */
+SEGOPS_IMPL_INLINE void segops_impl_cpu_leaf(segops_impl_cpu_hooks h, segops_impl_cpu_run run,
+                                             int64_t local) {
+    const segops_impl_layout *const seg = run.cells;
+    const int64_t end = run.begin + segops_impl_min(local + segops_impl_leaf, run.length);
     h.reset(h.state);
-    for (int64_t i = begin + local; i < end; ++i)
-        h.absorb(h.state, h.args, segops_impl_element(slot.segment, begin, i));
+    for (int64_t i = run.begin + local; i < end && seg == NULL; ++i)
+        h.absorb(h.state, h.args, segops_impl_element(run.segment, run.begin, i));
+    for (int64_t i = run.begin + local; i < end && seg != NULL; ++i) {
+        segops_impl_cell cell = segops_impl_element(run.segment, run.begin, i);
+        if (segops_impl_has(seg, segops_impl_gathered))
+            cell.row = segops_impl_read(seg->gather, seg->gather_bytes, i);
+        h.absorb(h.state, h.args, segops_impl_in_column(cell, run.column, seg->width));
+    }
 }
 
 /* What h.extend does: joins the segment's other leaves to *h.state, which holds the first. The
  * stack is a binary counter of leaves, so totals of equal size meet. */
 SEGOPS_IMPL_INLINE void segops_impl_cpu_cascade(segops_impl_cpu_hooks h, void *stack,
-                                                size_t state_bytes, segops_impl_slot slot,
-                                                int64_t begin) {
+                                                size_t state_bytes, segops_impl_cpu_run run) {
     char *const bottom = (char *)stack;
     char *top = bottom;
-    for (int64_t leaves = 0; (leaves + 1) * segops_impl_leaf < slot.length; ++leaves) {
+    for (int64_t leaves = 0; (leaves + 1) * segops_impl_leaf < run.length; ++leaves) {
         for (int64_t carry = leaves; carry & 1; carry >>= 1) {
             top -= state_bytes;
             h.merge(h.state, top);
         }
         memcpy(top, h.state, state_bytes);
         top += state_bytes;
-        segops_impl_cpu_leaf(h, slot, begin, (leaves + 1) * segops_impl_leaf);
+        segops_impl_cpu_leaf(h, run, (leaves + 1) * segops_impl_leaf);
     }
     while (top != bottom) {
         top -= state_bytes;
@@ -69,10 +81,10 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_by_ids(segops_impl_cpu_hooks h, segops_i
             h.absorb(h.state, h.args, segops_impl_element(s, begin, i));
         if (i == begin + segops_impl_leaf)
             i = segops_impl_cpu_skip(&seg, s + 1, i);
-        const segops_impl_slot slot = {s, i - begin, s};
+        const segops_impl_cpu_run run = {s, begin, i - begin, 0, NULL};
         if (i > limit)
-            h.extend(h.state, h.args, slot, begin);
-        h.emit(h.args, slot, h.state);
+            h.extend(h.state, h.args, run);
+        h.emit(h.args, segops_impl_slot_of(s, run.length, s), h.state);
     }
     /* An id that is out of order stops i, as padding does. */
     return i == seg.n || segops_impl_read(seg.index, index_bytes, i) >= seg.m;
@@ -80,16 +92,22 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_by_ids(segops_impl_cpu_hooks h, segops_i
 
 /* Needs m > 0. Returns false if it met broken segments. */
 SEGOPS_IMPL_INLINE bool segops_impl_cpu_reduce(segops_impl_cpu_hooks h, segops_impl_layout seg) {
-    if (seg.layout == segops_impl_sorted_ids && !segops_impl_has(&seg, segops_impl_narrowed))
+    const bool has_cells = segops_impl_has_cells(&seg);
+    if (seg.layout == segops_impl_sorted_ids && !has_cells &&
+        !segops_impl_has(&seg, segops_impl_narrowed))
         return seg.index_bytes == 8 ? segops_impl_cpu_by_ids(h, seg, 8)
                                     : segops_impl_cpu_by_ids(h, seg, 4);
     segops_impl_cpu_cursor at = segops_impl_cpu_open(&seg);
     while (segops_impl_cpu_next(&at, &seg, h.wanted, h.args)) {
-        const segops_impl_slot slot = {at.segment, at.end - at.begin, seg.first + at.place};
-        segops_impl_cpu_leaf(h, slot, at.begin, 0);
-        if (slot.length > segops_impl_leaf)
-            h.extend(h.state, h.args, slot, at.begin);
-        h.emit(h.args, slot, h.state);
+        const segops_impl_slot slot =
+            segops_impl_slot_of(at.segment, at.end - at.begin, seg.first + at.place);
+        segops_impl_cpu_run run = {at.segment, at.begin, slot.length, 0, has_cells ? &seg : NULL};
+        for (; run.column < seg.width; ++run.column) {
+            segops_impl_cpu_leaf(h, run, 0);
+            if (run.length > segops_impl_leaf)
+                h.extend(h.state, h.args, run);
+            h.emit(h.args, segops_impl_slot_in_column(slot, run.column, seg.width), h.state);
+        }
     }
     return at.sound;
 }

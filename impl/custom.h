@@ -19,26 +19,27 @@
 #endif
 
 SEGOPS_IMPL_FN segops_slot segops_impl_public_slot(segops_impl_slot slot) {
-    const segops_slot told = {slot.segment, 0, slot.place, slot.length == 0};
+    const segops_slot told = {slot.segment, slot.column, slot.place, slot.length == 0};
     return told;
 }
 
 /* What an empty segment gets is up to the store hook, so segops_if_empty is refused. */
 static inline segops_status segops_impl_check_custom(segops_context *ctx, segops_segments seg,
-                                                     bool needs_order) {
+                                                     bool reduces) {
     SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));
-    if (needs_order && seg.impl.layout == segops_impl_unsorted_ids)
+    if (reduces && seg.impl.layout == segops_impl_unsorted_ids)
         return SEGOPS_ERROR_UNSORTED;
-    if (segops_impl_has(&seg.impl, segops_impl_filled))
+    if (reduces ? segops_impl_has(&seg.impl, segops_impl_filled)
+                : !segops_impl_suits_map(&seg.impl))
         return SEGOPS_ERROR_UNSUPPORTED;
     return segops_impl_check_debug(ctx, &seg);
 }
 
 /* It ends with a declaration, which takes the user's semicolon. */
-#define SEGOPS_IMPL_USER_CALL(name, args, needs_order)                                             \
+#define SEGOPS_IMPL_USER_CALL(name, args, reduces)                                                 \
     static inline segops_status name(segops_context *segops_impl_ctx,                              \
                                      segops_segments segops_impl_seg, args segops_impl_a) {        \
-        SEGOPS_IMPL_TRY(segops_impl_check_custom(segops_impl_ctx, segops_impl_seg, needs_order));  \
+        SEGOPS_IMPL_TRY(segops_impl_check_custom(segops_impl_ctx, segops_impl_seg, reduces));      \
         return segops_impl_user_##name##_run(segops_impl_ctx, segops_impl_seg.impl,                \
                                              segops_impl_a);                                       \
     }                                                                                              \

@@ -14,7 +14,7 @@ namespace segops_impl {
 
 /* For a scope with no list. */
 SEGOPS_IMPL_DEVICE segops_impl_slot slot_of(int64_t segment, int64_t length) {
-    return {segment, length, segment};
+    return segops_impl_slot_of(segment, length, segment);
 }
 
 /* The length of a head whose segment is not to be stored. It stays negative through any joins. */

@@ -164,6 +164,10 @@ SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
     inline segops_segments segops_live(segops_segments seg,                                        \
                                        segops_impl::array_of<const segops_##type> count) {         \
         return segops_live_##type(seg, count.pointer);                                             \
+    }                                                                                              \
+    inline segops_segments segops_gather(segops_segments seg,                                      \
+                                         segops_impl::array_of<const segops_##type> index) {       \
+        return segops_gather_##type(seg, index.pointer);                                           \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
 }

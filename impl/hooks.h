@@ -18,14 +18,17 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     return SEGOPS_OK;
 }
 
-/* Whether `function` has this type, and the element as a full or a brief fetch takes it. */
+/* Whether `function` has this type, and a cell as a hook that returns `result` takes it. */
 #ifdef __cplusplus
 #define SEGOPS_IMPL_IS(function, ...) segops_impl::same<decltype(&(function)), __VA_ARGS__>::value
-#define SEGOPS_IMPL_AS_TAKEN(fetch, args, state, element) (segops_impl::full_or_brief{element})
+#define SEGOPS_IMPL_AS_TAKEN(hook, args, result, cell) (segops_impl::as_taken{cell})
 #else
 #define SEGOPS_IMPL_IS(function, ...) _Generic(&(function), __VA_ARGS__: 1, default: 0)
-#define SEGOPS_IMPL_AS_TAKEN(fetch, args, state, element)                                          \
-    _Generic(&(fetch), state (*)(const args *, segops_element): element, default: element.index)
+#define SEGOPS_IMPL_AS_TAKEN(hook, args, result, cell)                                             \
+    _Generic(&(hook),                                                                              \
+        result (*)(const args *, segops_impl_cell): cell,                                          \
+        result (*)(const args *, segops_element): segops_impl_public_element(cell),                \
+        default: segops_impl_in_x(cell))
 #endif
 
 #define SEGOPS_IMPL_CONDITION(op, args, condition)                                                 \
@@ -49,7 +52,7 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
             state##_join(*(const state *)segops_impl_from, *(state *)segops_impl_to);              \
     }                                                                                              \
     static inline void op##_absorb(void *segops_impl_to, const void *segops_impl_a,                \
-                                   segops_element segops_impl_e) {                                 \
+                                   segops_impl_cell segops_impl_e) {                               \
         *(state *)segops_impl_to =                                                                 \
             state##_join(*(state *)segops_impl_to,                                                 \
                          fetch((const args *)segops_impl_a,                                        \
@@ -61,22 +64,19 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
               *(const state *)segops_impl_from);                                                   \
     }                                                                                              \
     SEGOPS_IMPL_OUTLINE state op##_cascade(state segops_impl_total, args segops_impl_a,            \
-                                           segops_impl_slot segops_impl_at,                        \
-                                           int64_t segops_impl_begin) {                            \
+                                           segops_impl_cpu_run segops_impl_r) {                    \
         state segops_impl_stack[segops_impl_depth];                                                \
         const segops_impl_cpu_hooks segops_impl_h = {                                              \
             op##_reset, op##_absorb, op##_merge,     NULL,                                         \
             NULL,       NULL,        &segops_impl_a, &segops_impl_total};                          \
-        segops_impl_cpu_cascade(segops_impl_h, segops_impl_stack, sizeof(state), segops_impl_at,   \
-                                segops_impl_begin);                                                \
+        segops_impl_cpu_cascade(segops_impl_h, segops_impl_stack, sizeof(state), segops_impl_r);   \
         return segops_impl_total;                                                                  \
     }                                                                                              \
     static inline void op##_extend(void *segops_impl_to, const void *segops_impl_a,                \
-                                   segops_impl_slot segops_impl_at, int64_t segops_impl_begin) {   \
+                                   segops_impl_cpu_run segops_impl_r) {                            \
         if ((needs) & segops_impl_needs_elements)                                                  \
-            *(state *)segops_impl_to =                                                             \
-                op##_cascade(*(state *)segops_impl_to, *(const args *)segops_impl_a,               \
-                             segops_impl_at, segops_impl_begin);                                   \
+            *(state *)segops_impl_to = op##_cascade(*(state *)segops_impl_to,                      \
+                                                    *(const args *)segops_impl_a, segops_impl_r);  \
     }                                                                                              \
     SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, fetch, store, condition, tell, needs)              \
     SEGOPS_IMPL_RUNNER(op, args) {                                                                 \
@@ -94,8 +94,8 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
 /* The same for a map, on any checked segments. The caller has defined the GPU's type op_op. */
 #define SEGOPS_IMPL_MAP(op, args, each, condition)                                                 \
     SEGOPS_IMPL_CONDITION(op, args, condition)                                                     \
-    static inline void op##_visit(const void *segops_impl_a, segops_element segops_impl_e) {       \
-        each((const args *)segops_impl_a, segops_impl_e);                                          \
+    static inline void op##_visit(const void *segops_impl_a, segops_impl_cell segops_impl_e) {     \
+        each((const args *)segops_impl_a, SEGOPS_IMPL_AS_TAKEN(each, args, void, segops_impl_e));  \
     }                                                                                              \
     SEGOPS_IMPL_RUNNER(op, args) {                                                                 \
         if (segops_impl_seg.n == 0 || segops_impl_seg.m == 0 || segops_impl_seg.count == 0)        \

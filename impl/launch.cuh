@@ -44,11 +44,18 @@ static inline segops_status checked(segops_context *ctx, cudaError_t error) {
     return error == cudaErrorNoKernelImageForDevice ? SEGOPS_ERROR_NOT_BUILT : SEGOPS_ERROR_CUDA;
 }
 
+struct grid_size {
+    int64_t along, across;
+    grid_size(int64_t x, int64_t y = 1) : along(x), across(y) {}
+};
+
 template <class... Parameters>
-segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), int64_t blocks,
+segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), grid_size blocks,
                      size_t shared_bytes, Parameters... parameters) {
     void *arguments[] = {static_cast<void *>(&parameters)...};
-    return checked(ctx, cudaLaunchKernel(kernel, dim3(static_cast<uint32_t>(blocks)),
+    return checked(ctx, cudaLaunchKernel(kernel,
+                                         dim3(static_cast<uint32_t>(blocks.along),
+                                              static_cast<uint32_t>(blocks.across)),
                                          dim3(block_threads), arguments, shared_bytes,
                                          ctx->impl.stream));
 }

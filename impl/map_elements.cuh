@@ -37,21 +37,33 @@ SEGOPS_IMPL_DEVICE membership member_of(const segops_impl_layout &seg, int64_t f
                                 : among(static_cast<const int64_t *>(seg.index));
 }
 
-SEGOPS_IMPL_DEVICE segops_element element_of(const segops_impl_layout &seg, int64_t s, int64_t i) {
+SEGOPS_IMPL_DEVICE segops_impl_cell element_of(const segops_impl_layout &seg, int64_t s,
+                                               int64_t i) {
     return segops_impl_element(
         s, seg.layout == segops_impl_unsorted_ids ? i + 1 : begin_of(seg, s, i), i);
+}
+
+/* The threads that share a row. Each takes a few columns, to spread the cost of its search. */
+SEGOPS_IMPL_FN int64_t row_threads(const segops_impl_layout &seg) {
+    return divide_up(seg.width, map_thread_columns);
 }
 
 template <class Op>
 SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
                                          const segops_impl_layout &seg) {
     const int64_t places = segops_impl_places(&seg);
+    const int64_t threads = row_threads(seg);
     SEGOPS_IMPL_ROLLED
-    for (int64_t i = first_item(); i < seg.n; i += item_step()) {
+    for (int64_t item = first_item(); item < seg.n * threads; item += item_step()) {
+        const int64_t i = threads > 1 ? item / threads : item;
         const membership found = member_of(seg, seg.first, places, i);
-        if (found.belongs && segops_impl_unmasked(&seg, found.segment) &&
-            Op::wanted(args, found.segment))
-            Op::each(args, element_of(seg, found.segment, i));
+        if (!found.belongs || !segops_impl_unmasked(&seg, found.segment) ||
+            !Op::wanted(args, found.segment))
+            continue;
+        const segops_impl_cell cell = element_of(seg, found.segment, i);
+        SEGOPS_IMPL_ROLLED
+        for (int64_t column = item - i * threads; column < seg.width; column += threads)
+            Op::each(args, segops_impl_in_column(cell, column, seg.width));
     }
 }
 
@@ -94,9 +106,10 @@ segops_status launch_elements(segops_context *ctx, const segops_impl_layout &seg
         (seg.n | seg.m) < INT32_MAX)
         plain = {static_cast<const int32_t *>(seg.index), static_cast<uint32_t>(seg.n),
                  static_cast<uint32_t>(seg.m), segops_impl_has_ids(&seg)};
-    return launch(ctx, map_elements_kernel<Op>,
-                  segops_impl_min(divide_up(seg.n, block_threads), seg.max_blocks), 0, plain, args,
-                  seg);
+    return launch(
+        ctx, map_elements_kernel<Op>,
+        segops_impl_min(divide_up(seg.n * row_threads(seg), block_threads), seg.max_blocks), 0,
+        plain, args, seg);
 }
 
 } // namespace segops_impl

@@ -8,11 +8,12 @@
 #define SEGOPS_IMPL_MAPS_H
 
 #include "arithmetic.h"
+#include "element.h"
 
 #define SEGOPS_IMPL_APPLY(pair)                                                                    \
     SEGOPS_IMPL_FN void pair##_apply(const pair##_args *a, int64_t i, int64_t s);                  \
-    SEGOPS_IMPL_FN void pair##_each(const pair##_args *a, segops_element element) {                \
-        pair##_apply(a, element.index, element.segment);                                           \
+    SEGOPS_IMPL_FN void pair##_each(const pair##_args *a, segops_impl_cell cell) {                 \
+        pair##_apply(a, segops_impl_in_elements(cell), segops_impl_in_segments(cell));             \
     }                                                                                              \
     SEGOPS_IMPL_FN void pair##_apply(const pair##_args *a, int64_t i, int64_t s)
 

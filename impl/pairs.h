@@ -33,6 +33,7 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DEFINE)
 /* A build that spreads the pairs over several files defines this in all but one. */
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
 #include "context.h"
+#include "dispatch.h"
 #include "segments.h"
 #include "validate.h"
 #endif

@@ -192,7 +192,8 @@ static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_l
                   "the largest call must fit the largest grid");
     const int weight = seg.layout == segops_impl_sorted_ids ? id_weight_log2 : 0;
     const int64_t total = (seg.n << weight) + seg.count;
-    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128) << weight;
+    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, seg.width > 1 ? 1 : 128)
+                                << weight;
     const int64_t long_chunk =
         joins ? (longest_chain * 32 * tile_elements) << weight : max_chunk_work;
     const int64_t wanted =

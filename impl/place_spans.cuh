@@ -15,6 +15,7 @@ struct queued_piece {
     int64_t segment, place, begin, length; /* of the whole segment */
     uint32_t first, count;                 /* its pieces in the queue; none if it did not fit */
     uint32_t arrivals;                     /* in the first: pieces that are done */
+    uint32_t strip;                        /* of columns */
 };
 
 /* The queue follows the workspace's header, and a state for each piece follows that. */
@@ -25,6 +26,12 @@ struct queue_plan {
 
 SEGOPS_IMPL_DEVICE queued_piece *queue_of(workspace *work) {
     return reinterpret_cast<queued_piece *>(work + 1);
+}
+
+/* All but the count of arrivals, which other blocks may be changing. */
+SEGOPS_IMPL_DEVICE queued_piece read_piece(const queued_piece &piece) {
+    return {piece.segment, piece.place, piece.begin, piece.length,
+            piece.first,   piece.count, 0,           piece.strip};
 }
 
 /* Segments that do not overlap cannot fill it: they are fewer than n / longest_kept, and each has
@@ -41,7 +48,8 @@ static inline queue_plan plan_queue(int64_t n, size_t state_bytes, int64_t kept,
 }
 
 /* Queues the spans that are long, and takes them out of the batch. */
-SEGOPS_IMPL_DEVICE void defer_long_spans(span &mine, const queue_plan &plan, workspace *work) {
+SEGOPS_IMPL_DEVICE void defer_long_spans(span &mine, uint32_t strip, const queue_plan &plan,
+                                         workspace *work) {
     const bool is_long = mine.length > plan.longest_kept;
     uint32_t waiting = ballot(is_long);
     if (waiting == 0)
@@ -57,7 +65,8 @@ SEGOPS_IMPL_DEVICE void defer_long_spans(span &mine, const queue_plan &plan, wor
     for (; waiting != 0; waiting &= waiting - 1) {
         const uint32_t lane = lowest_bit(waiting);
         queued_piece piece = shuffle(
-            queued_piece{mine.segment, mine.place, mine.begin, mine.length, first, count, 0}, lane);
+            queued_piece{mine.segment, mine.place, mine.begin, mine.length, first, count, 0, strip},
+            lane);
         const uint32_t end = least(piece.first + piece.count, plan.capacity);
         if (end - piece.first < piece.count) {
             work->broken = 1;
@@ -205,7 +214,7 @@ SEGOPS_IMPL_DEVICE void join_piece(const typename Op::args &args, typename Op::s
         total = warp_total<Op>(total);
     }
     if (lane == 0)
-        Op::store(args, {piece.segment, piece.length, piece.place}, total);
+        Op::store(args, segops_impl_slot_of(piece.segment, piece.length, piece.place), total);
 }
 
 } // namespace segops_impl

@@ -6,7 +6,7 @@
 #ifndef SEGOPS_IMPL_REDUCE_CUH
 #define SEGOPS_IMPL_REDUCE_CUH
 
-#include "scoped.cuh"
+#include "rows.cuh"
 #include "walk_ids.cuh"
 #include "walk_offsets.cuh"
 
@@ -92,6 +92,9 @@ segops_status reduce_range(segops_context *ctx, const segops_impl_layout &seg,
 /* Needs ordered segments, and m > 0. */
 template <class Op>
 segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    if constexpr (Op::fetches)
+        if (segops_impl_has_cells(&seg))
+            return reduce_rows<Op>(ctx, seg, args);
     if constexpr (!Op::locates && !Op::has_condition) {
         const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
         if (!picks && !(narrows<Op>(seg) && suits_places(ctx, seg, scoped_resident<Op>)))

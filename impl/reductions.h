@@ -2,7 +2,7 @@
  *
  * SEGOPS_IMPL_HOOKS_<op> gets the pair's prefix and its row of dtypes.def, and defines
  *   STATE  the type that is joined, and the result of an empty segment
- *   FETCH  element i's state, from the arrays in `a`
+ *   FETCH  a cell's state, from the arrays in `a`
  *   STORE  a segment's results, from the `total` of its elements
  */
 #ifndef SEGOPS_IMPL_REDUCTIONS_H
@@ -17,7 +17,7 @@
     SEGOPS_IMPL_FN state pair##_state_join(state a, state b) { return state##_join(a, b); }        \
     static inline segops_##compute pair##_empty(void) { return empty; }
 #define SEGOPS_IMPL_FETCH(pair)                                                                    \
-    SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, int64_t i)
+    SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, segops_impl_cell cell)
 #define SEGOPS_IMPL_STORE(pair)                                                                    \
     SEGOPS_IMPL_FN void pair##_store(const pair##_args *a, segops_impl_slot slot,                  \
                                      pair##_state total)
@@ -30,7 +30,7 @@
                                                segops_##compute fill) {                            \
         SEGOPS_IMPL_EACH(parts)                                                                    \
             value.part[k] = slot.length != 0 ? value.part[k] : fill;                               \
-        segops_impl_save_##type(array, slot.segment, value);                                       \
+        segops_impl_save_##type(array, slot.at, value);                                            \
     }
 SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 
@@ -45,12 +45,12 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 
 #define SEGOPS_IMPL_HOOKS_sum(pair, type, scalar, compute, parts)                                  \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
-    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i); }                           \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, segops_impl_in_x(cell)); }      \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
 
 #define SEGOPS_IMPL_HOOKS_mean(pair, type, scalar, compute, parts)                                 \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
-    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i); }                           \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, segops_impl_in_x(cell)); }      \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         total = segops_impl_##compute##x##parts##_divide(total, SEGOPS_IMPL_DIVISOR(compute));     \
         segops_impl_put_##type(a->out, slot, total, a->fill);                                      \
@@ -59,7 +59,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_component_sum(pair, type, scalar, compute, parts)                        \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
         const pair##_state sum = {{x.part[0] + x.part[1] + x.part[2]}};                            \
         return sum;                                                                                \
     }                                                                                              \
@@ -69,7 +69,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
         const pair##_state dot = {{segops_impl_##compute##x##parts##_dot(                          \
-            segops_impl_load_##type(a->x, i), segops_impl_load_##type(a->y, i))}};                 \
+            segops_impl_load_##type(a->x, segops_impl_in_x(cell)),                                 \
+            segops_impl_load_##type(a->y, segops_impl_in_elements(cell)))}};                       \
         return dot;                                                                                \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##scalar(a->out, slot, total, a->fill); }
@@ -77,8 +78,10 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_inner_products(pair, type, scalar, compute, parts)                       \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x3, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x##parts x = segops_impl_load_##type(a->x, i);                \
-        const segops_impl_##compute##x##parts y = segops_impl_load_##type(a->y, i);                \
+        const segops_impl_##compute##x##parts x =                                                  \
+            segops_impl_load_##type(a->x, segops_impl_in_x(cell));                                 \
+        const segops_impl_##compute##x##parts y =                                                  \
+            segops_impl_load_##type(a->y, segops_impl_in_elements(cell));                          \
         const pair##_state dots = {{segops_impl_##compute##x##parts##_dot(x, y),                   \
                                     segops_impl_##compute##x##parts##_dot(x, x),                   \
                                     segops_impl_##compute##x##parts##_dot(y, y)}};                 \
@@ -90,11 +93,21 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         SEGOPS_IMPL_PUT_SCALAR(scalar, compute, yy, total.part[2]);                                \
     }
 
+#define SEGOPS_IMPL_HOOKS_l2_norm(pair, type, scalar, compute, parts)                              \
+    SEGOPS_IMPL_STATE(pair, segops_by_sum_##compute, compute, 0)                                   \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        const segops_##compute x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)).part[0];  \
+        return x * x;                                                                              \
+    }                                                                                              \
+    SEGOPS_IMPL_STORE(pair) {                                                                      \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(total));           \
+    }
+
 /* Compares squares, and takes one root for each segment. */
 #define SEGOPS_IMPL_HOOKS_max_norm(pair, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_STATE(pair, segops_by_max_##compute, compute, 0)                                   \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
         return segops_impl_##compute##x3_dot(x, x);                                                \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
@@ -105,7 +118,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_rms_norm(pair, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
         const pair##_state square = {{segops_impl_##compute##x3_dot(x, x)}};                       \
         return square;                                                                             \
     }                                                                                              \
@@ -116,7 +129,9 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 
 #define SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, state)                                       \
     SEGOPS_IMPL_STATE(pair, state, compute, state##_identity())                                    \
-    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, i).part[0]; }                   \
+    SEGOPS_IMPL_FETCH(pair) {                                                                      \
+        return segops_impl_load_##type(a->x, segops_impl_in_x(cell)).part[0];                      \
+    }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { SEGOPS_IMPL_PUT_SCALAR(type, compute, out, total); }
 #define SEGOPS_IMPL_HOOKS_max(pair, type, scalar, compute, parts)                                  \
     SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, segops_by_max_##compute)
@@ -128,12 +143,13 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_POSITION_HOOKS(pair, type, compute, state)                                     \
     SEGOPS_IMPL_STATE(pair, state, compute, state##_identity().value)                              \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const state element = {segops_impl_load_##type(a->x, i).part[0], i};                       \
+        const state element = {segops_impl_load_##type(a->x, segops_impl_in_x(cell)).part[0],      \
+                               cell.index};                                                        \
         return element;                                                                            \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         SEGOPS_IMPL_PUT_SCALAR(type, compute, value, total.value);                                 \
-        a->position[slot.segment] = total.position;                                                \
+        a->position[slot.at] = total.position - slot.segment * a->axis_length;                     \
     }
 #define SEGOPS_IMPL_HOOKS_argmax(pair, type, scalar, compute, parts)                               \
     SEGOPS_IMPL_POSITION_HOOKS(pair, type, compute, segops_by_argmax_##compute)
@@ -144,7 +160,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
         return segops_impl_##compute##x##parts##_scale(                                            \
-            segops_impl_load_##type(a->x, i), segops_impl_load_##scalar(a->w, i).part[0]);         \
+            segops_impl_load_##type(a->x, segops_impl_in_x(cell)),                                 \
+            segops_impl_load_##scalar(a->w, cell.index).part[0]);                                  \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
 
@@ -155,9 +172,10 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_weighted_mean(pair, type, scalar, compute, parts)                        \
     SEGOPS_IMPL_STATE_OF(pair, SEGOPS_IMPL_WITH_WEIGHT_##parts(compute), compute, 0)               \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x##parts x = segops_impl_load_##type(a->x, i);                \
+        const segops_impl_##compute##x##parts x =                                                  \
+            segops_impl_load_##type(a->x, segops_impl_in_x(cell));                                 \
         pair##_state term;                                                                         \
-        term.part[parts] = segops_impl_load_##scalar(a->w, i).part[0];                             \
+        term.part[parts] = segops_impl_load_##scalar(a->w, cell.index).part[0];                    \
         SEGOPS_IMPL_EACH(parts)                                                                    \
             term.part[k] = term.part[parts] * x.part[k];                                           \
         return term;                                                                               \
@@ -173,8 +191,9 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_outer_sum(pair, type, scalar, compute, parts)                            \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x9, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, i);                      \
-        const segops_impl_##compute##x3 y = segops_impl_load_##type(a->y, i);                      \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
+        const segops_impl_##compute##x3 y =                                                        \
+            segops_impl_load_##type(a->y, segops_impl_in_elements(cell));                          \
         pair##_state product;                                                                      \
         SEGOPS_IMPL_EACH(9)                                                                        \
             product.part[k] = x.part[k / 3] * y.part[k % 3];                                       \
@@ -187,7 +206,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 /* The engines know each segment's length, so the state is a placeholder. */
 #define SEGOPS_IMPL_HOOKS_count(pair, type, scalar, compute, parts)                                \
     SEGOPS_IMPL_STATE(pair, segops_impl_i32x1, compute, 0)                                         \
-    SEGOPS_IMPL_FETCH(pair) { return (void)a, (void)i, pair##_state_identity(); }                  \
+    SEGOPS_IMPL_FETCH(pair) { return (void)a, (void)cell, pair##_state_identity(); }               \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         (void)total;                                                                               \
         SEGOPS_IMPL_PUT_SCALAR(type, compute, out, (segops_##compute)slot.length);                 \

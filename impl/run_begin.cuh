@@ -14,10 +14,10 @@
 
 namespace segops_impl {
 
-/* Where the run of sorted ids that holds element i begins. As a pure call it is dropped when a hook
- * does not read `local`; inlined, its loops would stay. */
-SEGOPS_IMPL_PURE static __device__ int64_t run_begin(const void *ids, int id_bytes, int64_t i) {
-    const int64_t s = segops_impl_read(ids, id_bytes, i);
+/* Where the run of sorted ids s that reaches element i begins. As a pure call it is dropped when a
+ * hook does not read `local`; inlined, its loops would stay. */
+SEGOPS_IMPL_PURE static __device__ int64_t run_begin(const void *ids, int id_bytes, int64_t s,
+                                                     int64_t i) {
     int64_t step = 1;
     for (; step <= i && segops_impl_read(ids, id_bytes, i - step) == s; step *= 2)
         i -= step;
@@ -27,9 +27,9 @@ SEGOPS_IMPL_PURE static __device__ int64_t run_begin(const void *ids, int id_byt
     return i;
 }
 
-/* The first element of segment s, which holds element i if the segments are ids. */
+/* The first element of segment s, which holds element i or ends there. */
 static inline __device__ int64_t begin_of(const segops_impl_layout &seg, int64_t s, int64_t i) {
-    return segops_impl_has_ids(&seg) ? run_begin(seg.index, seg.index_bytes, i)
+    return segops_impl_has_ids(&seg) ? run_begin(seg.index, seg.index_bytes, s, i)
                                      : segops_impl_clamp(segops_impl_offset(&seg, s), 0, i);
 }
 

@@ -15,6 +15,8 @@ enum {
     segops_impl_masked = 8,
     segops_impl_capped = 16,
     segops_impl_filled = 32,
+    segops_impl_rowed = 64,
+    segops_impl_gathered = 128,
     segops_impl_narrowed =
         segops_impl_ranged | segops_impl_listed | segops_impl_live | segops_impl_masked
 };
@@ -27,7 +29,8 @@ SEGOPS_IMPL_FN bool segops_impl_has(const segops_impl_layout *seg, unsigned modi
 SEGOPS_IMPL_FN int64_t segops_impl_places(const segops_impl_layout *seg) {
     if (!segops_impl_has(seg, segops_impl_live))
         return seg->count;
-    return segops_impl_clamp(segops_impl_read(seg->live, seg->live_bytes, 0), 0, seg->count);
+    const int64_t live = segops_impl_read(seg->live, seg->live_bytes, 0);
+    return segops_impl_clamp(live, 0, seg->slices) * seg->live_unit;
 }
 
 /* A broken list can make this anything. */
@@ -39,6 +42,11 @@ SEGOPS_IMPL_FN int64_t segops_impl_segment_at(const segops_impl_layout *seg, int
 
 SEGOPS_IMPL_FN bool segops_impl_unmasked(const segops_impl_layout *seg, int64_t s) {
     return !segops_impl_has(seg, segops_impl_masked) || seg->mask[s] != 0;
+}
+
+/* Whether a cell may differ from its element. */
+SEGOPS_IMPL_FN bool segops_impl_has_cells(const segops_impl_layout *seg) {
+    return seg->width != 1 || segops_impl_has(seg, segops_impl_gathered);
 }
 
 /* Whether any id names a segment in scope. Needs a scope with no list. */

@@ -47,7 +47,7 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
             if (number >= warps && number * 32 >= count)
                 break;
             spans = batch_of_places<Op>(seg, args, count, number, tables, work);
-            defer_long_spans(spans.mine, plan.queue, work);
+
         } else {
             if (number >= count)
                 break;
@@ -91,7 +91,9 @@ __global__ void __launch_bounds__(block_threads, scoped_resident<Op>)
         record = {-1, piece<Op>::none(), piece<Op>::none()};
     __syncwarp();
 
-    for_batches<Op>(seg, args, plan, memory.tables, work, [&](const batch &spans, uint32_t number) {
+    for_batches<Op>(seg, args, plan, memory.tables, work, [&](batch spans, uint32_t number) {
+        if (plan.source == span_source::places)
+            defer_long_spans(spans.mine, 0, plan.queue, work);
         const span &mine = spans.mine;
         typename Op::state total = Op::identity();
         if constexpr (Op::fetches)
@@ -99,7 +101,7 @@ __global__ void __launch_bounds__(block_threads, scoped_resident<Op>)
         if (plan.source == span_source::pieces) {
             join_piece<Op>(args, total, memory.totals, number, plan.queue, work);
         } else if (mine.kind == span_kind::whole) {
-            Op::store(args, {mine.segment, mine.length, mine.place}, total);
+            Op::store(args, segops_impl_slot_of(mine.segment, mine.length, mine.place), total);
         } else if (mine.kind == span_kind::tail) {
             record.tail = {mine.length, total};
         } else if (mine.kind != span_kind::none) {
@@ -117,9 +119,11 @@ __global__ void __launch_bounds__(block_threads, span_map_blocks)
                       workspace *work) {
     auto *const tables = reinterpret_cast<span_table *>(shared_memory);
     span_table &table = tables[this_warp()];
-    for_batches<Op>(seg, args, plan, tables, work, [&](const batch &spans, uint32_t) {
+    for_batches<Op>(seg, args, plan, tables, work, [&](batch spans, uint32_t) {
+        if (plan.source == span_source::places)
+            defer_long_spans(spans.mine, 0, plan.queue, work);
         if (ballot(spans.mine.length > 0) != 0)
-            map_spans<Op>(args, spans, table);
+            map_spans<Op>(args, seg.width, spans, table);
         __syncwarp();
     });
 }
@@ -141,34 +145,42 @@ static inline bool suits_places(const segops_context *ctx, const segops_impl_lay
            (mean_length <= placed_lengths[1] || seg.count <= seg.m / 8);
 }
 
+/* The second launch, unless no segment can have been long enough to queue. */
+template <class Launch>
+segops_status launch_pieces(segops_context *ctx, const segops_impl_layout &seg,
+                            const queue_plan &queue, int64_t strips, int64_t full,
+                            Launch launch_over) {
+    if ((seg.layout == segops_impl_uniform ? seg.length : seg.n) <= queue.longest_kept)
+        return SEGOPS_OK;
+    const segops_status status =
+        launch_over(segops_impl_min(divide_up(seg.n, queue.longest_kept) * strips, full));
+    auto *const queued = &workspace_of(ctx)->queued;
+    if (status != SEGOPS_OK) /* or the next call would take these pieces for its own */
+        (void)checked(ctx, cudaMemsetAsync(queued, 0, sizeof *queued, ctx->impl.stream));
+    return status;
+}
+
 template <class Args>
 segops_status launch_scoped(segops_context *ctx, segops_impl_layout seg, Args args,
                             void (*kernel)(segops_impl_layout, Args, span_plan, workspace *),
                             span_needs needs, bool narrowed) {
-    workspace *const work = workspace_of(ctx);
     span_plan plan = {};
+    const auto launch_over = [&](int64_t blocks) {
+        return launch(ctx, kernel, blocks, needs.shared_bytes, seg, args, plan, workspace_of(ctx));
+    };
     if (!segops_impl_has(&seg, segops_impl_listed) &&
         !(narrowed && suits_places(ctx, seg, needs.resident))) {
         plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, needs.state_bytes > 0);
-        return launch(ctx, kernel, plan.grid.blocks, needs.shared_bytes, seg, args, plan, work);
+        return launch_over(plan.grid.blocks);
     }
 
     const int64_t full =
         segops_impl_min(ctx->impl.multiprocessors * needs.resident, seg.max_blocks);
     plan.source = span_source::places;
     plan.queue = plan_queue(seg.n, needs.state_bytes, needs.longest_kept, full);
-    SEGOPS_IMPL_TRY(launch(ctx, kernel, segops_impl_min(divide_up(seg.count, block_warps), full),
-                           needs.shared_bytes, seg, args, plan, work));
-    if ((seg.layout == segops_impl_uniform ? seg.length : seg.n) <= plan.queue.longest_kept)
-        return SEGOPS_OK;
+    SEGOPS_IMPL_TRY(launch_over(segops_impl_min(divide_up(seg.count, block_warps), full)));
     plan.source = span_source::pieces;
-    const segops_status status =
-        launch(ctx, kernel, segops_impl_min(divide_up(seg.n, plan.queue.longest_kept), full),
-               needs.shared_bytes, seg, args, plan, work);
-    if (status != SEGOPS_OK) /* or the next call would take these pieces for its own */
-        (void)checked(ctx,
-                      cudaMemsetAsync(&work->queued, 0, sizeof work->queued, ctx->impl.stream));
-    return status;
+    return launch_pieces(ctx, seg, plan.queue, 1, full, launch_over);
 }
 
 template <class Op>
@@ -190,7 +202,7 @@ template <class Op>
 segops_status scoped_map(segops_context *ctx, const segops_impl_layout &seg,
                          const typename Op::args &args) {
     const span_needs needs = {sizeof(span_table) * block_warps, 0, span_map_blocks, 32,
-                              map_long_segment};
+                              divide_up(map_long_segment, seg.width)};
     return launch_scoped(ctx, seg, args, scoped_map_kernel<Op>, needs, narrows<Op>(seg));
 }
 

@@ -2,10 +2,15 @@
 #ifndef SEGOPS_IMPL_SEGMENTS_H
 #define SEGOPS_IMPL_SEGMENTS_H
 
-#include "scope.h"
+#include "checks.h"
 
 static inline bool segops_impl_is_size(int64_t size) {
     return size >= 0 && size <= SEGOPS_MAX_SIZE;
+}
+
+/* Whether a and b are sizes, and their product too. */
+static inline bool segops_impl_is_area(int64_t a, int64_t b) {
+    return segops_impl_is_size(a) && segops_impl_is_size(b) && (b == 0 || a <= SEGOPS_MAX_SIZE / b);
 }
 
 static inline segops_segments segops_impl_describe(uint8_t layout, const void *index,
@@ -16,7 +21,8 @@ static inline segops_segments segops_impl_describe(uint8_t layout, const void *i
     seg.impl.index = index;
     seg.impl.index_bytes = index_bytes;
     seg.impl.n = n;
-    seg.impl.m = seg.impl.count = m;
+    seg.impl.m = seg.impl.count = seg.impl.slices = m;
+    seg.impl.width = seg.impl.live_unit = 1;
     seg.impl.max_blocks = INT32_MAX;
     if (!segops_impl_is_size(n) || !segops_impl_is_size(m))
         seg.impl.refusal = SEGOPS_ERROR_SIZE;
@@ -32,15 +38,40 @@ SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)
 
 segops_segments segops_uniform(int64_t length, int64_t m) {
-    const bool fits = segops_impl_is_size(length) && (m <= 0 || length <= SEGOPS_MAX_SIZE / m);
-    const int64_t n = fits && m >= 0 ? length * m : -1;
+    const int64_t n = segops_impl_is_area(length, m) ? length * m : -1;
     segops_segments seg = segops_impl_describe(segops_impl_uniform, NULL, 0, n, m);
     seg.impl.length = length;
     return seg;
 }
 
+/* Along dim 1, a slice is a segment of d0 rows. Along dim 2, it is d0 segments. */
+segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim) {
+    if (!segops_impl_is_area(n, d0) || !segops_impl_is_area(n, d1) ||
+        !segops_impl_is_area(n * d0, d1))
+        return segops_uniform(-1, 0);
+    segops_segments seg =
+        dim == 1 ? segops_uniform(d0, d1 > 0 ? n : 0) : segops_uniform(d1, n * d0);
+    seg.impl.axis = true;
+    seg.impl.slices = n;
+    seg.impl.live_unit = dim == 1 ? d1 > 0 : d0;
+    seg.impl.width = dim == 1 ? d1 : 1;
+    seg.impl.refusal = dim == 1 || dim == 2 ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED;
+    return seg;
+}
+
+segops_status segops_output_shape(segops_segments seg, int64_t shape[3]) {
+    if (shape == NULL)
+        return SEGOPS_ERROR_NULL_POINTER;
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(&seg.impl));
+    shape[0] = seg.impl.axis ? seg.impl.slices : seg.impl.m;
+    shape[1] = seg.impl.width == 0 ? 1 : seg.impl.live_unit;
+    shape[2] = seg.impl.width;
+    return SEGOPS_OK;
+}
+
 /* The first refusal stands. */
-static inline segops_segments segops_impl_modify(segops_segments seg, uint8_t modifier, bool fits) {
+static inline segops_segments segops_impl_modify(segops_segments seg, uint16_t modifier,
+                                                 bool fits) {
     if (seg.impl.refusal == SEGOPS_OK && (!fits || segops_impl_has(&seg.impl, modifier)))
         seg.impl.refusal = SEGOPS_ERROR_MODIFIER;
     seg.impl.modifiers |= modifier;
@@ -50,7 +81,7 @@ static inline segops_segments segops_impl_modify(segops_segments seg, uint8_t mo
 segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end) {
     const bool fits = begin >= 0 && begin <= end && end <= seg.impl.m;
     seg.impl.first = begin;
-    seg.impl.count = fits ? end - begin : 0;
+    seg.impl.count = seg.impl.slices = fits ? end - begin : 0;
     return segops_impl_modify(seg, segops_impl_ranged, fits);
 }
 
@@ -59,19 +90,32 @@ segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end) {
                                          int64_t count) {                                          \
         seg.impl.list = list;                                                                      \
         seg.impl.list_bytes = sizeof *list;                                                        \
-        seg.impl.count = count;                                                                    \
+        seg.impl.count = seg.impl.slices = count;                                                  \
         return segops_impl_modify(seg, segops_impl_listed, segops_impl_is_size(count));            \
     }                                                                                              \
     segops_segments segops_live_##type(segops_segments seg, const segops_##type *count) {          \
         seg.impl.live = count;                                                                     \
         seg.impl.live_bytes = sizeof *count;                                                       \
         return segops_impl_modify(seg, segops_impl_live, true);                                    \
+    }                                                                                              \
+    segops_segments segops_gather_##type(segops_segments seg, const segops_##type *index) {        \
+        seg.impl.gather = index;                                                                   \
+        seg.impl.gather_bytes = sizeof *index;                                                     \
+        return segops_impl_modify(seg, segops_impl_gathered, true);                                \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_SCOPES, ~)
 
 segops_segments segops_where(segops_segments seg, const uint8_t *mask) {
     seg.impl.mask = mask;
     return segops_impl_modify(seg, segops_impl_masked, true);
+}
+
+segops_segments segops_rows(segops_segments seg, int64_t width) {
+    if (seg.impl.refusal == SEGOPS_OK && width > 0 &&
+        !(segops_impl_is_area(seg.impl.n, width) && segops_impl_is_area(seg.impl.m, width)))
+        seg.impl.refusal = SEGOPS_ERROR_SIZE;
+    seg.impl.width = width;
+    return segops_impl_modify(seg, segops_impl_rowed, width > 0);
 }
 
 segops_segments segops_if_empty(segops_segments seg, double value) {

@@ -87,7 +87,7 @@ struct span_stream {
         return mine;
     }
 
-    SEGOPS_IMPL_DEVICE segops_element element(uint32_t rank, uint32_t position) const {
+    SEGOPS_IMPL_DEVICE segops_impl_cell element(uint32_t rank, uint32_t position) const {
         const auto &of = table.filled[rank];
         return segops_impl_element(of.segment, of.shift + of.start - (rank == 0 ? earlier : 0),
                                    of.shift + position);
@@ -104,7 +104,7 @@ SEGOPS_IMPL_DEVICE void map_rows(const typename Op::args &args, const span_strea
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < Op::span_rows; ++row) {
         const uint32_t mine = position + (first_row + row) * 32 + this_lane();
-        const segops_element element = stream.element(
+        const segops_impl_cell element = stream.element(
             least(stream.rank(first_row + row, before), last_rank), least(mine, stream.length - 1));
         index[row] = element.index;
         found[row] = {element.segment, mine < stream.length};
@@ -112,11 +112,33 @@ SEGOPS_IMPL_DEVICE void map_rows(const typename Op::args &args, const span_strea
     map_copies<Op>(args, index, found);
 }
 
+/* With rows, the lanes go through the stream's cells, and each keeps its own count of spans. */
 template <class Op>
-SEGOPS_IMPL_DEVICE void map_spans(const typename Op::args &args, const batch &spans,
+SEGOPS_IMPL_DEVICE void map_cells(const typename Op::args &args, const span_stream &stream,
+                                  uint32_t last_rank, int64_t width) {
+    const uint32_t narrow = static_cast<uint32_t>(segops_impl_min(width, 33));
+    uint32_t rank = 0;
+    uint32_t position = this_lane() / narrow;
+    SEGOPS_IMPL_ROLLED
+    for (int64_t column = this_lane() % narrow; position < stream.length;) {
+        while (rank < last_rank && stream.table.filled[rank + 1].start <= position)
+            ++rank;
+        Op::each(args, segops_impl_in_column(stream.element(rank, position), column, width));
+        column += 32 % narrow;
+        position += 32 / narrow + (column >= width);
+        column -= column >= width ? width : 0;
+    }
+}
+
+template <class Op>
+SEGOPS_IMPL_DEVICE void map_spans(const typename Op::args &args, int64_t width, const batch &spans,
                                   span_table &table) {
     const span_stream stream = span_stream::of(spans, table);
     const uint32_t last_rank = stream.passed(stream.length) - 1;
+    if (width > 1) {
+        map_cells<Op>(args, stream, last_rank, width);
+        return;
+    }
     SEGOPS_IMPL_ROLLED
     for (uint32_t position = 0; position < stream.length; position += 1024) {
         const uint32_t count = least(stream.length - position, 1024);
@@ -179,7 +201,7 @@ SEGOPS_IMPL_DEVICE typename Op::state reduce_spans(const typename Op::args &args
             shuffle(stream.end, lowest_bit(ballot(stream.end > position))) - position;
         if (clear >= length) {
             const uint32_t count = least(clear / length, 32);
-            const segops_element first = stream.element(before, position + this_lane());
+            const segops_impl_cell first = stream.element(before, position + this_lane());
             const auto fetch = [&](int64_t k) {
                 return Op::fetch(args, segops_impl_element(first.segment, first.index - first.local,
                                                            first.index + k));

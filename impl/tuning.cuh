@@ -74,6 +74,21 @@ constexpr int64_t map_long_segment = 256;
 /* Ids are prefetched if a batch has up to this many. */
 constexpr uint32_t prefetched_ids = 2048;
 
+/* ---- Rows ---- */
+
+/* A lane's neighbouring columns, and the rows of them that it has in flight. */
+constexpr uint32_t lane_columns(size_t state_bytes) {
+    return state_bytes <= 4 ? 4 : state_bytes <= 8 ? 2 : 1;
+}
+constexpr uint32_t worker_rows(size_t state_bytes) {
+    return state_bytes <= 16 ? 4 : state_bytes <= 40 ? 2 : 1;
+}
+
+/* Segments of more tiles than this are left to the second launch. */
+constexpr int64_t kept_row_tiles = 16;
+
+constexpr int64_t map_thread_columns = 4;
+
 /* ---- Maps ---- */
 
 /* Elements that a lane holds of each tile, at most. */

@@ -31,13 +31,16 @@ struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     static constexpr size_t state_bytes = sizeof(State);
     static constexpr bool fetches = (needs & segops_impl_needs_elements) != 0;
     static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;
+    static constexpr bool takes_rows = (needs & segops_impl_no_rows) == 0;
+    static constexpr bool is_built_in =
+        std::is_same_v<decltype(fetch_hook), State (*)(const Args *, segops_impl_cell)>;
     static constexpr bool locates =
         std::is_same_v<decltype(fetch_hook), State (*)(const Args *, segops_element)>;
 
     static SEGOPS_IMPL_DEVICE state identity() { return identity_hook(); }
     static SEGOPS_IMPL_DEVICE state join(state a, state b) { return join_hook(a, b); }
-    static SEGOPS_IMPL_DEVICE state fetch(const Args &a, segops_element element) {
-        return fetch_hook(&a, full_or_brief{element});
+    static SEGOPS_IMPL_DEVICE state fetch(const Args &a, segops_impl_cell cell) {
+        return fetch_hook(&a, as_taken{cell});
     }
     static SEGOPS_IMPL_DEVICE void store(const Args &a, segops_impl_slot slot, state total) {
         store_hook(&a, tell(slot), total);
@@ -50,8 +53,8 @@ template <class Args, auto each_hook, auto condition_hook, class Tiles = no_tile
 struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
     static constexpr bool has_tiles = !std::is_same_v<Tiles, no_tiles>;
 
-    static SEGOPS_IMPL_DEVICE void each(const Args &a, segops_element element) {
-        each_hook(&a, element);
+    static SEGOPS_IMPL_DEVICE void each(const Args &a, segops_impl_cell cell) {
+        each_hook(&a, as_taken{cell});
     }
 };
 

@@ -51,6 +51,7 @@ static const struct {
     {"large", large_tests},
     {"runtime", runtime_tests},
     {"scopes", scope_tests},
+    {"rows", row_tests},
     {"custom", custom_tests},
 #if defined(TARGET_SHIM) || defined(TARGET_GPU)
     {"reducers", reducer_tests},

@@ -9,10 +9,15 @@ endforeach
 
 cpu_library = []
 gpu_library = []
+gpu_pair_args = get_option('gpu_pairs') == 'sample' ? ['-DSAMPLE_PAIRS'] : []
+if has_cuda and gpu_pair_args != []
+  gpu_library += static_library('gpu_sample', 'library.cu', cuda_args: gpu_pair_args,
+                                dependencies: [segops_dep, cuda_dep], build_by_default: false)
+endif
 foreach name, args : shares
   cpu_library += static_library('cpu_' + name, 'library.c', c_args: args, dependencies: segops_dep,
                                 build_by_default: false)
-  if has_cuda
+  if has_cuda and gpu_pair_args == []
     gpu_library += static_library('gpu_' + name, 'library.cu', cuda_args: args,
                                   dependencies: [segops_dep, cuda_dep], build_by_default: false)
   endif
@@ -24,7 +29,7 @@ foreach name : ['molecule_stats', 'pagerank']
   test(name, python, args: ['-B', script, 'Reading'], suite: 'examples', timeout: 120)
   test(name + ' on real data', python, args: ['-B', script, 'RealData'], suite: 'examples')
 endforeach
-foreach name : ['fire', 'thermostat', 'warp_layernorm']
+foreach name : ['fire', 'page_scores', 'thermostat', 'warp_layernorm']
   if name in examples
     test(name, examples[name], suite: 'examples')
   else
@@ -80,6 +85,7 @@ suite_sources = files(
   'test_maps.c',
   'test_reductions.c',
   'test_refusals.c',
+  'test_rows.c',
   'test_scopes.c',
 )
 suite_deps = [segops_dep, cmocka_dep, math_dep]
@@ -97,7 +103,7 @@ if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
       files('shim/library.cpp', 'shim/operations.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp',
             'shim/threads.cpp', 'test_runtime_shim.c'),
       include_directories: 'shim',
-      c_args: ['-DTARGET_SHIM'],
+      c_args: ['-DTARGET_SHIM', '-DSAMPLE_PAIRS'],
       cpp_args: sanitize + ['-Og', '-g1', '-fno-strict-aliasing'],
       link_args: sanitize,
       dependencies: suite_deps,
@@ -110,13 +116,13 @@ if has_cuda
                                   override_options: ['optimization=0', 'debug=true']) # -G
   targets += {
     'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
-                      'custom/operations.cu', c_args: ['-DTARGET_GPU'],
+                      'custom/operations.cu', c_args: gpu_pair_args + '-DTARGET_GPU',
                       link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep),
   }
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'custom']
+          'runtime', 'scopes', 'rows', 'custom']
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets

@@ -115,6 +115,8 @@ static void half_types_round_once(void **state) {
     trial t = with_values("sum_f16", &lengths, NUMBERS(1), 1);
     expect_results(&t, NUMBERS(3000));
     expect("mean_f16", SHAPE(2, 0, 2), NUMBERS(60000, 60000), NUMBERS(60000));
+    if (find_pair("l2_norm_f16") != NULL)
+        expect("l2_norm_f16", SHAPE(2, 0, 2), NUMBERS(300, 400), NUMBERS(500));
     expect("sum_f16", SHAPE(2, 0, 2), NUMBERS(60000, 60000), NUMBERS(INFINITY));
 }
 

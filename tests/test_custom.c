@@ -10,6 +10,8 @@ typedef struct observation {
     const spying_operation *op;
     const shape *lengths;
     layout how;
+    int64_t width;
+    bool gathers;    /* from the far end */
     int64_t *places; /* as scope_places gives them, less what the condition refuses */
     element_log *elements;
     segment_log *segments;
@@ -30,28 +32,40 @@ static void *read_and_free(buffer *from) {
 }
 
 static observation observe(const spying_operation *op, const shape *lengths, layout how,
-                           const scope *within, uint64_t *seed) {
+                           int64_t width, const scope *within, uint64_t *seed) {
+    const bool gathers = op->reduces && op->is_full && random_below(seed, 4) == 0;
+    int64_t *const rows = allocate((size_t)lengths->n * sizeof *rows);
+    for (int64_t i = 0; i < lengths->n; ++i)
+        rows[i] = lengths->n - 1 - i;
+    buffer index = index_buffer(rows, (size_t)lengths->n, false, 0);
+    free(rows);
     const size_t m = (size_t)lengths->m;
     scope condition = scope_random(by_mask, lengths->m, seed);
     described where = describe_shape(how, lengths, 0);
-    scoped narrowed = scope_apply(within, where.seg);
+    scoped narrowed =
+        scope_apply(within, gathers ? segops_gather_i32(where.seg, index.data) : where.seg);
     buffer offsets = input_buffer(lengths->offsets, (m + 1) * sizeof(int64_t), 0);
     buffer allowed = input_buffer(condition.mask, m, 0);
-    buffer elements = zeros((size_t)lengths->n * sizeof(element_log));
-    buffer segments = zeros(m * sizeof(segment_log));
-    const spy args = {offsets.data, elements.data, segments.data, narrowed.mask.data, allowed.data};
-    assert_ok(op->call(&context, narrowed.seg, args));
+    buffer elements = zeros((size_t)(lengths->n * width) * sizeof(element_log));
+    buffer segments = zeros(m * (size_t)width * sizeof(segment_log));
+    const spy args = {offsets.data,       width,       elements.data, segments.data,
+                      narrowed.mask.data, allowed.data};
+    assert_ok(
+        op->call(&context, width > 1 ? segops_rows(narrowed.seg, width) : narrowed.seg, args));
     assert_ok(segops_sync(&context));
 
     const observation seen = {op,
                               lengths,
                               how,
+                              width,
+                              gathers,
                               scope_places(within, lengths->m),
                               read_and_free(&elements),
                               read_and_free(&segments)};
     for (size_t s = 0; s < m && op->has_condition; ++s)
         seen.places[s] = condition.mask[s] != 0 ? seen.places[s] : -1;
     free_buffer(&allowed);
+    free_buffer(&index);
     free_buffer(&offsets);
     free_buffer(&where.index);
     scoped_free(&narrowed);
@@ -61,15 +75,17 @@ static observation observe(const spying_operation *op, const shape *lengths, lay
 
 static void check_elements(const observation *seen) {
     int64_t *const ids = ids_of_shape(seen->how, seen->lengths);
-    for (int64_t i = 0; i < seen->lengths->n; ++i) {
+    for (int64_t at = 0; at < seen->lengths->n * seen->width; ++at) {
+        const int64_t i = at / seen->width;
         const int64_t s = ids[i];
-        const element_log *const entry = &seen->elements[i];
+        const element_log *const entry = &seen->elements[at];
         if (entry->calls != (s >= 0 && s < seen->lengths->m && seen->places[s] >= 0))
             fail_msg("%s, layout %d: element %" PRId64 " was visited %" PRId64 " times",
                      seen->op->name, seen->how, i, entry->calls);
         if (entry->calls > 0 && seen->op->is_full) {
             const int64_t local = seen->how >= unsorted_32 ? -1 : i - seen->lengths->offsets[s];
-            const segops_element want = {s, local, i, i, 0};
+            const segops_element want = {s, local, i, seen->gathers ? seen->lengths->n - 1 - i : i,
+                                         at % seen->width};
             assert_memory_equal(&entry->told, &want, sizeof want);
         }
     }
@@ -78,18 +94,19 @@ static void check_elements(const observation *seen) {
 
 static void check_segments(const observation *seen) {
     const int64_t *const offsets = seen->lengths->offsets;
-    for (int64_t s = 0; s < seen->lengths->m; ++s) {
-        const segment_log *const entry = &seen->segments[s];
+    for (int64_t at = 0; at < seen->lengths->m * seen->width; ++at) {
+        const int64_t s = at / seen->width, column = at % seen->width;
+        const segment_log *const entry = &seen->segments[at];
         assert_int_equal(entry->calls, seen->op->reduces && seen->places[s] >= 0);
         if (entry->calls == 0)
             continue;
         uint64_t total = 0;
         for (int64_t i = offsets[s]; i < offsets[s + 1]; ++i)
-            total += term_of(i);
+            total += term_of(i * seen->width + column);
         assert_int_equal(entry->total, total);
         assert_int_equal(entry->fetched, offsets[s + 1] - offsets[s]);
         assert_int_equal(entry->told.segment, s);
-        assert_int_equal(entry->told.column, 0);
+        assert_int_equal(entry->told.column, column);
         assert_int_equal(entry->told.place, seen->places[s]);
         assert_int_equal(entry->told.empty, offsets[s] == offsets[s + 1]);
     }
@@ -104,16 +121,19 @@ static void hooks_run_once_and_only_in_scope(void **state) {
         const unsigned kind = round < 24 ? 0 : scope_kind(round) | (round % 7 == 0 ? by_cap : 0);
         const layout last = op->reduces || kind & by_list ? uniform : unsorted_64;
         const layout how = (layout)random_below(&seed, last + 1);
-        const int64_t n = round % 5 == 0    ? 700
-                          : is_slow         ? 20000
-                          : round % 16 == 1 ? 1200000
-                                            : 90000;
-        const int64_t length = 1 + random_below(&seed, INT64_C(1) << random_below(&seed, 14));
+        const int64_t width = round % 4 != 2 ? 1 : 2 + random_below(&seed, INT64_C(1) << round % 9);
+        const int64_t cells = round % 5 == 0    ? 700
+                              : is_slow         ? 20000
+                              : round % 16 == 1 ? 1200000
+                                                : 90000;
+        const int64_t n = cells / width + 16;
+        const int64_t length =
+            1 + random_below(&seed, INT64_C(1) << random_below(&seed, 14)) / width;
         shape lengths = how == uniform ? shape_uniform(length, n / length + 1)
                                        : shape_named(names[round % COUNT(names)], n, &seed);
         scope within = scope_random(kind, lengths.m, &seed);
         pretend_multiprocessors(round % 3 != 1);
-        const observation seen = observe(op, &lengths, how, &within, &seed);
+        const observation seen = observe(op, &lengths, how, width, &within, &seed);
         check_elements(&seen);
         check_segments(&seen);
         free(seen.places);

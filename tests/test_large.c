@@ -156,6 +156,11 @@ static void elements_past_2_to_the_32(void **state) {
     assert_ok(segops_sum_i32(&context, segops_uniform(n, 1), x, out.data));
     read_buffer(&out, got);
     assert_int_equal(got[0], 13);
+    if (target == target_gpu) { /* as rows of 3, which n is a multiple of */
+        assert_ok(segops_sum_i32(&context, segops_axis(1, n / 3, 3, 1), x, out.data));
+        read_buffer(&out, got);
+        assert_memory_equal(got, ((const int32_t[]){3, 5, 5}), sizeof got);
+    }
 
     int64_t at = 0;
     buffer position = output_buffer(NULL, sizeof at, 0);

@@ -97,6 +97,7 @@ int main(void) {
     segops_mat33f outer;
     EXPECT(segops_argmax(&ctx, seg, x, f, &big), f[0] == 5 && big == 1);
     EXPECT(segops_argmin(&ctx, seg, y, &d, index), d == 3 && index[0] == 0);
+    EXPECT(segops_l2_norm(&ctx, segops_gather(segops_uniform(1, 1), offsets), x, f), f[0] == 3);
     EXPECT(segops_prod(&ctx, seg, x, f), f[0] == 15);
     EXPECT(segops_weighted_sum(&ctx, seg, x, v, &net), net.z == 23);
     EXPECT(segops_weighted_mean(&ctx, seg, y, y, &d), d == 4.25);

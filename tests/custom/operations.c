@@ -10,19 +10,21 @@ SEGOPS_FN uint64_t note_index(const spy *a, int64_t i) {
 }
 
 SEGOPS_FN uint64_t note_element(const spy *a, segops_element element) {
-    a->elements[element.index].told = element;
-    return note_index(a, element.index);
+    const int64_t at = element.index * a->width + element.column;
+    const uint64_t term = note_index(a, at);
+    a->elements[at].told = element;
+    return term;
 }
 
 SEGOPS_FN void visit_element(const spy *a, segops_element element) { note_element(a, element); }
 
 SEGOPS_FN void note_slot(const spy *a, segops_slot slot, uint64_t total) {
-    segment_log *const entry = &a->segments[slot.segment];
+    segment_log *const entry = &a->segments[slot.segment * a->width + slot.column];
     entry->told = slot;
     entry->total = total;
     ++entry->calls;
     for (int64_t i = a->offsets[slot.segment]; i < a->offsets[slot.segment + 1]; ++i)
-        entry->fetched += a->elements[i].calls;
+        entry->fetched += a->elements[i * a->width + slot.column].calls;
     a->allowed[slot.segment] = 0;
     if (a->mask != NULL)
         a->mask[slot.segment] = 0;

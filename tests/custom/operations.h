@@ -23,6 +23,7 @@ typedef struct segment_log {
 
 typedef struct spy {
     const int64_t *offsets;
+    int64_t width; /* of both logs */
     element_log *elements;
     segment_log *segments;
     uint8_t *mask;    /* a store clears its entry, unless this is null */

@@ -1,11 +1,12 @@
-/* The pairs that run under the shim: every operation, every type and every size of state. */
+/* The pairs that the shim and CI compile as kernels: every operation, every type and every size of
+ * state. */
 /* clang-format off */
 #define SEGOPS_ONLY(X) \
     X(sum, f16) X(sum, f32) X(sum, f64) X(sum, i32) X(sum, vec3f) X(sum, vec3d) X(sum, mat33h) \
     X(sum, mat33d) X(component_sum, vec3h) X(dot, vec3f) X(inner_products, bf16) \
     X(max_norm, vec3f) X(max, f32) X(min, f32) X(min, i64) X(mean, f16) X(mean, f32) \
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
-    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
+    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32) X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
     X(weighted_mean, f32) X(weighted_mean, vec3h) X(outer_sum, vec3f) \
     X(broadcast, f16) X(broadcast, i32) X(broadcast, mat33f) X(mul, f32) X(mul, vec3h) \
     X(add, f32) X(add, vec3f) X(sub, bf16) X(add_scalar, vec3d) X(add_to_scalar, vec3f) X(matvec, vec3f) \

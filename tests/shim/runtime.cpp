@@ -4,6 +4,7 @@
 #include "shim.h"
 #include "threads.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -72,7 +73,7 @@ cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
                         const std::function<void()> &thread) {
     return attempt([&] {
         ++shim.launches;
-        shim.most_blocks = grid.x > shim.most_blocks ? grid.x : shim.most_blocks;
-        shim_run_grid(grid.x, block, shared_bytes, thread);
+        shim.most_blocks = std::max(shim.most_blocks, grid.x * grid.y);
+        shim_run_grid(grid, block, shared_bytes, thread);
     });
 }

@@ -189,14 +189,14 @@ unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits) {
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-void shim_run_grid(unsigned blocks, dim3 size, size_t shared_bytes,
-                   const std::function<void()> &thread) {
+void shim_run_grid(dim3 grid, dim3 size, size_t shared_bytes, const std::function<void()> &thread) {
     static std::minstd_rand random(1); /* NOLINT(bugprone-random-generator-seed): repeatable */
     if (kernel_body == nullptr)
         for (unsigned i = 0; i < max_threads; ++i)
             prepare(fibers[i].context, stacks[i]);
     kernel_body = &thread;
 
+    const unsigned blocks = grid.x * grid.y;
     threads = size.x * size.y * size.z;
     auto &shared = segops_impl::shared_memory;
     if (blocks == 0 || threads == 0 || threads > max_threads || shared_bytes > sizeof shared)
@@ -204,12 +204,12 @@ void shim_run_grid(unsigned blocks, dim3 size, size_t shared_bytes,
     ASAN_POISON_MEMORY_REGION(shared, sizeof shared);
     ASAN_UNPOISON_MEMORY_REGION(shared, shared_bytes);
 
-    gridDim.x = blocks;
+    gridDim = grid;
     blockDim = size;
     for (unsigned i = 0; i < threads; ++i)
         fibers[i].index = dim3(i % size.x, i / size.x % size.y, i / size.x / size.y);
     for (const unsigned block : shuffled(blocks, random)) {
-        blockIdx.x = block;
+        blockIdx = dim3(block % grid.x, block / grid.x);
         memset(shared, 0x7d, shared_bytes);
         std::vector<unsigned> warps = shuffled((threads + 31) / 32, random);
         while (!warps.empty()) {

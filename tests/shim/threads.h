@@ -7,7 +7,6 @@
 #include <functional>
 
 /* Runs `thread` once for each thread of a grid. Aborts if lanes disagree on a warp-wide step. */
-void shim_run_grid(unsigned blocks, dim3 size, size_t shared_bytes,
-                   const std::function<void()> &thread);
+void shim_run_grid(dim3 grid, dim3 size, size_t shared_bytes, const std::function<void()> &thread);
 
 #endif

@@ -1,6 +1,6 @@
 #include "pairs.h"
 
-#ifdef TARGET_SHIM
+#ifdef SAMPLE_PAIRS
 #include "../shim/pairs.h"
 #define BUILT_PAIRS SEGOPS_ONLY
 #else

@@ -89,6 +89,12 @@ REFERENCE(rms_norm) {
     return (expectation){{root}, {root}};
 }
 
+REFERENCE(l2_norm) {
+    expectation squares = {{0}, {0}};
+    add_products(&squares, 0, pair, arrays, 0, 0, begin, end);
+    return (expectation){{sqrtl(squares.value[0])}, {sqrtl(squares.value[0])}};
+}
+
 static number lowest(scalar_kind kind) {
     return !is_integer(kind) ? -INFINITY : kind == kind_i32 ? -0x1p31L : -0x1p63L;
 }
@@ -224,6 +230,7 @@ reduction_reference *find_reduction_reference(const char *op) {
     MATCH(argmax, argmax);
     MATCH(argmin, argmin);
     MATCH(prod, prod);
+    MATCH(l2_norm, l2_norm);
     MATCH(weighted_sum, weighted_sum);
     MATCH(weighted_mean, weighted_mean);
     MATCH(outer_sum, outer_sum);

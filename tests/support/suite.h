@@ -66,6 +66,7 @@ int half_tests(void);
 int large_tests(void);
 int runtime_tests(void);
 int scope_tests(void);
+int row_tests(void);
 int custom_tests(void);
 int reducer_tests(void);
 int debug_reducer_tests(void);

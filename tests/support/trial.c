@@ -172,6 +172,10 @@ void trial_check(trial *t, layout how) {
     assert_ok(trial_call(t, where.seg));
     assert_ok(segops_sync(&context));
     free_buffer(&where.index);
+    trial_compare(t, how);
+}
+
+void trial_compare(const trial *t, layout how) {
     int64_t *const places = scope_places(t->within, t->lengths->m);
     (is_reduction(t->pair) ? compare_reduction : compare_map)(t, how, places);
     free(places);

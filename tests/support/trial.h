@@ -51,6 +51,8 @@ void trial_end(trial *old);
 segops_status trial_call(trial *t, segops_segments seg);
 /* Calls it on the trial's own shape, and compares every output with the reference. */
 void trial_check(trial *t, layout how);
+/* The comparison alone. */
+void trial_compare(const trial *t, layout how);
 /* Checks every layout that can describe the shape, and that the pair takes. */
 void trial_check_layouts(trial *t);
 /* Checks that the bits are the same with every pointer shifted, alike and then unalike. */

@@ -1,0 +1,207 @@
+"""Times axes, rows and gathers beside PyTorch. docs/performance.md has the method."""
+
+import argparse
+import csv
+import ctypes
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+from torch import Tensor
+
+AXIS_SHAPES = [
+    (65536, 16, 128),
+    (1 << 20, 8, 16),
+    (1 << 22, 32, 1),
+    (1 << 22, 4, 8),
+    (64, 4096, 512),
+    (4, 1 << 22, 8),
+    (1 << 20, 43, 3),
+]
+# In the order of segops_op.
+AXIS_OPS = {
+    "sum": torch.sum,
+    "mean": torch.mean,
+    "max": torch.amax,
+    "min": torch.amin,
+    "l2_norm": torch.linalg.vector_norm,
+}
+TYPES = {"bf16": (1, torch.bfloat16), "f32": (2, torch.float32)}
+LENGTHS = ["L10", "L1000", "zipf", "giant"]
+SCALARS = 1 << 27
+
+Call = Callable[[], object]
+Bridge = Callable[..., None]
+# grid, pair, layout, shape, n, m; the bytes of its floor; and microseconds by method
+Cell = tuple[tuple[str, str, str, str, int, int], int, dict[str, float]]
+
+
+def open_bridge(path: str) -> Bridge:
+    library = ctypes.CDLL(path)
+    library.segops_status_string.restype = ctypes.c_char_p
+
+    def call(name: str, *arguments: Tensor | int) -> None:
+        words = [ctypes.c_int64(a if isinstance(a, int) else a.data_ptr()) for a in arguments]
+        status = getattr(library, "bridge_" + name)(*words)
+        if status != 0:
+            raise SystemExit(f"{name}: {library.segops_status_string(status).decode()}")
+
+    return call
+
+
+def median_time(call: Call, repeats: int = 1) -> float:
+    """Over replays of a graph, which are queued behind an untimed one."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    graph.capture_begin()
+    for _ in range(repeats):
+        call()
+    graph.capture_end()
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(6)]
+    for event in events:
+        graph.replay()
+        event.record()
+    torch.cuda.synchronize()
+    times: list[float] = [a.elapsed_time(b) for a, b in zip(events, events[1:])]
+    return statistics.median(times) * 1000 / repeats
+
+
+def checked_time(name: str, call: Call, out: Tensor, want: Tensor) -> float:
+    out.fill_(float("nan"))
+    call()
+    tolerance = 1e-2 if out.dtype == torch.bfloat16 else 1e-4
+    if not torch.allclose(out, want, rtol=tolerance, atol=1e-6):
+        raise SystemExit(f"segops and PyTorch differ on {name}")
+    return median_time(call, 4)
+
+
+def whole_numbers(*size: int) -> Tensor:
+    return torch.randint(-4, 5, size, dtype=torch.float32)
+
+
+def offsets_of(name: str, n: int) -> Tensor:
+    if name == "zipf":
+        lengths = (1 - torch.rand(n, dtype=torch.float64)).pow(-1 / 1.1).clamp(max=n).long()
+    else:
+        lengths = torch.randint(1, 2000 if name == "L1000" else 20, (n,))
+    if name == "giant":
+        lengths[n // 40] = n // 2
+    ends = lengths.cumsum(0)
+    return torch.cat([ends.new_zeros(1), ends[ends < n], ends.new_full((1,), n)]).int()
+
+
+def axis_cells(bridge: Bridge) -> Iterator[Cell]:
+    for size in AXIS_SHAPES:
+        for type_name, (type_code, dtype) in TYPES.items():
+            x = whole_numbers(*size).to(dtype)
+            for dim in (1, 2):
+                for op_code, (op, function) in enumerate(AXIS_OPS.items()):
+                    theirs = partial(function, x, dim=dim)
+                    want = theirs()
+                    out = torch.empty_like(want)
+                    ours = partial(bridge, "axis", op_code, type_code, *size, dim, x, out)
+                    pair, shape = f"{op}_{type_name}", "x".join(map(str, size))
+                    times = {
+                        "segops": checked_time(shape, ours, out, want),
+                        "PyTorch": median_time(theirs, 4),
+                    }
+                    yield (
+                        ("axis", pair, f"dim {dim}", shape, x.numel(), out.numel()),
+                        x.nbytes + out.nbytes,
+                        times,
+                    )
+
+
+def index_add(out: Tensor, ids: Tensor, x: Tensor) -> None:
+    out.zero_().index_add_(0, ids, x)
+
+
+def row_cells(bridge: Bridge) -> Iterator[Cell]:
+    for width in (3, 16, 100, 128):
+        n = SCALARS // width
+        x = whole_numbers(n, width)
+        for name in LENGTHS:
+            offsets = offsets_of(name, n)
+            m = len(offsets) - 1
+            ids = torch.repeat_interleave(offsets.diff()).int()
+            want, out = torch.empty(m, width), torch.empty(m, width)
+            index_add(want, ids, x)
+            by_offsets = partial(torch.segment_reduce, x, "sum", offsets=offsets, unsafe=True)
+            for layout, index, method, theirs in [
+                ("ids", ids, "index_add_", partial(index_add, out, ids, x)),
+                ("offsets", offsets, "segment_reduce", by_offsets),
+            ]:
+                ours = partial(bridge, "rows", int(layout == "ids"), index, n, m, width, x, out)
+                times = {"segops": checked_time(name, ours, out, want), method: median_time(theirs)}
+                yield (
+                    ("rows", f"width {width}", layout, name, n, m),
+                    x.nbytes + out.nbytes + index.nbytes,
+                    times,
+                )
+
+
+def gather_cells(bridge: Bridge) -> Iterator[Cell]:
+    width, n = 128, 1 << 22
+    x, w = whole_numbers(n, width), whole_numbers(n)
+    columns = torch.randint(0, 1 << 20, (n,), dtype=torch.int32)
+    for name in LENGTHS:
+        offsets = offsets_of(name, n)
+        m = len(offsets) - 1
+        matrix = torch.sparse_csr_tensor(offsets, columns, w, (m, n), check_invariants=False)
+        want, out = torch.zeros(m, width), torch.empty(m, width)
+        theirs = partial(torch.addmm, want, matrix, x, beta=0, out=want)
+        theirs()
+        ours = partial(bridge, "spmm", offsets, n, m, width, columns, w, x, out)
+        times = {"segops": checked_time(name, ours, out, want), "cuSPARSE": median_time(theirs)}
+        yield (
+            ("gather", f"width {width}", "offsets", name, n, m),
+            x.nbytes + out.nbytes + 8 * n + offsets.nbytes,
+            times,
+        )
+
+
+def main() -> None:
+    studies = {"axis": axis_cells, "rows": row_cells, "gather": gather_cells}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", help="torch_bridge.cu, built as a shared library")
+    parser.add_argument("--only", choices=studies, action="append", help="the default is all")
+    parser.add_argument("--csv", default="versus_torch.csv", help="where to write the results")
+    options = parser.parse_args()
+    if not torch.cuda.is_available():
+        raise SystemExit("this benchmark needs a GPU")
+    bridge = open_bridge(options.library)
+    torch.manual_seed(1)
+    stream = torch.cuda.Stream()
+    with (
+        open(options.csv, "w", newline="") as file,
+        torch.cuda.stream(stream),
+        torch.device("cuda"),
+    ):
+        bridge("init", stream.cuda_stream)
+        words = torch.zeros(1 << 28)
+        launch_us = median_time(partial(bridge, "read", words, 0), 100)
+        bytes_per_us = words.nbytes / (
+            median_time(partial(bridge, "read", words, words.nbytes), 4) - launch_us
+        )
+        machine = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+        print(f"{machine}: read {bytes_per_us / 1000:.0f} GB/s")
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["grid", "pair", "layout", "shape", "n", "m", "method", "us", "floor_us"])
+        for study in options.only or studies:
+            for key, moved, times in studies[study](bridge):
+                floor_us = moved / bytes_per_us + launch_us
+                table.writerows(
+                    [*key, method, f"{us:.2f}", f"{floor_us:.2f}"] for method, us in times.items()
+                )
+                print(
+                    *key[:4],
+                    f"{floor_us / times['segops']:.0%} of floor",
+                    *(f"{method} {us:.0f} us" for method, us in times.items()),
+                    sep=", ",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

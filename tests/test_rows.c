@@ -1,0 +1,285 @@
+/* Rows, gathers and axes. Each column of a wide call must be what a call on that column gives. */
+#include "support/trial.h"
+
+#include <stdlib.h>
+
+typedef struct wide_call {
+    int64_t width;
+    bool gathers;
+    layout how;
+    unsigned kind; /* of its scope */
+} wide_call;
+
+/* Entry i of `to` is column `column` of row rows[i], or of row i. */
+static void take_column(void *to, const void *from, size_t bytes, int64_t count, int64_t width,
+                        int64_t column, const int64_t *rows) {
+    for (int64_t i = 0; i < count; ++i)
+        memcpy((char *)to + (size_t)i * bytes,
+               (const char *)from + (size_t)((rows != NULL ? rows[i] : i) * width + column) * bytes,
+               bytes);
+}
+
+static void compare_columns(const trial *wide, const shape *lengths, wide_call call,
+                            const int64_t *rows) {
+    uint64_t seed = 0;
+    trial narrow = trial_begin(wide->pair, lengths, &seed);
+    narrow.within = wide->within;
+    narrow.has_fill = wide->has_fill;
+    narrow.fill = wide->fill;
+    for (int64_t column = 0; column < call.width; ++column) {
+        for (int a = 0; a < wide->count; ++a) {
+            const array_info *const array = &wide->pair->arrays[a];
+            const bool single =
+                strcmp(array->name, "w") == 0 || wide->pair->engine_kind == engine_tally;
+            const size_t bytes = element_bytes(array->type);
+            const int64_t count = array_length(array, lengths->n, lengths->m);
+            take_column(narrow.before[a], wide->before[a], bytes, count, single ? 1 : call.width,
+                        single ? 0 : column, strcmp(array->name, "x") == 0 ? rows : NULL);
+            if (wide->after[a] != NULL)
+                take_column(narrow.after[a], wide->after[a], bytes, count, single ? 1 : call.width,
+                            single ? 0 : column, NULL);
+        }
+        trial_compare(&narrow, call.how);
+    }
+    trial_end(&narrow);
+}
+
+/* Makes the call twice, the second time at another alignment. */
+static void check_wide(const pair_info *pair, shape lengths, wide_call call, uint64_t *seed) {
+    const shape flat = {lengths.n * call.width, lengths.m * call.width, NULL, 0};
+    scope within = scope_random(call.kind, lengths.m, seed);
+    trial wide = trial_begin(pair, &flat, seed);
+    wide.within = &within;
+    wide.has_fill = is_reduction(pair) && random_below(seed, 3) == 0;
+    wide.fill = -3;
+    int64_t *const rows = allocate((size_t)lengths.n * sizeof *rows);
+    for (int64_t i = 0; i < lengths.n; ++i)
+        rows[i] = random_below(seed, lengths.n);
+    buffer index = index_buffer(rows, (size_t)lengths.n, within.wide, 0);
+    described where = describe_shape(call.how, &lengths, 0);
+    segops_segments seg = pair->type->parts == 1 ? segops_rows(where.seg, call.width) : where.seg;
+    if (call.gathers)
+        seg = within.wide ? segops_gather(seg, (int64_t *)index.data)
+                          : segops_gather(seg, (int32_t *)index.data);
+
+    assert_ok(trial_call(&wide, seg));
+    assert_ok(segops_sync(&context));
+    compare_columns(&wide, &lengths, call, call.gathers ? rows : NULL);
+    const uint64_t digest = trial_digest(&wide);
+    wide.shifts[0] = wide.shifts[wide.count - 1] = 1;
+    assert_ok(trial_call(&wide, seg));
+    assert_int_equal(trial_digest(&wide), digest);
+
+    free_buffer(&where.index);
+    free_buffer(&index);
+    free(rows);
+    trial_end(&wide);
+    scope_free(&within);
+    shape_free(&lengths);
+}
+
+static bool takes_cells(const pair_info *pair) {
+    return is_reduction(pair) || (is_map(pair) && pair->type->parts == 1);
+}
+
+static void every_width_with_every_scope(void **state) {
+    static const int64_t widths[] = {1, 2, 3, 5, 16, 21, 64, 100, 128, 129, 300, 1031};
+    static const char *const names[] = {"L1",   "L10",   "L300",   "one",
+                                        "zipf", "giant", "sparse", "mixed"};
+    const pair_info *const pair = *state;
+    const bool any_order = is_map(pair) || pair->engine_kind == engine_tally;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    for (int round = 0; round < (pair->type->parts > 1 ? 4 : COUNT(widths)); ++round) {
+        wide_call call = {pair->type->parts > 1 ? 1 : widths[round], false, ids_32, 0};
+        call.gathers = is_reduction(pair) && (call.width == 1 || random_below(&seed, 3) == 0);
+        call.kind = random_below(&seed, 2) == 0 ? 0
+                                                : scope_kind(random_below(&seed, scope_kinds)) |
+                                                      (round % 4 == 0 ? by_cap : 0);
+        call.how = (layout)random_below(
+            &seed, (any_order && !(call.kind & by_list) ? unsorted_64 : uniform) + 1);
+        const int64_t n = 12000 / call.width + 70,
+                      length = 1 + random_below(&seed, n >> random_below(&seed, 6));
+        const char *const name = names[random_below(&seed, COUNT(names) - (call.width > 64))];
+        pretend_multiprocessors(round % 3 != 0);
+        check_wide(pair,
+                   call.how == uniform ? shape_uniform(length, n / length)
+                                       : shape_named(name, n, &seed),
+                   call, &seed);
+    }
+    pretend_multiprocessors(0);
+}
+
+static void large_and_wide(void **state) {
+    (void)state;
+    static const struct {
+        const char *pair, *lengths;
+        int64_t n;
+        wide_call call;
+    } calls[] = {
+        {"sum_i32", "giant", 150000, {3, false, ids_32, 0}},
+        {"mean_f32", "L1000", 9000, {100, false, offsets_32, by_mask}},
+        {"weighted_sum_f32", "zipf", 6000, {128, true, offsets_64, 0}},
+        {"argmax_f32", "one", 20000, {16, true, ids_64, 0}},
+        {"sum_f32", "L3", 20, {30011, false, offsets_32, 0}},
+        {"max_f32", "one", 70, {9001, false, ids_32, 0}},
+        {"mul_f32", "giant", 3000, {70, false, offsets_32, by_list}},
+    };
+    uint64_t seed = 1;
+    for (int i = 0; i < COUNT(calls); ++i)
+        check_wide(find_pair(calls[i].pair), shape_named(calls[i].lengths, calls[i].n, &seed),
+                   calls[i].call, &seed);
+}
+
+static void broken_segments_stay_in_bounds(void **state) {
+    (void)state;
+    enum { n = 3000, m = 200, width = 5 };
+    const shape flat = {(int64_t)n * width, (int64_t)m * width, NULL, 0};
+    uint64_t seed = 2;
+    for (int round = 0; round < 64; ++round) {
+        const layout how = (layout)(round % 4);
+        const int64_t count = has_ids(how) ? n : m + 1, limit = has_ids(how) ? m : n;
+        const int64_t wild[] = {INT64_MIN, INT64_MAX, -1, 0, limit, limit / 2};
+        int64_t index[n];
+        for (int64_t i = 0; i < count; ++i)
+            index[i] = random_below(&seed, 1 << round / 8) == 0
+                           ? wild[random_below(&seed, COUNT(wild))]
+                           : i * limit / count;
+        scope within = scope_random(scope_kind(random_below(&seed, scope_kinds)), m, &seed);
+        trial t = trial_begin(find_pair(round % 8 < 4 ? "sum_f32" : "mul_f32"), &flat, &seed);
+        described where = describe_index(how, index, n, m, 0);
+        t.within = &within;
+        assert_ok(trial_call(&t, segops_rows(where.seg, width)));
+        (void)segops_sync(&context);
+        free_buffer(&where.index);
+        trial_end(&t);
+        scope_free(&within);
+    }
+    check_wide(find_pair("sum_f32"), shape_uniform(n, 2), (wide_call){width, false, ids_32, 0},
+               &seed);
+}
+
+/* argmax, and a sum chosen at run time, against plain loops. */
+static void check_axis(int64_t n, int64_t d0, int64_t d1, int dim, int32_t live, uint64_t *seed) {
+    const int64_t want_shape[] = {n, dim == 1 ? 1 : d0, dim == 1 ? d1 : 1};
+    const int64_t each = want_shape[1] * want_shape[2], length = dim == 1 ? d0 : d1;
+    const shape flat = {n * d0 * d1, n * each, NULL, 0};
+    trial t = trial_begin(find_pair("argmax_i32"), &flat, seed);
+    const int32_t *const x = t.before[0];
+    buffer count = input_buffer(&live, sizeof live, 0);
+    const segops_segments seg = segops_live_i32(segops_axis(n, d0, d1, dim), count.data);
+    int64_t got_shape[3];
+    assert_ok(segops_output_shape(seg, got_shape));
+    assert_memory_equal(got_shape, want_shape, sizeof want_shape);
+    assert_ok(trial_call(&t, seg));
+
+    buffer in = input_buffer(x, t.bytes[0], 0), out = output_buffer(NULL, t.bytes[1], 0);
+    uint32_t *const sums = allocate(out.bytes);
+    assert_ok(segops_reduce(&context, seg, SEGOPS_OP_SUM, SEGOPS_TYPE_I32, in.data, out.data));
+    read_buffer(&out, sums);
+    for (int64_t at = 0; at < flat.m; ++at) {
+        const int64_t first = dim == 1 ? at / d1 * d0 * d1 + at % d1 : at * d1,
+                      step = dim == 1 ? d1 : 1;
+        int64_t best = -1;
+        uint32_t sum = 0;
+        for (int64_t k = 0; k < length; ++k) {
+            best = best < 0 || x[first + k * step] > x[first + best * step] ? k : best;
+            sum += (uint32_t)x[first + k * step];
+        }
+        assert_int_equal(sums[at], at / each < live ? sum : dirt * 0x01010101U);
+        assert_int_equal(((uint64_t *)t.after[2])[at],
+                         at / each < live ? (uint64_t)best : dirt * 0x0101010101010101U);
+    }
+    free(sums);
+    free_buffer(&in);
+    free_buffer(&out);
+    free_buffer(&count);
+    trial_end(&t);
+}
+
+static void both_dims_of_an_axis(void **state) {
+    (void)state;
+    static const int64_t sizes[][3] = {{9, 16, 128},  {300, 8, 16}, {200, 32, 1}, {500, 1, 8},
+                                       {2, 300, 130}, {2, 3000, 8}, {70, 43, 3},  {0, 4, 4},
+                                       {3, 0, 4},     {3, 4, 0}};
+    uint64_t seed = 3;
+    for (int i = 0; i < 4 * COUNT(sizes); ++i) {
+        const int64_t *const size = sizes[i / 4];
+        check_axis(size[0], size[1], size[2], 1 + i % 2,
+                   i % 4 < 2 ? INT32_MAX : (int32_t)(size[0] / 2), &seed);
+    }
+}
+
+static void each_name_reaches_its_operation(void **state) {
+    (void)state;
+    const segops_op ops[] = {SEGOPS_OP_SUM, SEGOPS_OP_MEAN,    SEGOPS_OP_MAX,
+                             SEGOPS_OP_MIN, SEGOPS_OP_L2_NORM, SEGOPS_OP_PROD};
+    const float want[] = {7, 3.5F, 4, 3, 5, 12};
+    const segops_segments seg = segops_axis(1, 2, 1, 1);
+    buffer in = input_buffer((const float[]){3, 4}, 2 * sizeof(float), 0);
+    buffer out = output_buffer(NULL, sizeof(float), 0);
+    for (int i = 0; i < COUNT(ops); ++i) {
+        float got = 0;
+        assert_ok(segops_reduce(&context, seg, ops[i], SEGOPS_TYPE_F32, in.data, out.data));
+        read_buffer(&out, &got);
+        assert_true(got == want[i]);
+    }
+    const segops_segments none = segops_uniform(0, 0);
+    assert_status(segops_reduce(&context, none, SEGOPS_OP_MEAN, SEGOPS_TYPE_I32, NULL, NULL),
+                  SEGOPS_ERROR_UNSUPPORTED);
+    assert_status(segops_reduce(&context, none, (segops_op)7, SEGOPS_TYPE_F32, NULL, NULL),
+                  SEGOPS_ERROR_UNSUPPORTED);
+    assert_status(segops_reduce(&context, none, SEGOPS_OP_SUM, (segops_type)15, NULL, NULL),
+                  SEGOPS_ERROR_UNSUPPORTED);
+    assert_status(segops_reduce(&context, none, SEGOPS_OP_PROD, SEGOPS_TYPE_F64, NULL, NULL),
+                  find_pair("prod_f64") != NULL ? SEGOPS_OK : SEGOPS_ERROR_NOT_BUILT);
+    free_buffer(&in);
+    free_buffer(&out);
+}
+
+static void refusals(void **state) {
+    const pair_info *const pair = *state;
+    uint64_t seed = 4;
+    shape lengths = shape_uniform(2, 2);
+    trial t = trial_begin(pair, &lengths, &seed);
+    const int32_t index[4] = {0};
+    const segops_segments good = segops_uniform(2, 2), axis = segops_axis(2, 2, 1, 1);
+    const bool wide = takes_cells(pair) && pair->type->parts == 1;
+    const struct {
+        segops_segments seg;
+        segops_status status;
+        bool applies;
+    } cases[] = {
+        {segops_rows(good, 0), SEGOPS_ERROR_MODIFIER, true},
+        {segops_rows(segops_rows(good, 1), 1), SEGOPS_ERROR_MODIFIER, true},
+        {segops_rows(good, SEGOPS_MAX_SIZE), SEGOPS_ERROR_SIZE, true},
+        {segops_gather(segops_gather(good, index), index), SEGOPS_ERROR_MODIFIER, true},
+        {segops_gather_i32(good, NULL), SEGOPS_ERROR_NULL_POINTER, true},
+        {segops_axis(2, 2, 1, 0), SEGOPS_ERROR_UNSUPPORTED, true},
+        {segops_axis(2, 2, 1, 3), SEGOPS_ERROR_UNSUPPORTED, true},
+        {segops_axis(2, -2, 1, 1), SEGOPS_ERROR_SIZE, true},
+        {segops_axis(1 << 20, 1 << 10, 1 << 10, 2), SEGOPS_ERROR_SIZE, true},
+        {segops_range(axis, 0, 1), SEGOPS_ERROR_UNSUPPORTED, true},
+        {segops_rows(axis, 1), SEGOPS_ERROR_UNSUPPORTED, true},
+        {segops_gather(axis, index), SEGOPS_ERROR_UNSUPPORTED, true},
+        {segops_rows(good, 1), SEGOPS_ERROR_UNSUPPORTED, !wide},
+        {axis, SEGOPS_ERROR_UNSUPPORTED, !wide || !is_reduction(pair)},
+        {segops_gather(good, index), SEGOPS_ERROR_UNSUPPORTED, !is_reduction(pair)},
+    };
+    for (int i = 0; i < COUNT(cases); ++i) {
+        if (cases[i].applies) {
+            assert_status(trial_call(&t, cases[i].seg), cases[i].status);
+            assert_true(trial_wrote_nothing(&t));
+        }
+    }
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+int row_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(large_and_wide), cmocka_unit_test(broken_segments_stay_in_bounds),
+        cmocka_unit_test(both_dims_of_an_axis), cmocka_unit_test(each_name_reaches_its_operation)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(every_width_with_every_scope, takes_cells) +
+           RUN_FOR_PAIRS(refusals, takes_segments);
+}
