@@ -46,6 +46,8 @@ typedef segops_u8 segops_impl_part_of_u8;
 static inline segops_status segops_impl_fits_reduction(const segops_impl_layout *seg,
                                                        bool needs_order, int parts,
                                                        bool holds_fill) {
+    if (!needs_order && seg->axis && seg->width != 1) /* count has no columns to fill */
+        return SEGOPS_ERROR_UNSUPPORTED;
     if (parts > 1 && (seg->axis || segops_impl_has(seg, segops_impl_rowed)))
         return SEGOPS_ERROR_UNSUPPORTED;
     if (needs_order && seg->layout == segops_impl_unsorted_ids)

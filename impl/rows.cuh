@@ -33,6 +33,8 @@ struct lane_states {
     }
 };
 
+constexpr uint32_t settled_tiles = 12;
+
 struct row_plan {
     span_plan spans;
     uint32_t lanes, workers; /* of a worker, and in a warp */
@@ -150,7 +152,11 @@ SEGOPS_IMPL_DEVICE void reduce_short_rows(const strip_lane<Op> &me, const span &
     }
     __syncwarp();
 
+    /* The open segment's total is `settled` and `carry` joined. Moving one into the other every few
+     * tiles keeps both serial chains short. */
     states carry = states::identity();
+    states settled = states::identity();
+    uint32_t open_tiles = 0;
     SEGOPS_IMPL_ROLLED
     for (uint32_t tile = 0; tile < total; tile += me.workers * rows) {
         const uint32_t position = me.worker < me.workers ? tile + me.worker * rows : total;
@@ -178,6 +184,15 @@ SEGOPS_IMPL_DEVICE void reduce_short_rows(const strip_lane<Op> &me, const span &
         states values[rows];
         me.fetch(cells, present, values);
         __syncwarp(); /* a store comes after its segment's fetches in other lanes */
+
+        if (ballot(closes != 0) != 0) {
+            carry = open_tiles >= settled_tiles ? states::join(settled, carry) : carry;
+            settled = states::identity();
+            open_tiles = 0;
+        } else if (++open_tiles % settled_tiles == 0) {
+            settled = states::join(settled, carry);
+            carry = states::identity();
+        }
 
         /* What is open at a run's start comes from the workers below it, or from the last tile. */
         states open = carry;

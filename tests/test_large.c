@@ -95,6 +95,34 @@ static void a_cap_on_blocks_costs_no_precision(void **state) {
     assert_ok(segops_free(&context, x));
 }
 
+/* So many rows that a warp keeps segments of 700 for itself. Each is a 1, then half its last place
+ * again and again. */
+static void rows_keep_their_precision(void **state) {
+    (void)state;
+    if (target != target_gpu || is_slow)
+        skip();
+    enum { length = 700, m = 1498, width = 1024 };
+    static float table[2][width], got[m][width];
+    static int32_t rows[m][length];
+    for (int column = 0; column < width; ++column) {
+        table[0][column] = 0x1p-24F;
+        table[1][column] = 1;
+    }
+    for (int s = 0; s < m; ++s)
+        rows[s][0] = 1;
+    buffer x = input_buffer(table, sizeof table, 0), index = input_buffer(rows, sizeof rows, 0);
+    buffer out = output_buffer(NULL, sizeof got, 0);
+    const segops_segments seg =
+        segops_gather_i32(segops_rows(segops_uniform(length, m), width), index.data);
+    assert_ok(segops_sum_f32(&context, seg, x.data, out.data));
+    read_buffer(&out, got);
+    for (int s = 0; s < m; ++s)
+        assert_true(fabs(got[s][s % width] - (1 + (length - 1) * 0x1p-24)) <= 1e-5);
+    free_buffer(&x);
+    free_buffer(&index);
+    free_buffer(&out);
+}
+
 /* Zeros that the CPU back end can read without their taking up memory. */
 static void *huge_zeros(int64_t words) {
     const int32_t zero = 0;
@@ -254,6 +282,7 @@ int large_tests(void) {
         cmocka_unit_test(grids_of_many_blocks),
         cmocka_unit_test(a_long_sum_keeps_its_precision),
         cmocka_unit_test(a_cap_on_blocks_costs_no_precision),
+        cmocka_unit_test(rows_keep_their_precision),
         cmocka_unit_test(components_past_2_to_the_31),
         cmocka_unit_test(elements_past_2_to_the_32),
         cmocka_unit_test(a_map_past_2_to_the_32),

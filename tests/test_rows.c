@@ -262,6 +262,7 @@ static void refusals(void **state) {
         {segops_rows(axis, 1), SEGOPS_ERROR_UNSUPPORTED, true},
         {segops_gather(axis, index), SEGOPS_ERROR_UNSUPPORTED, true},
         {segops_rows(good, 1), SEGOPS_ERROR_UNSUPPORTED, !wide},
+        {segops_axis(1, 2, 2, 1), SEGOPS_ERROR_UNSUPPORTED, pair->engine_kind == engine_tally},
         {axis, SEGOPS_ERROR_UNSUPPORTED, !wide || !is_reduction(pair)},
         {segops_gather(good, index), SEGOPS_ERROR_UNSUPPORTED, !is_reduction(pair)},
     };
