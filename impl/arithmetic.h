@@ -43,6 +43,16 @@
                value == (double)(segops_##compute)value;                                           \
     }
 
+/* Its last bit may be wrong. */
+SEGOPS_IMPL_FN float segops_impl_rough_root(float a) {
+#ifdef __CUDA_ARCH__
+    asm("sqrt.approx.f32 %0, %0;" : "+f"(a));
+    return a;
+#else
+    return sqrtf(a);
+#endif
+}
+
 SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf)
 SEGOPS_IMPL_FLOATING(f64, sqrt, fma)
 SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN)

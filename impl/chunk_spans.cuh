@@ -31,8 +31,8 @@ SEGOPS_IMPL_DEVICE void load_ahead(const segops_impl_layout &seg, chunk_cursor &
 }
 
 SEGOPS_IMPL_DEVICE chunk_cursor open_chunk(const segops_impl_layout &seg, grid_plan plan,
-                                           workspace *work) {
-    const chunk mine = find_chunk(seg, segops_impl_has_ids(&seg), plan, work);
+                                           uint32_t number, workspace *work) {
+    const chunk mine = find_chunk(seg, segops_impl_has_ids(&seg), plan, number, work);
     const bool leaves_open = mine.elements > 0 && mine.first_segment + mine.segments <
                                                       seg.first + segops_impl_places(&seg);
     const uint32_t reach = 48 * least(mine.elements / (mine.segments + 1) + 1, 1U << 24);

@@ -31,7 +31,7 @@ template <class Index>
 __global__ void ids_to_offsets_kernel(segops_impl_layout seg, Index *offsets, grid_plan plan,
                                       workspace *work) {
     constexpr uint32_t rows = convert_rows;
-    const chunk mine = find_chunk(seg, true, plan, work);
+    const chunk mine = find_chunk(seg, true, plan, own_chunk(), work);
     const index_view ids = view_from(seg, mine.first_element);
     const auto first_id = static_cast<uint32_t>(mine.first_segment);
     Index *const ends = offsets + mine.first_segment + 1;

@@ -4,32 +4,25 @@
 
 /* One column of one element. Built-in hooks take it as it is. */
 typedef struct segops_impl_cell {
-    int64_t segment, local, index, row, column, width;
+    int64_t segment, local, index, row, column;
+    /* Where it lies in x, in any other array with a row for each element, and in one with a row for
+     * each segment. */
+    int64_t in_x, in_elements, in_segments;
 } segops_impl_cell;
 
 /* Element i, whose segment starts at `begin`, with no rows and no gather. */
 SEGOPS_IMPL_FN segops_impl_cell segops_impl_element(int64_t s, int64_t begin, int64_t i) {
-    const segops_impl_cell cell = {s, i - begin, i, i, 0, 1};
+    const segops_impl_cell cell = {s, i - begin, i, i, 0, i, i, s};
     return cell;
 }
 
 SEGOPS_IMPL_FN segops_impl_cell segops_impl_in_column(segops_impl_cell cell, int64_t column,
                                                       int64_t width) {
     cell.column = column;
-    cell.width = width;
+    cell.in_x = cell.row * width + column;
+    cell.in_elements = cell.index * width + column;
+    cell.in_segments = cell.segment * width + column;
     return cell;
-}
-
-/* Where the cell lies in x, in any other array with a row for each element, and in one with a row
- * for each segment. */
-SEGOPS_IMPL_FN int64_t segops_impl_in_x(segops_impl_cell cell) {
-    return cell.row * cell.width + cell.column;
-}
-SEGOPS_IMPL_FN int64_t segops_impl_in_elements(segops_impl_cell cell) {
-    return cell.index * cell.width + cell.column;
-}
-SEGOPS_IMPL_FN int64_t segops_impl_in_segments(segops_impl_cell cell) {
-    return cell.segment * cell.width + cell.column;
 }
 
 SEGOPS_IMPL_FN segops_element segops_impl_public_element(segops_impl_cell cell) {
@@ -44,7 +37,7 @@ struct as_taken {
     segops_impl_cell cell;
     SEGOPS_IMPL_SHARED operator segops_impl_cell() const { return cell; }
     SEGOPS_IMPL_SHARED operator segops_element() const { return segops_impl_public_element(cell); }
-    SEGOPS_IMPL_SHARED operator int64_t() const { return segops_impl_in_x(cell); }
+    SEGOPS_IMPL_SHARED operator int64_t() const { return cell.in_x; }
 };
 } // namespace segops_impl
 #endif

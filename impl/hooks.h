@@ -28,7 +28,7 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     _Generic(&(hook),                                                                              \
         result (*)(const args *, segops_impl_cell): cell,                                          \
         result (*)(const args *, segops_element): segops_impl_public_element(cell),                \
-        default: segops_impl_in_x(cell))
+        default: cell.in_x)
 #endif
 
 #define SEGOPS_IMPL_CONDITION(op, args, condition)                                                 \

@@ -23,6 +23,7 @@ constexpr size_t workspace_alignment = 256;
 /* The start of the workspace. Records of one launch follow it, and need no initial value. */
 struct alignas(workspace_alignment) workspace {
     uint32_t arrivals;            /* blocks that have finished; zero between launches */
+    uint32_t tickets;             /* drawn for chunks or pieces; zero between launches */
     unsigned long long queued;    /* pieces of long segments; zero between calls */
     unsigned long long first_bad; /* segops_validate's answer */
     int broken;                   /* set by kernels, cleared by segops_sync */

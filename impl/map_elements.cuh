@@ -61,6 +61,10 @@ SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
             !Op::wanted(args, found.segment))
             continue;
         const segops_impl_cell cell = element_of(seg, found.segment, i);
+        if (seg.width == 1) {
+            Op::each(args, cell);
+            continue;
+        }
         SEGOPS_IMPL_ROLLED
         for (int64_t column = item - i * threads; column < seg.width; column += threads)
             Op::each(args, segops_impl_in_column(cell, column, seg.width));

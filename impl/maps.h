@@ -13,7 +13,7 @@
 #define SEGOPS_IMPL_APPLY(pair)                                                                    \
     SEGOPS_IMPL_FN void pair##_apply(const pair##_args *a, int64_t i, int64_t s);                  \
     SEGOPS_IMPL_FN void pair##_each(const pair##_args *a, segops_impl_cell cell) {                 \
-        pair##_apply(a, segops_impl_in_elements(cell), segops_impl_in_segments(cell));             \
+        pair##_apply(a, cell.in_elements, cell.in_segments);                                       \
     }                                                                                              \
     SEGOPS_IMPL_FN void pair##_apply(const pair##_args *a, int64_t i, int64_t s)
 

@@ -13,6 +13,8 @@ namespace segops_impl {
 
 /* Positions within a chunk are 32-bit. */
 constexpr int64_t max_chunk_work = int64_t{1} << 29;
+/* With more, the rounding in grid_plan could leave the end of the path to nobody. */
+constexpr int64_t max_chunks = int64_t{1} << 20;
 
 /* A warp reads `elements` elements and closes `segments` segments. Its first segment may have
  * begun in an earlier chunk, and its last elements may belong to one that a later chunk closes. */
@@ -131,10 +133,12 @@ struct path {
     }
 };
 
-/* The calling warp's chunk of the range, up to its live count. Needs m > 0. It is empty where
- * broken segments leave none. */
+SEGOPS_IMPL_DEVICE uint32_t own_chunk() { return blockIdx.x * block_warps + threadIdx.x / 32; }
+
+/* Chunk `number` of the range, up to its live count. Needs m > 0. It is empty where broken segments
+ * leave none. */
 SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, grid_plan plan,
-                                    workspace *work) {
+                                    uint32_t number, workspace *work) {
     const int along_log2 = by_ids ? id_weight_log2 : 0;
     const int64_t places = segops_impl_places(&seg);
     const window range = {seg.first, seg.first + places};
@@ -148,7 +152,7 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, 
     const int64_t total = (along_end << along_log2) + across_end;
     const auto share =
         static_cast<uint32_t>(__umul64hi(static_cast<uint64_t>(total), plan.per_warp)) + 1;
-    const uint32_t cut = blockIdx.x * block_warps + (threadIdx.x + 16) / 32;
+    const uint32_t cut = number + this_lane() / 16;
     const int64_t target = segops_impl_min(static_cast<int64_t>(uint64_t{share} * cut), total);
     const uint32_t slack = target < total ? share / chunk_slack + least(share / 4, 48) : 0;
 

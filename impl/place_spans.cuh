@@ -28,10 +28,15 @@ SEGOPS_IMPL_DEVICE queued_piece *queue_of(workspace *work) {
     return reinterpret_cast<queued_piece *>(work + 1);
 }
 
-/* All but the count of arrivals, which other blocks may be changing. */
-SEGOPS_IMPL_DEVICE queued_piece read_piece(const queued_piece &piece) {
-    return {piece.segment, piece.place, piece.begin, piece.length,
-            piece.first,   piece.count, 0,           piece.strip};
+SEGOPS_IMPL_DEVICE uint32_t queued_pieces(const queue_plan &plan, const workspace *work) {
+    return work->queued < plan.capacity ? static_cast<uint32_t>(work->queued) : plan.capacity;
+}
+
+/* Every block of a second launch that found pieces ends with this. The last empties the queue. */
+SEGOPS_IMPL_DEVICE void leave_queue(workspace *work) {
+    __syncthreads();
+    if (threadIdx.x == 0 && arrives_last(&work->arrivals, gridDim.x))
+        work->queued = 0;
 }
 
 /* Segments that do not overlap cannot fill it: they are fewer than n / longest_kept, and each has

@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(block_threads, Op::resident)
             memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
     __syncwarp();
 
-    const chunk mine = find_chunk(seg, Op::by_ids, plan, work);
+    const chunk mine = find_chunk(seg, Op::by_ids, plan, own_chunk(), work);
     reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], mine, Op::identity()};
     if constexpr (Op::by_ids)
         walk_ids(r, seg);
@@ -92,9 +92,13 @@ segops_status reduce_range(segops_context *ctx, const segops_impl_layout &seg,
 /* Needs ordered segments, and m > 0. */
 template <class Op>
 segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    if constexpr (Op::fetches)
+    if constexpr (Op::fetches) {
+        const slice_plan slices = plan_slices<Op>(seg, full_row_grid<Op>(ctx) * block_warps);
+        if (slices.items > 0)
+            return launch_slices<Op>(ctx, seg, args, slices);
         if (segops_impl_has_cells(&seg))
             return reduce_rows<Op>(ctx, seg, args);
+    }
     if constexpr (!Op::locates && !Op::has_condition) {
         const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
         if (!picks && !(narrows<Op>(seg) && suits_places(ctx, seg, scoped_resident<Op>)))

@@ -43,23 +43,29 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 /* The length to divide by. An empty segment's quotient is not used, but 0 / 0 could trap. */
 #define SEGOPS_IMPL_DIVISOR(compute) ((segops_##compute)(slot.length != 0 ? slot.length : 1))
 
+/* Such a result keeps too few bits to show the last one of f32, so it can take short cuts. */
+#define SEGOPS_IMPL_IS_HALF(scalar) (sizeof(segops_##scalar) == 2)
+
 #define SEGOPS_IMPL_HOOKS_sum(pair, type, scalar, compute, parts)                                  \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
-    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, segops_impl_in_x(cell)); }      \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, cell.in_x); }                   \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
 
 #define SEGOPS_IMPL_HOOKS_mean(pair, type, scalar, compute, parts)                                 \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
-    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, segops_impl_in_x(cell)); }      \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, cell.in_x); }                   \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
-        total = segops_impl_##compute##x##parts##_divide(total, SEGOPS_IMPL_DIVISOR(compute));     \
+        const segops_##compute count = SEGOPS_IMPL_DIVISOR(compute);                               \
+        total = SEGOPS_IMPL_IS_HALF(scalar)                                                        \
+                    ? segops_impl_##compute##x##parts##_scale(total, 1 / count)                    \
+                    : segops_impl_##compute##x##parts##_divide(total, count);                      \
         segops_impl_put_##type(a->out, slot, total, a->fill);                                      \
     }
 
 #define SEGOPS_IMPL_HOOKS_component_sum(pair, type, scalar, compute, parts)                        \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, cell.in_x);              \
         const pair##_state sum = {{x.part[0] + x.part[1] + x.part[2]}};                            \
         return sum;                                                                                \
     }                                                                                              \
@@ -69,8 +75,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
         const pair##_state dot = {{segops_impl_##compute##x##parts##_dot(                          \
-            segops_impl_load_##type(a->x, segops_impl_in_x(cell)),                                 \
-            segops_impl_load_##type(a->y, segops_impl_in_elements(cell)))}};                       \
+            segops_impl_load_##type(a->x, cell.in_x),                                              \
+            segops_impl_load_##type(a->y, cell.in_elements))}};                                    \
         return dot;                                                                                \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##scalar(a->out, slot, total, a->fill); }
@@ -78,10 +84,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_inner_products(pair, type, scalar, compute, parts)                       \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x3, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x##parts x =                                                  \
-            segops_impl_load_##type(a->x, segops_impl_in_x(cell));                                 \
-        const segops_impl_##compute##x##parts y =                                                  \
-            segops_impl_load_##type(a->y, segops_impl_in_elements(cell));                          \
+        const segops_impl_##compute##x##parts x = segops_impl_load_##type(a->x, cell.in_x);        \
+        const segops_impl_##compute##x##parts y = segops_impl_load_##type(a->y, cell.in_elements); \
         const pair##_state dots = {{segops_impl_##compute##x##parts##_dot(x, y),                   \
                                     segops_impl_##compute##x##parts##_dot(x, x),                   \
                                     segops_impl_##compute##x##parts##_dot(y, y)}};                 \
@@ -96,18 +100,20 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_l2_norm(pair, type, scalar, compute, parts)                              \
     SEGOPS_IMPL_STATE(pair, segops_by_sum_##compute, compute, 0)                                   \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_##compute x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)).part[0];  \
+        const segops_##compute x = segops_impl_load_##type(a->x, cell.in_x).part[0];               \
         return x * x;                                                                              \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
-        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(total));           \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out,                                               \
+                               SEGOPS_IMPL_IS_HALF(scalar) ? segops_impl_rough_root((float)total)  \
+                                                           : segops_impl_root_##compute(total));   \
     }
 
 /* Compares squares, and takes one root for each segment. */
 #define SEGOPS_IMPL_HOOKS_max_norm(pair, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_STATE(pair, segops_by_max_##compute, compute, 0)                                   \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, cell.in_x);              \
         return segops_impl_##compute##x3_dot(x, x);                                                \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
@@ -118,7 +124,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_rms_norm(pair, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x1, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, cell.in_x);              \
         const pair##_state square = {{segops_impl_##compute##x3_dot(x, x)}};                       \
         return square;                                                                             \
     }                                                                                              \
@@ -129,9 +135,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 
 #define SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, state)                                       \
     SEGOPS_IMPL_STATE(pair, state, compute, state##_identity())                                    \
-    SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        return segops_impl_load_##type(a->x, segops_impl_in_x(cell)).part[0];                      \
-    }                                                                                              \
+    SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, cell.in_x).part[0]; }           \
     SEGOPS_IMPL_STORE(pair) { SEGOPS_IMPL_PUT_SCALAR(type, compute, out, total); }
 #define SEGOPS_IMPL_HOOKS_max(pair, type, scalar, compute, parts)                                  \
     SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, segops_by_max_##compute)
@@ -143,8 +147,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_POSITION_HOOKS(pair, type, compute, state)                                     \
     SEGOPS_IMPL_STATE(pair, state, compute, state##_identity().value)                              \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const state element = {segops_impl_load_##type(a->x, segops_impl_in_x(cell)).part[0],      \
-                               cell.index};                                                        \
+        const state element = {segops_impl_load_##type(a->x, cell.in_x).part[0], cell.index};      \
         return element;                                                                            \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
@@ -160,7 +163,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
         return segops_impl_##compute##x##parts##_scale(                                            \
-            segops_impl_load_##type(a->x, segops_impl_in_x(cell)),                                 \
+            segops_impl_load_##type(a->x, cell.in_x),                                              \
             segops_impl_load_##scalar(a->w, cell.index).part[0]);                                  \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
@@ -172,8 +175,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_weighted_mean(pair, type, scalar, compute, parts)                        \
     SEGOPS_IMPL_STATE_OF(pair, SEGOPS_IMPL_WITH_WEIGHT_##parts(compute), compute, 0)               \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x##parts x =                                                  \
-            segops_impl_load_##type(a->x, segops_impl_in_x(cell));                                 \
+        const segops_impl_##compute##x##parts x = segops_impl_load_##type(a->x, cell.in_x);        \
         pair##_state term;                                                                         \
         term.part[parts] = segops_impl_load_##scalar(a->w, cell.index).part[0];                    \
         SEGOPS_IMPL_EACH(parts)                                                                    \
@@ -191,9 +193,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 #define SEGOPS_IMPL_HOOKS_outer_sum(pair, type, scalar, compute, parts)                            \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x9, compute, 0)                                 \
     SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, segops_impl_in_x(cell)); \
-        const segops_impl_##compute##x3 y =                                                        \
-            segops_impl_load_##type(a->y, segops_impl_in_elements(cell));                          \
+        const segops_impl_##compute##x3 x = segops_impl_load_##type(a->x, cell.in_x);              \
+        const segops_impl_##compute##x3 y = segops_impl_load_##type(a->y, cell.in_elements);       \
         pair##_state product;                                                                      \
         SEGOPS_IMPL_EACH(9)                                                                        \
             product.part[k] = x.part[k / 3] * y.part[k % 3];                                       \

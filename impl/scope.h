@@ -44,6 +44,11 @@ SEGOPS_IMPL_FN bool segops_impl_unmasked(const segops_impl_layout *seg, int64_t 
     return !segops_impl_has(seg, segops_impl_masked) || seg->mask[s] != 0;
 }
 
+/* Needs a gather. */
+SEGOPS_IMPL_FN int64_t segops_impl_gather_row(const segops_impl_layout *seg, int64_t i) {
+    return segops_impl_read(seg->gather, seg->gather_bytes, i);
+}
+
 /* Whether a cell may differ from its element. */
 SEGOPS_IMPL_FN bool segops_impl_has_cells(const segops_impl_layout *seg) {
     return seg->width != 1 || segops_impl_has(seg, segops_impl_gathered);

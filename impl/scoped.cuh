@@ -29,13 +29,12 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
     int64_t count = 0; /* of places or pieces */
     const int64_t warps = int64_t{gridDim.x} * block_warps;
     if (plan.source == span_source::chunks) {
-        at = open_chunk(seg, plan.grid, work);
+        at = open_chunk(seg, plan.grid, own_chunk(), work);
     } else if (plan.source == span_source::places) {
         number = number * block_warps + this_warp();
         count = segops_impl_places(&seg);
     } else {
-        count = work->queued < plan.queue.capacity ? static_cast<int64_t>(work->queued)
-                                                   : plan.queue.capacity;
+        count = queued_pieces(plan.queue, work);
     }
     for (;; number += plan.source == span_source::pieces ? gridDim.x : warps) {
         batch spans;
@@ -47,7 +46,6 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
             if (number >= warps && number * 32 >= count)
                 break;
             spans = batch_of_places<Op>(seg, args, count, number, tables, work);
-
         } else {
             if (number >= count)
                 break;
@@ -57,11 +55,8 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
         }
         visit(spans, static_cast<uint32_t>(number));
     }
-    if (plan.source == span_source::pieces && count > 0) {
-        __syncthreads();
-        if (threadIdx.x == 0 && arrives_last(&work->arrivals, gridDim.x))
-            work->queued = 0;
-    }
+    if (plan.source == span_source::pieces && count > 0)
+        leave_queue(work);
 }
 
 template <class Op>

@@ -84,10 +84,52 @@ constexpr uint32_t worker_rows(size_t state_bytes) {
     return state_bytes <= 16 ? 4 : state_bytes <= 40 ? 2 : 1;
 }
 
+constexpr uint32_t row_resident_blocks(size_t state_bytes, bool one_input) {
+    return state_bytes <= 4 && one_input ? 4 : span_resident_blocks(state_bytes);
+}
+
+/* Rows up to this wide pass through this much shared memory in each warp. */
+constexpr int64_t staged_row_width = 7;
+constexpr size_t staged_row_bytes = 4864;
+
+/* A segment up to this length takes one worker, and a longer one all of a warp's. */
+constexpr uint32_t short_rows(bool staged) { return staged ? 48 : 24; }
+
 /* Segments of more tiles than this are left to the second launch. */
-constexpr int64_t kept_row_tiles = 16;
+constexpr int64_t kept_row_tiles(bool staged) { return staged ? 16 : 12; }
+
+/* Chunks have about this many cells. Finding one costs some 600 instructions. */
+constexpr int64_t row_chunk_cells = 6144;
+
+/* How far ahead of short segments their rows are prefetched. Much more, and the L2 cache drops them
+ * before they are used. */
+constexpr int64_t prefetched_row_bytes(bool staged) { return staged ? 4096 : 3072; }
+
+/* How many trips ahead a gather's indices are prefetched. */
+constexpr uint32_t prefetched_trips = 3;
 
 constexpr int64_t map_thread_columns = 4;
+
+/* ---- Short uniform segments ---- */
+
+/* The trips to memory that an item should take. About 2 KiB is best, but single cells cost more to
+ * join than packs. */
+constexpr int64_t slice_trips(size_t scalar_bytes, bool packed) {
+    return (packed ? 1 : 2) * (scalar_bytes == 2 ? int64_t{2} : 1);
+}
+
+/* An item that would take more than this many has one segment in place of several. */
+constexpr int64_t shared_slice_trips(bool fills_gpu) { return fills_gpu ? 8 : 2; }
+
+/* And beyond this many, a segment is shared between warps. */
+constexpr int64_t most_slice_trips(bool fills_gpu) { return fills_gpu ? 32 : 8; }
+
+/* Rows of results that a warp stores at a time. */
+constexpr uint32_t board_rows = 4;
+
+/* Beyond this many waves of blocks, a warp takes several items, to spread its set-up. */
+constexpr int64_t slice_waves = 6;
+constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 4 : 1; }
 
 /* ---- Maps ---- */
 

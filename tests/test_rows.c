@@ -83,7 +83,7 @@ static bool takes_cells(const pair_info *pair) {
 }
 
 static void every_width_with_every_scope(void **state) {
-    static const int64_t widths[] = {1, 2, 3, 5, 16, 21, 64, 100, 128, 129, 300, 1031};
+    static const int64_t widths[] = {1, 2, 3, 4, 5, 7, 16, 21, 64, 100, 128, 129, 300, 1031};
     static const char *const names[] = {"L1",   "L10",   "L300",   "one",
                                         "zipf", "giant", "sparse", "mixed"};
     const pair_info *const pair = *state;
@@ -122,12 +122,36 @@ static void large_and_wide(void **state) {
         {"argmax_f32", "one", 20000, {16, true, ids_64, 0}},
         {"sum_f32", "L3", 20, {30011, false, offsets_32, 0}},
         {"max_f32", "one", 70, {9001, false, ids_32, 0}},
+        {"sum_f16", "zipf", 40000, {16, false, ids_32, by_cap}},
+        {"weighted_sum_f32", "zipf", 30000, {3, true, offsets_32, 0}},
+        {"sum_f16", "one", 9000, {8, false, uniform, 0}},
         {"mul_f32", "giant", 3000, {70, false, offsets_32, by_list}},
     };
     uint64_t seed = 1;
     for (int i = 0; i < COUNT(calls); ++i)
         check_wide(find_pair(calls[i].pair), shape_named(calls[i].lengths, calls[i].n, &seed),
                    calls[i].call, &seed);
+}
+
+/* Each way to lay a warp over segments of one length: in packs or single cells, with several
+ * segments or one, in one strip or many, and past the length that one warp takes. */
+static void uniform_lengths(void **state) {
+    static const int64_t sizes[][3] = {{0, 3, 700},  {1, 1, 1100}, {3, 1, 700},  {8, 1, 300},
+                                       {43, 3, 40},  {132, 1, 9},  {701, 1, 3},  {1000, 1, 3},
+                                       {4, 8, 70},   {9, 128, 5},  {2, 130, 19}, {3, 300, 6},
+                                       {300, 16, 3}, {4300, 1, 2}};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    for (int i = 0; i < COUNT(sizes); ++i) {
+        const unsigned kinds[] = {0, by_range | by_live, by_cap};
+        pretend_multiprocessors((int)random_below(&seed, 2));
+        if (pair->type->parts == 1 || sizes[i][1] == 1)
+            check_wide(
+                pair, shape_uniform(sizes[i][0], sizes[i][2]),
+                (wide_call){sizes[i][1], false, uniform, kinds[random_below(&seed, COUNT(kinds))]},
+                &seed);
+    }
+    pretend_multiprocessors(0);
 }
 
 static void broken_segments_stay_in_bounds(void **state) {
@@ -282,5 +306,5 @@ int row_tests(void) {
         cmocka_unit_test(both_dims_of_an_axis), cmocka_unit_test(each_name_reaches_its_operation)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(every_width_with_every_scope, takes_cells) +
-           RUN_FOR_PAIRS(refusals, takes_segments);
+           RUN_FOR_PAIRS(uniform_lengths, is_reduction) + RUN_FOR_PAIRS(refusals, takes_segments);
 }
