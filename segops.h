@@ -70,7 +70,8 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
     X(SEGOPS_ERROR_MODIFIER,        "a modifier is repeated, or its value does not fit") \
     X(SEGOPS_ERROR_NOT_BUILT,       "the implementation file was built without what this needs") \
     X(SEGOPS_ERROR_CONTEXT,         "the context is not initialised") \
-    X(SEGOPS_ERROR_WORKSPACE,       "the workspace is smaller than SEGOPS_WORKSPACE_BYTES") \
+    X(SEGOPS_ERROR_WORKSPACE,       "the workspace is smaller than SEGOPS_WORKSPACE_BYTES, or " \
+                                    "the scratch than segops_group_bytes gives") \
     X(SEGOPS_ERROR_NO_GPU,          "no CUDA GPU or driver is available") \
     X(SEGOPS_ERROR_WRONG_DEVICE,    "the current CUDA device is not the context's device") \
     X(SEGOPS_ERROR_CAPTURING,       "this call cannot run while the stream is being captured") \
@@ -200,6 +201,9 @@ segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
 
 /* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */
 segops_status segops_output_shape(segops_segments seg, int64_t shape[3]);
+
+/* The size of segops_group's scratch, on either back end and for either type. It may be 0. */
+segops_status segops_group_bytes(segops_segments seg, size_t *bytes);
 
 /* Waits, and checks every id or offset, then the list. *position, if wanted, is the first bad one
  * or -1. */
@@ -362,6 +366,11 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 /* Lists each s < m whose mask[s] is not 0, in order, and sets *count. The list has room for m. */
 #define segops_select(ctx, m, mask, list, count) \
     SEGOPS_IMPL_CALL_1_2(select, ctx, m, mask, list, count)
+/* From ids in any order: m + 1 offsets from 0, and the n indices by segment, each segment's in
+ * increasing order. Those with ids outside [0, m) come last. The scratch may have any alignment
+ * and contents; segops_group_bytes gives its size. */
+#define segops_group(ctx, seg, offsets, order, scratch, bytes) \
+    SEGOPS_IMPL_CALL_0_2(group, ctx, seg, offsets, order, scratch, bytes)
 /* clang-format on */
 #endif
 

@@ -4,6 +4,7 @@
 #define SEGOPS_IMPL_CUH
 
 #include "impl/convert.cuh"
+#include "impl/group.cuh"
 #include "impl/histogram.cuh"
 #include "impl/prefix.cuh"
 #include "impl/with_cuda.cuh"

@@ -133,17 +133,6 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, 
 
 /* ---- Conversions --------------------------------------------------------------------------- */
 
-/* `largest` is the greatest index that the output may have to hold. */
-static inline segops_status segops_impl_fits_conversion(const segops_impl_layout *seg,
-                                                        bool from_ids, int64_t largest,
-                                                        size_t index_bytes) {
-    if (seg->layout == segops_impl_unsorted_ids)
-        return SEGOPS_ERROR_UNSORTED;
-    if (segops_impl_has_ids(seg) != from_ids || seg->modifiers != 0 || seg->axis)
-        return SEGOPS_ERROR_UNSUPPORTED;
-    return index_bytes < 8 && largest > INT32_MAX ? SEGOPS_ERROR_SIZE : SEGOPS_OK;
-}
-
 #define SEGOPS_IMPL_DEFINE_offsets(op, pair, type, ...)                                            \
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
@@ -184,6 +173,16 @@ static inline segops_status segops_impl_fits_conversion(const segops_impl_layout
         return SEGOPS_IMPL_RUN(                                                                    \
             ctx, segops_impl_cpu_select(m, args.mask, args.list, args.count, sizeof *list),        \
             SEGOPS_IMPL_CUDA(select, ctx, m, args.mask, args.list, args.count));                   \
+    }
+
+#define SEGOPS_IMPL_DEFINE_sort(op, pair, type, ...)                                               \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_check_group(&seg.impl, sizeof *order, scratch, bytes));       \
+        return SEGOPS_IMPL_RUN(                                                                    \
+            ctx, segops_impl_cpu_group(seg.impl, args.offsets, args.order, sizeof *order),         \
+            SEGOPS_IMPL_CUDA(group, ctx, seg.impl, args.offsets, args.order, scratch));            \
     }
 
 #endif

@@ -56,6 +56,17 @@ static inline bool segops_impl_suits_map(const segops_impl_layout *seg) {
     return !seg->axis && !segops_impl_has(seg, segops_impl_filled | segops_impl_gathered);
 }
 
+/* `largest` is the greatest index that the output may have to hold. */
+static inline segops_status segops_impl_fits_conversion(const segops_impl_layout *seg,
+                                                        bool from_ids, int64_t largest,
+                                                        size_t index_bytes) {
+    if (seg->layout == segops_impl_unsorted_ids)
+        return SEGOPS_ERROR_UNSORTED;
+    if (segops_impl_has_ids(seg) != from_ids || seg->modifiers != 0 || seg->axis)
+        return SEGOPS_ERROR_UNSUPPORTED;
+    return index_bytes < 8 && largest > INT32_MAX ? SEGOPS_ERROR_SIZE : SEGOPS_OK;
+}
+
 static inline segops_status segops_impl_check_call(segops_context *ctx,
                                                    const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(segops_impl_check_context(ctx));

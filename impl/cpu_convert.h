@@ -3,14 +3,10 @@
 #ifndef SEGOPS_IMPL_CPU_CONVERT_H
 #define SEGOPS_IMPL_CPU_CONVERT_H
 
+#include "group_plan.h"
 #include "scope.h"
 
-static inline void segops_impl_write(void *index, int bytes, int64_t i, int64_t value) {
-    if (bytes == 8)
-        ((int64_t *)index)[i] = value;
-    else
-        ((int32_t *)index)[i] = (int32_t)value;
-}
+#include <string.h>
 
 static inline bool segops_impl_cpu_ids_to_offsets(segops_impl_layout seg, void *offsets,
                                                   int bytes) {
@@ -76,6 +72,22 @@ static inline bool segops_impl_cpu_histogram(segops_impl_layout seg, void *count
     for (int64_t s = seg.first; s < seg.first + places && fill != 0; ++s)
         if (segops_impl_unmasked(&seg, s) && segops_impl_read(counts, bytes, s) == 0)
             segops_impl_write(counts, bytes, s, fill);
+    return true;
+}
+
+/* A counting sort. Each offset serves as its segment's cursor, and so ends up as the next one. */
+static inline bool segops_impl_cpu_group(segops_impl_layout seg, void *offsets, void *order,
+                                         int bytes) {
+    segops_impl_cpu_histogram(seg, offsets, bytes, 0);
+    segops_impl_cpu_counts_to_offsets(seg.m, offsets, offsets, bytes);
+    for (int64_t i = 0; i < seg.n; ++i) {
+        const int64_t key = segops_impl_group_key(segops_impl_id(&seg, i), seg.m);
+        const int64_t place = segops_impl_read(offsets, bytes, key);
+        segops_impl_write(order, bytes, place, i);
+        segops_impl_write(offsets, bytes, key, place + 1);
+    }
+    memmove((char *)offsets + bytes, offsets, (size_t)(seg.m * bytes));
+    segops_impl_write(offsets, bytes, 0, 0);
     return true;
 }
 

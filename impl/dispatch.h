@@ -28,14 +28,10 @@ static inline int segops_impl_code_of_type(segops_type wanted) {
 #define SEGOPS_IMPL_CASE(op, type)                                                                 \
     case SEGOPS_IMPL_KEY(segops_impl_op_##op, segops_impl_code_##type):
 
-/* Only a pair of the form `fold` gets a case. Pasting any other form's name gives no macro, so it
- * adds no comma, and the third argument is then the one that expands to nothing. */
+/* Only a pair of the form `fold` gets a case. */
 #define SEGOPS_IMPL_IS_fold ~, ~
-#define SEGOPS_IMPL_THIRD(first, second, third, ...) third
-#define SEGOPS_IMPL_THIRD_OF(...) SEGOPS_IMPL_THIRD(__VA_ARGS__)
 #define SEGOPS_IMPL_PICK_CASE(engine, family, form)                                                \
-    SEGOPS_IMPL_THIRD_OF(SEGOPS_IMPL_IS_##form, SEGOPS_IMPL_FOLD_CASE, SEGOPS_IMPL_NO_CASE, ~)
-#define SEGOPS_IMPL_NO_CASE(op, type)
+    SEGOPS_IMPL_IF(SEGOPS_IMPL_IS_##form, SEGOPS_IMPL_FOLD_CASE, SEGOPS_IMPL_OMIT)
 #define SEGOPS_IMPL_FOLD_CASE(op, type)                                                            \
     SEGOPS_IMPL_CASE(op, type)                                                                     \
     return segops_##op##_##type(ctx, seg, (const segops_##type *)x, (segops_##type *)out);

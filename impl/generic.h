@@ -42,6 +42,9 @@
 /* SEGOPS_IMPL_CALL_<inputs>_<outputs> */
 #define SEGOPS_IMPL_CALL_0_1(op, ctx, seg, a)                                                      \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_WRITES(a))(ctx, seg, (void *)(a))
+#define SEGOPS_IMPL_CALL_0_2(op, ctx, seg, a, b, scratch, bytes)                                   \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_WRITES(a) SEGOPS_IMPL_WRITES(b))                            \
+    (ctx, seg, (void *)(a), (void *)(b), scratch, bytes)
 #define SEGOPS_IMPL_CALL_1_1(op, ctx, seg, a, b)                                                   \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b))                             \
     (ctx, seg, (const void *)(a), (void *)(b))
@@ -136,10 +139,12 @@ struct array_of<const Ours> {
 #define SEGOPS_IMPL_OVERLOAD_AS(name, op, type)                                                    \
     inline segops_status name(segops_context *ctx,                                                 \
                               SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)                        \
-                                  SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)) {  \
+                                  SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)     \
+                                      SEGOPS_IMPL_SCRATCH_PARAMETERS(op)) {                        \
         return segops_##op##_##type(                                                               \
             ctx, SEGOPS_IMPL_WHERE(SEGOPS_IMPL_NAME, op)                                           \
-                     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type));                 \
+                     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type)                   \
+                         SEGOPS_IMPL_IF_SCRATCH(op, scratch, bytes));                              \
     }
 #define SEGOPS_IMPL_OVERLOAD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_##op, op, type)
 #define SEGOPS_IMPL_OVERLOAD_ADD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_add, op, type)

@@ -20,6 +20,13 @@ SEGOPS_IMPL_FN int64_t segops_impl_read(const void *index, int index_bytes, int6
     return index_bytes == 8 ? ((const int64_t *)index)[i] : ((const int32_t *)index)[i];
 }
 
+SEGOPS_IMPL_FN void segops_impl_write(void *index, int bytes, int64_t i, int64_t value) {
+    if (bytes == 8)
+        ((int64_t *)index)[i] = value;
+    else
+        ((int32_t *)index)[i] = (int32_t)value;
+}
+
 SEGOPS_IMPL_FN bool segops_impl_has_ids(const segops_impl_layout *seg) {
     return seg->layout == segops_impl_sorted_ids || seg->layout == segops_impl_unsorted_ids;
 }

@@ -2,7 +2,7 @@
 #ifndef SEGOPS_IMPL_SEGMENTS_H
 #define SEGOPS_IMPL_SEGMENTS_H
 
-#include "checks.h"
+#include "group_plan.h"
 
 static inline bool segops_impl_is_size(int64_t size) {
     return size >= 0 && size <= SEGOPS_MAX_SIZE;
@@ -66,6 +66,18 @@ segops_status segops_output_shape(segops_segments seg, int64_t shape[3]) {
     shape[0] = seg.impl.axis ? seg.impl.slices : seg.impl.m;
     shape[1] = seg.impl.width == 0 ? 1 : seg.impl.live_unit;
     shape[2] = seg.impl.width;
+    return SEGOPS_OK;
+}
+
+segops_status segops_group_bytes(segops_segments seg, size_t *bytes) {
+    if (bytes == NULL)
+        return SEGOPS_ERROR_NULL_POINTER;
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(&seg.impl));
+    SEGOPS_IMPL_TRY(segops_impl_fits_group(seg.impl, sizeof(int64_t)));
+    const uint64_t needed = (uint64_t)segops_impl_plan_group(&seg.impl).scratch_bytes;
+    if (needed > SIZE_MAX)
+        return SEGOPS_ERROR_SIZE;
+    *bytes = (size_t)needed;
     return SEGOPS_OK;
 }
 

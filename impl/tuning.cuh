@@ -129,6 +129,13 @@ constexpr int64_t guessed_search = 65536;
 constexpr uint32_t convert_rows = 8;
 constexpr int64_t convert_blocks = 6; /* for each multiprocessor */
 
+/* ---- Grouping ---- */
+
+/* The longer a tile, the longer the run of each digit that is written together. */
+constexpr uint32_t radix_rows = 12;
+constexpr uint32_t radix_written_rows = 3; /* at a time */
+constexpr uint32_t radix_blocks = 4;       /* for each multiprocessor */
+
 } // namespace segops_impl
 
 #endif

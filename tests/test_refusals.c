@@ -31,7 +31,7 @@ static void bad_segments_are_refused(void **state) {
     refuse(&t, (segops_segments){0}, SEGOPS_ERROR_UNSUPPORTED);
     refuse(&t, segops_if_empty(segops_if_empty(good, 1), 1), SEGOPS_ERROR_MODIFIER);
     refuse(&t, segops_if_empty(segops_uniform(-2, 2), 1), SEGOPS_ERROR_SIZE);
-    if (!is_map(t.pair) && t.pair->engine_kind != engine_tally)
+    if (!is_map(t.pair) && t.pair->engine_kind != engine_tally && !is_group(t.pair))
         refuse(&t, segops_unsorted_ids(index, 4, 2), SEGOPS_ERROR_UNSORTED);
     if (!is_reduction(t.pair)) {
         refuse(&t, segops_if_empty(good, 0), SEGOPS_ERROR_UNSUPPORTED);
@@ -96,7 +96,7 @@ static void bad_pointers_are_refused(void **state) {
     const pair_info *const pair = *state;
     unsigned char contents[4 * sizeof(segops_mat33d)];
     buffer memory = output_buffer(NULL, sizeof contents, 0);
-    const segops_segments seg = pair->engine_kind == engine_offsets
+    const segops_segments seg = pair->engine_kind == engine_offsets || is_group(pair)
                                     ? segops_sorted_ids_i32(memory.data, 4, 2)
                                     : segops_uniform(2, 2);
     void *arrays[max_arrays];
@@ -175,6 +175,10 @@ static void every_status_has_its_own_message(void **state) {
             assert_string_not_equal(segops_status_string(all[i]), segops_status_string(all[j]));
 }
 
+static bool checks_segments(const pair_info *pair) {
+    return takes_segments(pair) || is_group(pair);
+}
+
 int refusal_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_context_is_checked_by_every_call),
@@ -182,7 +186,7 @@ int refusal_tests(void) {
         cmocka_unit_test(every_status_has_its_own_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(bad_segments_are_refused, takes_segments) +
-           RUN_FOR_PAIRS(bad_scopes_are_refused, takes_segments) +
+           RUN_FOR_PAIRS(bad_segments_are_refused, checks_segments) +
+           RUN_FOR_PAIRS(bad_scopes_are_refused, checks_segments) +
            RUN_FOR_PAIRS(bad_pointers_are_refused, NULL);
 }

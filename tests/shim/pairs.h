@@ -12,5 +12,6 @@
     X(add, f32) X(add, vec3f) X(sub, bf16) X(add_scalar, vec3d) X(add_to_scalar, vec3f) X(matvec, vec3f) \
     X(transform, vec3f) X(axpy, f32) X(axpy, vec3f) X(axpby, f64) X(div, f16) X(div, f64) \
     X(ids_to_offsets, i32) X(ids_to_offsets, i64) X(offsets_to_ids, i32) X(offsets_to_ids, i64) \
-    X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64)
+    X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64) \
+    X(group, i32) X(group, i64)
 /* clang-format on */

@@ -25,7 +25,8 @@ TYPE_INFO(~, u8, u8, u8, 1)
                                             void *const *arrays) {                                 \
         SEGOPS_IMPL_ARRAYS(TAKE_ARRAY, op, type)                                                   \
         return segops_##op##_##type(ctx, SEGOPS_IMPL_WHERE(PASS_WHERE, op)                         \
-                                             SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type));            \
+                                             SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type)              \
+                                                 SEGOPS_IMPL_IF_SCRATCH(op, NULL, 0));             \
     }
 BUILT_PAIRS(CALL)
 

@@ -52,7 +52,8 @@ typedef enum engine {
     engine_offsets,
     engine_ids,
     engine_prefix,
-    engine_select
+    engine_select,
+    engine_sort
 } engine;
 
 enum { max_arrays = 5 };
@@ -61,7 +62,7 @@ typedef struct pair_info {
     const char *name, *op;
     engine engine_kind;
     const type_info *type;
-    /* A call that takes n or m in place of segments gets that of `seg`. */
+    /* A call that takes n or m in place of segments gets that of `seg`. None gets scratch. */
     segops_status (*call)(segops_context *ctx, segops_segments seg, void *const *arrays);
     array_info arrays[max_arrays + 1];
 } pair_info;
@@ -77,6 +78,7 @@ static inline size_t element_bytes(const type_info *type) {
 }
 static inline bool is_reduction(const pair_info *pair) { return pair->engine_kind <= engine_tally; }
 static inline bool is_map(const pair_info *pair) { return pair->engine_kind == engine_map; }
+static inline bool is_group(const pair_info *pair) { return pair->engine_kind == engine_sort; }
 static inline bool takes_segments(const pair_info *pair) {
     return pair->engine_kind != engine_elementwise && pair->engine_kind < engine_prefix;
 }
