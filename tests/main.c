@@ -44,6 +44,7 @@ static const struct {
     {"reductions", reduction_tests},
     {"maps", map_tests},
     {"conversions", conversion_tests},
+    {"group", group_tests},
     {"cases", case_tests},
     {"broken", broken_tests},
     {"refusals", refusal_tests},

@@ -80,6 +80,7 @@ suite_sources = files(
   'test_cases.c',
   'test_conversions.c',
   'test_custom.c',
+  'test_group.c',
   'test_half.c',
   'test_large.c',
   'test_maps.c',
@@ -122,7 +123,7 @@ if has_cuda
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'rows', 'custom']
+          'runtime', 'scopes', 'rows', 'custom', 'group']
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets

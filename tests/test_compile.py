@@ -33,6 +33,7 @@ MISTAKES = [
     "segops_counts_to_offsets(&ctx, 2, ids, index)",
     "segops_argmax(&ctx, seg, x, f, &small)",
     "segops_select(&ctx, 2, mask, index, &small)",
+    "segops_group(&ctx, any, bounds, index, f, sizeof f)",
     "segops_subset(seg, x, 1)",
     "segops_live(seg, mask)",
     "segops_sorted_ids(x, 2, 1)",

@@ -276,6 +276,63 @@ static void segments_past_2_to_the_32(void **state) {
     assert_ok(segops_free(&context, out));
 }
 
+/* All ids are 0 but for the first, which is dropped, and one near the end. */
+static void grouping_elements_past_2_to_the_31(void **state) {
+    (void)state;
+    if (target != target_gpu)
+        skip();
+    enum { m = 300 };
+    const int64_t n = (INT64_C(1) << 31) + 9999;
+    size_t bytes = 0;
+    assert_ok(segops_group_bytes(segops_unsorted_ids_i32(NULL, n, m), &bytes));
+    int64_t *const order = huge_zeros(3 * n + (int64_t)bytes / 4);
+    int32_t *const ids = (int32_t *)(order + n);
+    int64_t got[m + 1];
+    buffer offsets = output_buffer(NULL, sizeof got, 0);
+    assert_ok(segops_copy(&context, ids, &(int32_t){-1}, sizeof *ids));
+    assert_ok(segops_copy(&context, ids + n - 2, &(int32_t){m - 1}, sizeof *ids));
+    assert_ok(segops_group_i64(&context, segops_unsorted_ids(ids, n, m), offsets.data, order,
+                               ids + n, bytes));
+    read_buffer(&offsets, got);
+    for (int s = 0; s <= m; ++s)
+        assert_int_equal(got[s], s == 0 ? 0 : s < m ? n - 2 : n - 1);
+    assert_ok(segops_copy(&context, got, order + n - 4, 4 * sizeof *got));
+    assert_memory_equal(got, ((const int64_t[]){n - 3, n - 1, n - 2, 0}), 4 * sizeof *got);
+    for (int64_t i = 0; i < n - 4; i += n / 999) {
+        assert_ok(segops_copy(&context, got, order + i, sizeof *got));
+        assert_int_equal(got[0], i + 1);
+    }
+    assert_ok(segops_sync(&context));
+    free_buffer(&offsets);
+    assert_ok(segops_free(&context, order));
+}
+
+static void grouping_segments_past_2_to_the_32(void **state) {
+    (void)state;
+    if (target != target_gpu)
+        skip();
+    const int64_t m = (INT64_C(1) << 32) + 5;
+    const int64_t ids[] = {m - 2, m, 3, m - 7, m - 2, 2};
+    int32_t *const offsets = huge_zeros(m + 1);
+    described where = describe_index(unsorted_64, ids, COUNT(ids), m, 0);
+    size_t bytes = 0;
+    assert_ok(segops_group_bytes(where.seg, &bytes));
+    buffer scratch = output_buffer(NULL, bytes, 1);
+    buffer order = output_buffer(NULL, COUNT(ids) * sizeof(int32_t), 0);
+    int32_t got[8];
+    assert_ok(segops_group_i32(&context, where.seg, offsets, order.data, scratch.data, bytes));
+    read_buffer(&scratch, NULL);
+    read_buffer(&order, got);
+    assert_memory_equal(got, ((const int32_t[]){5, 2, 3, 0, 4, 1}), order.bytes);
+    assert_ok(segops_copy(&context, got, offsets + m + 1 - COUNT(got), sizeof got));
+    assert_memory_equal(got, ((const int32_t[]){2, 3, 3, 3, 3, 3, 5, 5}), sizeof got);
+    assert_ok(segops_sync(&context));
+    free_buffer(&order);
+    free_buffer(&scratch);
+    free_buffer(&where.index);
+    assert_ok(segops_free(&context, offsets));
+}
+
 int large_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chunks_of_many_tiles),
@@ -287,6 +344,8 @@ int large_tests(void) {
         cmocka_unit_test(elements_past_2_to_the_32),
         cmocka_unit_test(a_map_past_2_to_the_32),
         cmocka_unit_test(segments_past_2_to_the_32),
+        cmocka_unit_test(grouping_elements_past_2_to_the_31),
+        cmocka_unit_test(grouping_segments_past_2_to_the_32),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -112,6 +112,35 @@ void a_graph_follows_a_changed_mask(void **) {
     end_scene(s);
 }
 
+/* Two passes of three launches, and one for the offsets. */
+void a_graph_groups_changed_ids(void **) {
+    constexpr int64_t m = 256;
+    struct grouping {
+        int32_t offsets[m + 1], order[4];
+        char scratch[1024];
+    };
+    scene s = make_scene();
+    buffer memory = output_buffer(nullptr, sizeof(grouping), 0);
+    auto *const out = static_cast<grouping *>(memory.data);
+    cudaGraphExec_t replay = capture(s.stream, 7, [&] {
+        assert_ok(segops_group(&s.ctx, segops_unsorted_ids(s.data->ids, 4, m), out->offsets,
+                               out->order, out->scratch, sizeof out->scratch));
+    });
+    const int32_t ids[][4] = {{255, 0, 255, 7}, {-1, 40, 33, m}};
+    const int32_t orders[][4] = {{1, 3, 0, 2}, {2, 1, 0, 3}}, kept[] = {4, 2};
+    for (int run = 0; run < 2; ++run) {
+        grouping got;
+        assert_ok(segops_copy(&s.ctx, s.data->ids, ids[run], sizeof *ids));
+        assert_cuda(cudaGraphLaunch(replay, s.stream));
+        assert_ok(segops_copy(&s.ctx, &got, out, sizeof got));
+        assert_memory_equal(got.order, orders[run], sizeof got.order);
+        assert_int_equal(got.offsets[m], kept[run]);
+    }
+    assert_cuda(cudaGraphExecDestroy(replay));
+    free_buffer(&memory);
+    end_scene(s);
+}
+
 void a_graph_of_many_blocks_follows_changed_offsets(void **) {
     constexpr int64_t n = 1 << 21;
     constexpr int64_t m = 1000;
@@ -222,6 +251,7 @@ int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_graph_follows_changed_ids),
         cmocka_unit_test(a_graph_follows_a_changed_mask),
+        cmocka_unit_test(a_graph_groups_changed_ids),
         cmocka_unit_test(a_graph_of_many_blocks_follows_changed_offsets),
         cmocka_unit_test(a_refusal_leaves_a_capture_intact),
         cmocka_unit_test(calls_enqueue_on_the_stream_without_waiting),

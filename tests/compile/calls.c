@@ -105,6 +105,12 @@ int main(void) {
     EXPECT(segops_select(&ctx, 2, mask, index, &big), index[0] == 1 && big == 1);
     EXPECT(segops_sum(&ctx, segops_live(segops_subset(segops_uniform(1, 2), index, 2), &big), x, f),
            f[0] == 15 && f[1] == 5);
+
+    size_t bytes;
+    int32_t bounds[2], order[2];
+    EXPECT(segops_group_bytes(any, &bytes), bytes == 0);
+    EXPECT(segops_group(&ctx, any, bounds, order, NULL, 0), bounds[1] == 2 && order[1] == 1);
+    EXPECT(segops_group(&ctx, any, offsets, index, f, sizeof f), offsets[1] == 2 && index[0] == 0);
 #ifdef __CUDACC__
     const __half cuda_h[] = {__float2half(3), __float2half(5)};
     const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};

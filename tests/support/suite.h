@@ -59,6 +59,7 @@ void free_buffer(buffer *old);
 int reduction_tests(void);
 int map_tests(void);
 int conversion_tests(void);
+int group_tests(void);
 int case_tests(void);
 int broken_tests(void);
 int refusal_tests(void);
