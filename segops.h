@@ -143,12 +143,12 @@ segops_status segops_copy(segops_context *ctx, void *to, const void *from, size_
 typedef struct segops_impl_layout {
     const void *index;
     int64_t n, m, length;
-    uint8_t layout, index_bytes, list_bytes, live_bytes, gather_bytes, axis;
+    uint8_t layout, index_bytes, list_bytes, live_bytes, gather_bytes, order_bytes, axis;
     uint16_t modifiers;
     int64_t first, count;      /* the range; with a list, 0 and its length */
     int64_t slices, live_unit; /* what a live count counts, and the segments in each */
     int64_t width;
-    const void *list, *live, *gather;
+    const void *list, *live, *gather, *order;
     const uint8_t *mask;
     double fill;
     int32_t max_blocks;
@@ -194,6 +194,10 @@ segops_segments segops_rows(segops_segments seg, int64_t width);
 /* For reductions: element i reads x at index[i]. Other inputs and positions stay at i. */
 segops_segments segops_gather_i32(segops_segments seg, const int32_t *index);
 segops_segments segops_gather_i64(segops_segments seg, const int64_t *index);
+/* Element i is at order[i] in every per-element input, output and position, and in a gather index.
+ * Not with unsorted ids: segops_group turns those into offsets and such an order. */
+segops_segments segops_permute_i32(segops_segments seg, const int32_t *order);
+segops_segments segops_permute_i64(segops_segments seg, const int64_t *order);
 /* An empty segment gets `value` in every component of every result. Positions stay -1. */
 segops_segments segops_if_empty(segops_segments seg, double value);
 /* Launches at most this many blocks, to leave room on the GPU for other work. */
@@ -226,7 +230,7 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
 typedef struct segops_element {
     int64_t segment;
     int64_t local; /* its position in the segment; -1 with unsorted ids */
-    int64_t index; /* its position among all n */
+    int64_t index; /* its position among all n, after segops_permute */
     int64_t row;   /* what segops_gather gives for it, or else `index` */
     int64_t column;
 } segops_element;
@@ -248,7 +252,7 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 /* clang-format off */
 #define SEGOPS_IMPL_OP_NAMES(X) \
     X(SEGOPS_OP_SUM, sum) X(SEGOPS_OP_MEAN, mean) X(SEGOPS_OP_MAX, max) X(SEGOPS_OP_MIN, min) \
-    X(SEGOPS_OP_L2_NORM, l2_norm) X(SEGOPS_OP_PROD, prod)
+    X(SEGOPS_OP_L2_NORM, l2_norm) X(SEGOPS_OP_PROD, prod) X(SEGOPS_OP_LOGSUMEXP, logsumexp)
 #define SEGOPS_IMPL_TYPE_NAMES(X) \
     X(SEGOPS_TYPE_F16, f16) X(SEGOPS_TYPE_BF16, bf16) X(SEGOPS_TYPE_F32, f32) \
     X(SEGOPS_TYPE_F64, f64) X(SEGOPS_TYPE_I32, i32) X(SEGOPS_TYPE_I64, i64) \
@@ -280,6 +284,8 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
     SEGOPS_IMPL_BY_INDEX(segops_subset, list)(seg, (const void *)(list), count)
 #define segops_gather(seg, index) \
     SEGOPS_IMPL_BY_INDEX(segops_gather, index)(seg, (const void *)(index))
+#define segops_permute(seg, order) \
+    SEGOPS_IMPL_BY_INDEX(segops_permute, order)(seg, (const void *)(order))
 #define segops_live(seg, count) \
     SEGOPS_IMPL_BY_INDEX(segops_live, count)(seg, (const void *)(count))
 
@@ -322,6 +328,12 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #define segops_rms_norm(ctx, seg, x, out)      SEGOPS_IMPL_CALL_1_1(rms_norm, ctx, seg, x, out)
 /* The root of the sum of squares. */
 #define segops_l2_norm(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(l2_norm, ctx, seg, x, out)
+/* The mean of x, and its squared deviations over the count less `correction`, which is 0 or 1. The
+ * variance is 0 where that leaves nothing. */
+#define segops_mean_var(ctx, seg, x, correction, mean, var) \
+    SEGOPS_IMPL_CALL_1_2_WITH(mean_var, ctx, seg, x, correction, mean, var)
+/* The logarithm of the sum of exp(x), without overflow. Empty: -infinity. */
+#define segops_logsumexp(ctx, seg, x, out)     SEGOPS_IMPL_CALL_1_1(logsumexp, ctx, seg, x, out)
 /* The number of elements, as int32_t (wrapping) or int64_t. */
 #define segops_count(ctx, seg, out)            SEGOPS_IMPL_CALL_0_1(count, ctx, seg, out)
 
@@ -352,6 +364,17 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 /* out[i] = numerator[i] / denominator[i] for i < n, or 0 where the int32_t denominator is 0 */
 #define segops_div(ctx, n, numerator, denominator, out) \
     SEGOPS_IMPL_CALL_2_1(div, ctx, n, numerator, denominator, out)
+
+/* These also need ordered segments. */
+
+/* exp(x[i]) over its segment's sum of those, or the logarithm of that. A segment of only -infinity
+ * gets 0, or -infinity. One with NaN or +infinity gets NaN. */
+#define segops_softmax(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(softmax, ctx, seg, x, out)
+#define segops_log_softmax(ctx, seg, x, out)   SEGOPS_IMPL_CALL_1_1(log_softmax, ctx, seg, x, out)
+/* The sum of the segment's x up to element i, with it or without. Integers wrap. */
+#define segops_cumsum(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cumsum, ctx, seg, x, out)
+#define segops_cumsum_exclusive(ctx, seg, x, out) \
+    SEGOPS_IMPL_CALL_1_1(cumsum_exclusive, ctx, seg, x, out)
 
 /* Conversions, to int32_t or int64_t. The result describes the same segments. */
 

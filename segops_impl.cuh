@@ -7,6 +7,7 @@
 #include "impl/group.cuh"
 #include "impl/histogram.cuh"
 #include "impl/prefix.cuh"
+#include "impl/tile_scans.cuh"
 #include "impl/with_cuda.cuh"
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
 #include "impl/cuda_context.cuh"
@@ -34,6 +35,13 @@
         }                                                                                          \
     };                                                                                             \
     typedef segops_impl::map_hooks<pair##_args, pair##_each, segops_impl_always, pair##_tiles>     \
+        pair##_op;
+
+#define SEGOPS_IMPL_CUDA_SCAN(pair, compute, runs)                                                 \
+    SEGOPS_IMPL_CUDA_REDUCTION(pair##_fold, pair##_args, pair##_state, pair##_fetch, nullptr,      \
+                               segops_impl_always, nullptr, segops_impl_needs_elements)            \
+    typedef segops_impl::scan_hooks<pair##_fold_op, compute, runs, pair##_empty, pair##_load,      \
+                                    pair##_lift, pair##_value, pair##_save>                        \
         pair##_op;
 
 #include "impl/pairs.h"

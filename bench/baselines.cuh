@@ -15,5 +15,6 @@ struct baseline {
 /* None for a pair that has no baseline. Scratch memory is allocated here, outside the timing. */
 std::vector<baseline> sum_baselines(const workload &work, cudaStream_t stream);
 std::vector<baseline> map_baselines(const workload &work, cudaStream_t stream);
+std::vector<baseline> scan_baselines(const workload &work, cudaStream_t stream);
 
 #endif

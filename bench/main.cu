@@ -11,8 +11,8 @@ namespace {
 
 const char usage[] =
     "usage: bench [--pairs LIST] [--types LIST] [--shapes LIST] [--csv FILE] [FILE...]\n"
-    "  --pairs   pairs (sum_f32), operations (sum), reductions, maps or all, with\n"
-    "            commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
+    "  --pairs   pairs (sum_f32), operations (sum), reductions, maps, scans or all,\n"
+    "            with commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
     "  --types   keeps only these types of those pairs\n"
     "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small); the default is "
     "all\n"
@@ -98,11 +98,13 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
 std::vector<const pair_info *> plan_pairs(const options &chosen) {
     std::vector<const pair_info *> all;
     for (const pair_info *pair = pairs; pair->name != nullptr; ++pair)
-        if (is_reduction(pair) || is_map(pair))
+        if (takes_a_scope(pair))
             all.push_back(pair);
     const auto named = pick(all, chosen.pairs, [](const pair_info *pair, const std::string &word) {
         return word == pair->name || word == pair->op ||
-               word == (is_map(pair) ? "maps" : "reductions");
+               word == (is_map(pair)    ? "maps"
+                        : is_scan(pair) ? "scans"
+                                        : "reductions");
     });
     return pick(named, chosen.types, [](const pair_info *pair, const std::string &word) {
         return word == pair->type->name;
@@ -121,8 +123,9 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair,
     const int64_t n = lengths.n;
     const int64_t m = lengths.m;
     workload work = make_workload(pair, lengths);
-    const std::vector<baseline> baselines =
-        (is_map(pair) ? map_baselines : sum_baselines)(work, run.stream);
+    const std::vector<baseline> baselines = (is_map(pair)    ? map_baselines
+                                             : is_scan(pair) ? scan_baselines
+                                                             : sum_baselines)(work, run.stream);
     if (is_map(pair) && !baselines.empty())
         expect_from(work, baselines[0].settings[0]);
     else
@@ -134,7 +137,7 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair,
         for (int a = 0; a < work.count; ++a)
             bytes += work.bytes[a] * (pair->arrays[a].role == role_update ? 2 : 1);
         cell result = {grid, pair->name, layout.name, lengths.name, n, m, 0, 0, {}};
-        result.floor_us = floor_of(run.limits, static_cast<int64_t>(bytes), is_map(pair));
+        result.floor_us = floor_of(run.limits, static_cast<int64_t>(bytes), !is_reduction(pair));
         result.us = checked_time(run, work, std::string("segops with ") + layout.name,
                                  [&] { check(pair->call(&run.ctx, layout.seg, work.pointers)); });
         for (const baseline &other : baselines) {

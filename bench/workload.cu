@@ -54,9 +54,10 @@ __device__ double scalar_at(scalar_kind kind, const void *array, int64_t i) {
     }
 }
 
-/* Only sums of squares grow large enough to round, hence the tolerance. NaN fails. */
+/* Only sums of squares and of exponentials round, hence the tolerance. It is relative to `least` at
+ * least, for results that cancel or underflow. NaN fails. */
 __global__ void compare_kernel(scalar_kind kind, const void *got, const void *want, int64_t count,
-                               int *differs) {
+                               double least, int *differs) {
     const int64_t i = thread_index();
     if (i >= count)
         return;
@@ -65,7 +66,7 @@ __global__ void compare_kernel(scalar_kind kind, const void *got, const void *wa
     const double tolerance = kind == kind_f32                        ? 2e-5
                              : kind == kind_f16 || kind == kind_bf16 ? 8e-3
                                                                      : 1e-14;
-    if (!(found == expected || fabs(found / expected - 1) <= tolerance))
+    if (found != expected && !(fabs(found - expected) / fmax(fabs(expected), least) <= tolerance))
         *differs = 1;
 }
 
@@ -165,13 +166,17 @@ bool gives_expected(const workload &work, const std::function<void()> &enqueue) 
         if (work.expected[a] != nullptr)
             reset(work, a);
     enqueue();
+    const std::string op = work.pair->op;
+    const double least = op.rfind("log", 0) == 0 || op == "mean_var"              ? 1
+                         : op == "softmax" && work.pair->type->scalar == kind_f16 ? 1e-4
+                                                                                  : 0;
     int differs = 0;
     const device_array flag = upload(&differs, sizeof differs);
     for (int a = 0; a < work.count; ++a)
         if (work.expected[a] != nullptr)
             compare_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(
                 work.pair->arrays[a].type->scalar, work.pointers[a], work.expected[a].get(),
-                scalars_in(work, a), static_cast<int *>(flag.get()));
+                scalars_in(work, a), least, static_cast<int *>(flag.get()));
     check(cudaMemcpy(&differs, flag.get(), sizeof differs, cudaMemcpyDefault));
     return differs == 0;
 }

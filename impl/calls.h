@@ -3,9 +3,12 @@
 #define SEGOPS_IMPL_CALLS_H
 
 #include "cpu_convert.h"
+#include "cpu_scan.h"
 #include "hooks.h"
 #include "maps.h"
 #include "reductions.h"
+#include "scans.h"
+#include "statistics.h"
 
 /* The hooks see each array as its scalar components. */
 #define SEGOPS_IMPL_PART(shape, type) SEGOPS_IMPL_SHAPED(segops_impl_part_of_, shape, type)
@@ -16,6 +19,7 @@ typedef segops_u8 segops_impl_part_of_u8;
 
 #define SEGOPS_IMPL_MEMBER(type, role, shape, name)                                                \
     SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) * name;
+#define SEGOPS_IMPL_MEMBER_OPTION(type, name) type name;
 #define SEGOPS_IMPL_ARGS(op, pair, type, more)                                                     \
     typedef struct pair##_args {                                                                   \
         SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_MEMBER, op, type)                                           \
@@ -30,10 +34,18 @@ typedef segops_u8 segops_impl_part_of_u8;
 #define SEGOPS_IMPL_LENGTH_bounds (seg.impl.m + 1)
 #define SEGOPS_IMPL_LENGTH_total 1
 
+/* The values that an option may have. segops_impl_check_group sees to its own. */
+#define SEGOPS_IMPL_ALLOWS_correction (correction == 0 || correction == 1)
+#define SEGOPS_IMPL_ALLOWS_scratch true
+#define SEGOPS_IMPL_ALLOWS_bytes true
+
 /* Declares `args`, and returns from the call if it must be refused. */
 #define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
     SEGOPS_IMPL_TRY(segops_impl_check_array(name, SEGOPS_IMPL_LENGTH_##role, sizeof *args.name));  \
     args.name = (SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) *)name;
+#define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name)                                                  \
+    SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED);             \
+    args.name = name;
 #define SEGOPS_IMPL_BIND(op, pair, type, fits)                                                     \
     pair##_args args;                                                                              \
     SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));                                       \
@@ -59,7 +71,7 @@ static inline segops_status segops_impl_fits_reduction(const segops_impl_layout 
 /* For an operation that reads no element. */
 static inline segops_impl_layout segops_impl_without_cells(segops_impl_layout seg) {
     seg.width = 1;
-    seg.modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_gathered);
+    seg.modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_indirect);
     return seg;
 }
 
@@ -131,6 +143,32 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, 
         return pair##_run(ctx, seg.impl, args);                                                    \
     }
 
+/* ---- Scans --------------------------------------------------------------------------------- */
+
+static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_fits_map(seg, 1));
+    return seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED : SEGOPS_OK;
+}
+
+#define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, scalar, compute, parts)                      \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
+    SEGOPS_IMPL_SCAN_ACCESS(pair, type, compute)                                                   \
+    SEGOPS_IMPL_CPU_FOLD(pair, pair##_args, pair##_state, pair##_fetch, true)                      \
+    SEGOPS_IMPL_CPU_SCAN(pair, runs)                                                               \
+    SEGOPS_IMPL_CUDA_SCAN(pair, segops_##compute, runs)                                            \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_scan(&seg.impl));                        \
+        if (seg.impl.n == 0 || seg.impl.m == 0 || seg.impl.count == 0)                             \
+            return SEGOPS_OK;                                                                      \
+        return SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(seg.impl, args),                                 \
+                               SEGOPS_IMPL_CUDA(scan<pair##_op>, ctx, seg.impl, args));            \
+    }
+#define SEGOPS_IMPL_DEFINE_share(op, pair, ...)                                                    \
+    SEGOPS_IMPL_DEFINE_SCAN(op, pair, false, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_running(op, pair, ...)                                                  \
+    SEGOPS_IMPL_DEFINE_SCAN(op, pair, true, __VA_ARGS__)
+
 /* ---- Conversions --------------------------------------------------------------------------- */
 
 #define SEGOPS_IMPL_DEFINE_offsets(op, pair, type, ...)                                            \
@@ -182,7 +220,7 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, 
                          segops_impl_check_group(&seg.impl, sizeof *order, scratch, bytes));       \
         return SEGOPS_IMPL_RUN(                                                                    \
             ctx, segops_impl_cpu_group(seg.impl, args.offsets, args.order, sizeof *order),         \
-            SEGOPS_IMPL_CUDA(group, ctx, seg.impl, args.offsets, args.order, scratch));            \
+            SEGOPS_IMPL_CUDA(group, ctx, seg.impl, args.offsets, args.order, args.scratch));       \
     }
 
 #endif

@@ -44,11 +44,11 @@ static inline segops_status segops_impl_check_modifiers(const segops_impl_layout
         return SEGOPS_ERROR_UNSUPPORTED;
     if (seg->axis && segops_impl_has(seg, ~(0U | segops_impl_live | segops_impl_filled)))
         return SEGOPS_ERROR_UNSUPPORTED;
-    if (!segops_impl_has(seg, segops_impl_listed))
-        return SEGOPS_OK;
-    if (segops_impl_has(seg, segops_impl_ranged))
+    if (segops_impl_has(seg, segops_impl_listed) && segops_impl_has(seg, segops_impl_ranged))
         return SEGOPS_ERROR_UNSUPPORTED;
-    return seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED : SEGOPS_OK;
+    const bool needs_order = segops_impl_has(seg, segops_impl_listed | segops_impl_permuted);
+    return needs_order && seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED
+                                                                  : SEGOPS_OK;
 }
 
 /* Axes and gathers are for reductions, and only their results can be empty. */
@@ -75,6 +75,8 @@ static inline segops_status segops_impl_check_call(segops_context *ctx,
         SEGOPS_IMPL_TRY(segops_impl_check_array(seg->list, seg->count, seg->list_bytes));
     if (segops_impl_has(seg, segops_impl_gathered))
         SEGOPS_IMPL_TRY(segops_impl_check_array(seg->gather, seg->n, seg->gather_bytes));
+    if (segops_impl_has(seg, segops_impl_permuted))
+        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->order, seg->n, seg->order_bytes));
     if (segops_impl_has(seg, segops_impl_live))
         SEGOPS_IMPL_TRY(segops_impl_check_array(seg->live, 1, seg->live_bytes));
     if (segops_impl_has(seg, segops_impl_masked))

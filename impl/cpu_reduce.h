@@ -14,7 +14,7 @@ enum {
 /* One column of one segment. */
 typedef struct segops_impl_cpu_run {
     int64_t segment, begin, length, column;
-    const segops_impl_layout *cells; /* null with no rows and no gather */
+    const segops_impl_layout *cells; /* null unless segops_impl_has_cells */
 } segops_impl_cpu_run;
 
 typedef struct segops_impl_cpu_hooks {
@@ -36,33 +36,46 @@ SEGOPS_IMPL_INLINE void segops_impl_cpu_leaf(segops_impl_cpu_hooks h, segops_imp
     h.reset(h.state);
     for (int64_t i = run.begin + local; i < end && seg == NULL; ++i)
         h.absorb(h.state, h.args, segops_impl_element(run.segment, run.begin, i));
-    for (int64_t i = run.begin + local; i < end && seg != NULL; ++i) {
-        segops_impl_cell cell = segops_impl_element(run.segment, run.begin, i);
-        if (segops_impl_has(seg, segops_impl_gathered))
-            cell.row = segops_impl_read(seg->gather, seg->gather_bytes, i);
-        h.absorb(h.state, h.args, segops_impl_in_column(cell, run.column, seg->width));
-    }
+    for (int64_t i = run.begin + local; i < end && seg != NULL; ++i)
+        h.absorb(
+            h.state, h.args,
+            segops_impl_placed(seg, segops_impl_element(run.segment, run.begin, i), run.column));
 }
 
-/* What h.extend does: joins the segment's other leaves to *h.state, which holds the first. The
+/* Moves *h.state, the total of leaf number `leaf`, onto the stack, and returns the new top. The
  * stack is a binary counter of leaves, so totals of equal size meet. */
-SEGOPS_IMPL_INLINE void segops_impl_cpu_cascade(segops_impl_cpu_hooks h, void *stack,
-                                                size_t state_bytes, segops_impl_cpu_run run) {
-    char *const bottom = (char *)stack;
-    char *top = bottom;
-    for (int64_t leaves = 0; (leaves + 1) * segops_impl_leaf < run.length; ++leaves) {
-        for (int64_t carry = leaves; carry & 1; carry >>= 1) {
-            top -= state_bytes;
-            h.merge(h.state, top);
-        }
-        memcpy(top, h.state, state_bytes);
-        top += state_bytes;
-        segops_impl_cpu_leaf(h, run, (leaves + 1) * segops_impl_leaf);
-    }
-    while (top != bottom) {
+SEGOPS_IMPL_INLINE char *segops_impl_cpu_push(segops_impl_cpu_hooks h, char *top,
+                                              size_t state_bytes, int64_t leaf) {
+    for (; leaf & 1; leaf >>= 1) {
         top -= state_bytes;
         h.merge(h.state, top);
     }
+    memcpy(top, h.state, state_bytes);
+    return top + state_bytes;
+}
+
+SEGOPS_IMPL_INLINE void segops_impl_cpu_join_stack(segops_impl_cpu_hooks h, const char *bottom,
+                                                   const char *top, size_t state_bytes) {
+    for (; top != bottom; top -= state_bytes)
+        h.merge(h.state, top - state_bytes);
+}
+
+/* What h.extend does: joins the segment's other leaves to *h.state, which holds the first. */
+SEGOPS_IMPL_INLINE void segops_impl_cpu_cascade(segops_impl_cpu_hooks h, void *stack,
+                                                size_t state_bytes, segops_impl_cpu_run run) {
+    char *top = (char *)stack;
+    for (int64_t leaf = 0; (leaf + 1) * segops_impl_leaf < run.length; ++leaf) {
+        top = segops_impl_cpu_push(h, top, state_bytes, leaf);
+        segops_impl_cpu_leaf(h, run, (leaf + 1) * segops_impl_leaf);
+    }
+    segops_impl_cpu_join_stack(h, (char *)stack, top, state_bytes);
+}
+
+/* Sets *h.state to the run's total. */
+SEGOPS_IMPL_INLINE void segops_impl_cpu_total(segops_impl_cpu_hooks h, segops_impl_cpu_run run) {
+    segops_impl_cpu_leaf(h, run, 0);
+    if (run.length > segops_impl_leaf)
+        h.extend(h.state, h.args, run);
 }
 
 /* With every segment in scope, ids are read as the elements are. */
@@ -103,9 +116,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_reduce(segops_impl_cpu_hooks h, segops_i
             segops_impl_slot_of(at.segment, at.end - at.begin, seg.first + at.place);
         segops_impl_cpu_run run = {at.segment, at.begin, slot.length, 0, has_cells ? &seg : NULL};
         for (; run.column < seg.width; ++run.column) {
-            segops_impl_cpu_leaf(h, run, 0);
-            if (run.length > segops_impl_leaf)
-                h.extend(h.state, h.args, run);
+            segops_impl_cpu_total(h, run);
             h.emit(h.args, segops_impl_slot_in_column(slot, run.column, seg.width), h.state);
         }
     }

@@ -27,6 +27,7 @@
     [SEGOPS_IMPL_CODE(const, p, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))]
 #define SEGOPS_IMPL_KEY_PART(type, role, shape, name)                                              \
     [SEGOPS_IMPL_SHAPED(segops_impl_code_, shape, type)]
+#define SEGOPS_IMPL_KEY_PART_OPTION(type, name)
 #define SEGOPS_IMPL_KEY_CASE(op, type)                                                             \
     , char (*)SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_KEY_PART, op, type): segops_##op##_##type
 #define SEGOPS_IMPL_SELECT(op, key)                                                                \
@@ -51,6 +52,9 @@
 #define SEGOPS_IMPL_CALL_1_2(op, ctx, seg, a, b, c)                                                \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b) SEGOPS_IMPL_WRITES(c))       \
     (ctx, seg, (const void *)(a), (void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_1_2_WITH(op, ctx, seg, a, option, b, c)                                   \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b) SEGOPS_IMPL_WRITES(c))       \
+    (ctx, seg, (const void *)(a), option, (void *)(b), (void *)(c))
 #define SEGOPS_IMPL_CALL_2_1(op, ctx, seg, a, b, c)                                                \
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))        \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
@@ -136,15 +140,15 @@ struct array_of<const Ours> {
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER(type, role, shape, name)                                    \
     , segops_impl::array_of<SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type)> name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT(type, role, shape, name) , name.pointer
+#define SEGOPS_IMPL_OVERLOAD_PARAMETER_OPTION(type, name) , type name
+#define SEGOPS_IMPL_OVERLOAD_ARGUMENT_OPTION(type, name) , name
 #define SEGOPS_IMPL_OVERLOAD_AS(name, op, type)                                                    \
     inline segops_status name(segops_context *ctx,                                                 \
                               SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)                        \
-                                  SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)     \
-                                      SEGOPS_IMPL_SCRATCH_PARAMETERS(op)) {                        \
+                                  SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)) {  \
         return segops_##op##_##type(                                                               \
             ctx, SEGOPS_IMPL_WHERE(SEGOPS_IMPL_NAME, op)                                           \
-                     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type)                   \
-                         SEGOPS_IMPL_IF_SCRATCH(op, scratch, bytes));                              \
+                     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type));                 \
     }
 #define SEGOPS_IMPL_OVERLOAD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_##op, op, type)
 #define SEGOPS_IMPL_OVERLOAD_ADD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_add, op, type)
@@ -173,6 +177,10 @@ SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
     inline segops_segments segops_gather(segops_segments seg,                                      \
                                          segops_impl::array_of<const segops_##type> index) {       \
         return segops_gather_##type(seg, index.pointer);                                           \
+    }                                                                                              \
+    inline segops_segments segops_permute(segops_segments seg,                                     \
+                                          segops_impl::array_of<const segops_##type> order) {      \
+        return segops_permute_##type(seg, order.pointer);                                          \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
 }

@@ -39,11 +39,9 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     static inline segops_status op##_run(segops_context *segops_impl_ctx,                          \
                                          segops_impl_layout segops_impl_seg, args segops_impl_a)
 
-/* Defines op_run(ctx, layout, args), which needs checked, ordered segments. `tell` turns a
- * segops_impl_slot into what the store takes, and `needs` is a set of segops_impl_needs_ bits.
- * The cascade takes copies, so that the loop over short segments keeps its state in registers. */
-#define SEGOPS_IMPL_REDUCTION(op, args, state, fetch, store, condition, tell, needs)               \
-    SEGOPS_IMPL_CONDITION(op, args, condition)                                                     \
+/* The CPU's hooks that find a total. The cascade takes copies, so that the loop over short segments
+ * keeps its state in registers. */
+#define SEGOPS_IMPL_CPU_FOLD(op, args, state, fetch, fetches)                                      \
     static inline void op##_reset(void *segops_impl_to) {                                          \
         *(state *)segops_impl_to = state##_identity();                                             \
     }                                                                                              \
@@ -58,11 +56,6 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
                          fetch((const args *)segops_impl_a,                                        \
                                SEGOPS_IMPL_AS_TAKEN(fetch, args, state, segops_impl_e)));          \
     }                                                                                              \
-    static inline void op##_emit(const void *segops_impl_a, segops_impl_slot segops_impl_at,       \
-                                 const void *segops_impl_from) {                                   \
-        store((const args *)segops_impl_a, tell(segops_impl_at),                                   \
-              *(const state *)segops_impl_from);                                                   \
-    }                                                                                              \
     SEGOPS_IMPL_OUTLINE state op##_cascade(state segops_impl_total, args segops_impl_a,            \
                                            segops_impl_cpu_run segops_impl_r) {                    \
         state segops_impl_stack[segops_impl_depth];                                                \
@@ -74,9 +67,20 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     }                                                                                              \
     static inline void op##_extend(void *segops_impl_to, const void *segops_impl_a,                \
                                    segops_impl_cpu_run segops_impl_r) {                            \
-        if ((needs) & segops_impl_needs_elements)                                                  \
+        if (fetches)                                                                               \
             *(state *)segops_impl_to = op##_cascade(*(state *)segops_impl_to,                      \
                                                     *(const args *)segops_impl_a, segops_impl_r);  \
+    }
+
+/* Defines op_run(ctx, layout, args), which needs checked, ordered segments. `tell` turns a
+ * segops_impl_slot into what the store takes, and `needs` is a set of segops_impl_needs_ bits. */
+#define SEGOPS_IMPL_REDUCTION(op, args, state, fetch, store, condition, tell, needs)               \
+    SEGOPS_IMPL_CONDITION(op, args, condition)                                                     \
+    SEGOPS_IMPL_CPU_FOLD(op, args, state, fetch, (needs) & segops_impl_needs_elements)             \
+    static inline void op##_emit(const void *segops_impl_a, segops_impl_slot segops_impl_at,       \
+                                 const void *segops_impl_from) {                                   \
+        store((const args *)segops_impl_a, tell(segops_impl_at),                                   \
+              *(const state *)segops_impl_from);                                                   \
     }                                                                                              \
     SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, fetch, store, condition, tell, needs)              \
     SEGOPS_IMPL_RUNNER(op, args) {                                                                 \

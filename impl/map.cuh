@@ -122,7 +122,7 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
                                  !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
                                  seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
     if (!segops_impl_has(&seg, segops_impl_listed) &&
-        (small || dense || seg.width > 1 || seg.layout == segops_impl_unsorted_ids))
+        (small || dense || segops_impl_has_cells(&seg) || seg.layout == segops_impl_unsorted_ids))
         return launch_elements<Op>(ctx, seg, args);
     return scoped_map<Op>(ctx, seg, args);
 }

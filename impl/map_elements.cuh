@@ -60,9 +60,10 @@ SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
         if (!found.belongs || !segops_impl_unmasked(&seg, found.segment) ||
             !Op::wanted(args, found.segment))
             continue;
-        const segops_impl_cell cell = element_of(seg, found.segment, i);
+        segops_impl_cell cell = element_of(seg, found.segment, i);
+        cell.index = cell.row = segops_impl_ordered(&seg, i);
         if (seg.width == 1) {
-            Op::each(args, cell);
+            Op::each(args, segops_impl_in_column(cell, 0, 1));
             continue;
         }
         SEGOPS_IMPL_ROLLED

@@ -18,7 +18,7 @@ constexpr uint32_t pack_cells = Op::takes_rows ? lane_columns(Op::state_bytes) :
 
 /* Such an Op has the array x, and may have y, w and out of the same type. */
 template <class Op>
-constexpr bool runs_on_copies = Op::is_built_in && Op::takes_rows;
+constexpr bool runs_on_copies = Op::is_built_in && Op::takes_rows && Op::fetches;
 
 template <class Op, class = void>
 constexpr bool has_y = false;
@@ -162,14 +162,11 @@ SEGOPS_IMPL_DEVICE void fetch_packs(const typename Op::args &args, pack_fit fit,
         fetch_present<Op, cells, packs>(args, fit, present, cell_at, take);
 }
 
-/* `slot` is that of the pack's first cell. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit,
-                                   const segops_impl_slot &slot, const pack_states<Op> &totals) {
+/* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. */
+template <class Op, class Store>
+SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, int64_t first,
+                                   Store store) {
     constexpr uint32_t cells = pack_cells<Op>;
-    const auto store = [&](const typename Op::args &to, uint32_t k, int64_t at) {
-        Op::store(to, {slot.segment, slot.length, slot.place, slot.column + k, at}, totals.at[k]);
-    };
     if constexpr (has_out<Op> && cells > 1) {
         pack_copy<std::remove_pointer_t<decltype(args.out)>, cells> out;
         typename Op::args copies = args;
@@ -178,28 +175,31 @@ SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit,
         for (uint32_t k = 0; k < cells; ++k)
             store(copies, k, k);
         if (fit.aligned)
-            *reinterpret_cast<decltype(out.whole) *>(args.out + slot.at) = out.whole;
+            *reinterpret_cast<decltype(out.whole) *>(args.out + first) = out.whole;
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
             if (!fit.aligned && k < fit.cells)
-                args.out[slot.at + k] = out.at[k];
+                args.out[first + k] = out.at[k];
     } else {
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
             if (k < fit.cells)
-                store(args, k, slot.at + k);
+                store(args, k, first + k);
     }
 }
 
-/* Starts the inputs' cells [begin, end) from `first` on their way to the L2 cache, if it can. */
+template <class Op>
+constexpr uint32_t line_cells = 128 / scalar_bytes<Op>;
+
+/* Starts the inputs' cells [begin, end) from `first` on their way to the L2 cache, if it knows the
+ * arrays, up to a line in each lane. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void
-prefetch_cells([[maybe_unused]] const typename Op::args &args, [[maybe_unused]] int64_t first,
+prefetch_lines([[maybe_unused]] const typename Op::args &args, [[maybe_unused]] int64_t first,
                [[maybe_unused]] uint32_t begin, [[maybe_unused]] uint32_t end) {
     if constexpr (runs_on_copies<Op>) {
-        constexpr uint32_t line = 128 / scalar_bytes<Op>;
-        SEGOPS_IMPL_ROLLED
-        for (uint32_t at = begin + this_lane() * line; at < end; at += 32 * line) {
+        const uint32_t at = begin + this_lane() * line_cells<Op>;
+        if (at < end) {
             prefetch(args.x + first + at);
             if constexpr (has_y<Op>)
                 prefetch(args.y + first + at);

@@ -25,7 +25,7 @@ struct reduce_memory {
 template <class Op, bool ids>
 struct walked : Op {
     static constexpr bool by_ids = ids;
-    static constexpr uint32_t resident = resident_blocks(Op::state_bytes, ids);
+    static constexpr uint32_t resident = resident_blocks(Op::state_bytes, ids, widens<Op>);
 };
 
 template <class Op>

@@ -1,4 +1,4 @@
-/* The arithmetic of each reduction in ops.def.
+/* The arithmetic of each reduction in ops.def, but for those in statistics.h.
  *
  * SEGOPS_IMPL_HOOKS_<op> gets the pair's prefix and its row of dtypes.def, and defines
  *   STATE  the type that is joined, and the result of an empty segment
@@ -15,7 +15,7 @@
     typedef state pair##_state;                                                                    \
     SEGOPS_IMPL_FN state pair##_state_identity(void) { return state##_identity(); }                \
     SEGOPS_IMPL_FN state pair##_state_join(state a, state b) { return state##_join(a, b); }        \
-    static inline segops_##compute pair##_empty(void) { return empty; }
+    SEGOPS_IMPL_FN segops_##compute pair##_empty(void) { return empty; }
 #define SEGOPS_IMPL_FETCH(pair)                                                                    \
     SEGOPS_IMPL_FN pair##_state pair##_fetch(const pair##_args *a, segops_impl_cell cell)
 #define SEGOPS_IMPL_STORE(pair)                                                                    \

@@ -56,6 +56,8 @@ struct alignas(16) scan_memory {
         return *reinterpret_cast<Value *>(states + offset);
     }
 
+    SEGOPS_IMPL_DEVICE run &run_of_lane() { return at<run>(offset_of(this_lane() * rows)); }
+
     /* Fetches the tile's first `count` elements, row by row. */
     template <class Fetch>
     SEGOPS_IMPL_DEVICE void fill(uint32_t count, Fetch fetch) {
@@ -79,9 +81,7 @@ struct alignas(16) scan_memory {
      * segment's total in the element's place. Lane 0's `carry` is the total of the open segment,
      * before the tile and then after it. The warp must synchronise before and after. */
     SEGOPS_IMPL_DEVICE void scan(uint32_t ends, state &carry) {
-        const uint32_t lane = this_lane();
-        run &place = at<run>(offset_of(lane * rows));
-        run values = place;
+        run values = run_of_lane();
         state open = Op::identity();
         SEGOPS_IMPL_UNROLL
         for (uint32_t j = 0; j < rows; ++j) {
@@ -90,14 +90,34 @@ struct alignas(16) scan_memory {
             open = (ends >> j) & 1 ? value : Op::join(open, value);
         }
         if (ends != 0)
-            place = values;
+            run_of_lane() = values;
+        scan_lanes(ends, open, carry);
+    }
 
-        /* The first segment that a lane ends began in the lanes below it, or before the tile. */
+    /* The same where the run's states are not in place, but are value_at(j). */
+    template <class ValueAt>
+    SEGOPS_IMPL_DEVICE void scan_from(uint32_t ends, state &carry, ValueAt value_at) {
+        state open = Op::identity();
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t j = 0; j < rows; ++j) {
+            const state value = value_at(j);
+            if ((ends >> j) & 1) {
+                run_of_lane().at[j] = open;
+                open = Op::identity();
+            }
+            open = j == 0 ? value : Op::join(open, value); /* a long join would get a branch */
+        }
+        scan_lanes(ends, open, carry);
+    }
+
+    /* The first segment that a lane ends began in the lanes below it, or before the tile. */
+    SEGOPS_IMPL_DEVICE void scan_lanes(uint32_t ends, state open, state &carry) {
+        const uint32_t lane = this_lane();
         if (lane == 0 && ends == 0)
             open = Op::join(carry, open);
         const state rotated = shuffle(warp_scan<Op>(open, ballot(ends != 0)), lane - 1);
         if (ends != 0) {
-            state &first = place.at[lowest_bit(ends)];
+            state &first = run_of_lane().at[lowest_bit(ends)];
             first = Op::join(lane == 0 ? carry : rotated, first);
         }
         carry = rotated;
@@ -108,6 +128,30 @@ struct alignas(16) scan_memory {
         return at<state>(offset_of(element));
     }
 };
+
+/* Gathers the lane's run of `rows` flags, each a byte of 0 or 1, into bits, and zeroes them. */
+template <uint32_t rows>
+SEGOPS_IMPL_DEVICE uint32_t take_flags(unsigned char *flags) {
+    uint32_t bits = 0;
+    if constexpr (rows >= 4) {
+        struct alignas(rows < 16 ? rows : 16) words {
+            uint32_t at[rows / 4];
+        };
+        words &place = reinterpret_cast<words *>(flags)[this_lane()];
+        const words mine = place;
+        place = words();
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t word = 0; word < rows / 4; ++word) /* the product's top 4 bits are the 4 */
+            bits |= mine.at[word] * 0x10204080U >> 28 << (4 * word);
+    } else {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t j = 0; j < rows; ++j) {
+            bits |= uint32_t{flags[this_lane() * rows + j]} << j;
+            flags[this_lane() * rows + j] = 0;
+        }
+    }
+    return bits;
+}
 
 } // namespace segops_impl
 

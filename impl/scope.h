@@ -5,6 +5,7 @@
 #ifndef SEGOPS_IMPL_SCOPE_H
 #define SEGOPS_IMPL_SCOPE_H
 
+#include "element.h"
 #include "layout.h"
 
 /* The bits of a scope's `modifiers`. */
@@ -17,6 +18,8 @@ enum {
     segops_impl_filled = 32,
     segops_impl_rowed = 64,
     segops_impl_gathered = 128,
+    segops_impl_permuted = 256,
+    segops_impl_indirect = segops_impl_gathered | segops_impl_permuted,
     segops_impl_narrowed =
         segops_impl_ranged | segops_impl_listed | segops_impl_live | segops_impl_masked
 };
@@ -44,14 +47,31 @@ SEGOPS_IMPL_FN bool segops_impl_unmasked(const segops_impl_layout *seg, int64_t 
     return !segops_impl_has(seg, segops_impl_masked) || seg->mask[s] != 0;
 }
 
-/* Needs a gather. */
-SEGOPS_IMPL_FN int64_t segops_impl_gather_row(const segops_impl_layout *seg, int64_t i) {
-    return segops_impl_read(seg->gather, seg->gather_bytes, i);
+/* Where the segments' element i is in the arrays. */
+SEGOPS_IMPL_FN int64_t segops_impl_ordered(const segops_impl_layout *seg, int64_t i) {
+    return segops_impl_has(seg, segops_impl_permuted)
+               ? segops_impl_read(seg->order, seg->order_bytes, i)
+               : i;
+}
+
+/* The row of x for the element at `index` in the arrays. */
+SEGOPS_IMPL_FN int64_t segops_impl_row_of(const segops_impl_layout *seg, int64_t index) {
+    return segops_impl_has(seg, segops_impl_gathered)
+               ? segops_impl_read(seg->gather, seg->gather_bytes, index)
+               : index;
+}
+
+/* A column of a segops_impl_element, wherever the modifiers put it. */
+SEGOPS_IMPL_FN segops_impl_cell segops_impl_placed(const segops_impl_layout *seg,
+                                                   segops_impl_cell cell, int64_t column) {
+    cell.index = segops_impl_ordered(seg, cell.index);
+    cell.row = segops_impl_row_of(seg, cell.index);
+    return segops_impl_in_column(cell, column, seg->width);
 }
 
 /* Whether a cell may differ from its element. */
 SEGOPS_IMPL_FN bool segops_impl_has_cells(const segops_impl_layout *seg) {
-    return seg->width != 1 || segops_impl_has(seg, segops_impl_gathered);
+    return seg->width != 1 || segops_impl_has(seg, segops_impl_indirect);
 }
 
 /* Whether any id names a segment in scope. Needs a scope with no list. */

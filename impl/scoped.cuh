@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(block_threads, span_map_blocks)
         if (plan.source == span_source::places)
             defer_long_spans(spans.mine, 0, plan.queue, work);
         if (ballot(spans.mine.length > 0) != 0)
-            map_spans<Op>(args, seg.width, spans, table);
+            map_spans<Op>(args, seg, spans, table);
         __syncwarp();
     });
 }

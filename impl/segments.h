@@ -114,6 +114,11 @@ segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end) {
         seg.impl.gather = index;                                                                   \
         seg.impl.gather_bytes = sizeof *index;                                                     \
         return segops_impl_modify(seg, segops_impl_gathered, true);                                \
+    }                                                                                              \
+    segops_segments segops_permute_##type(segops_segments seg, const segops_##type *order) {       \
+        seg.impl.order = order;                                                                    \
+        seg.impl.order_bytes = sizeof *order;                                                      \
+        return segops_impl_modify(seg, segops_impl_permuted, true);                                \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_SCOPES, ~)
 

@@ -184,10 +184,10 @@ static inline int64_t choose_team(int64_t rows, int64_t workers, int64_t trips) 
 /* Has no items unless the call is of this kind. `warps` fill the GPU. */
 template <class Op>
 slice_plan plan_slices(const segops_impl_layout &seg, int64_t warps) {
-    constexpr unsigned picks = segops_impl_listed | segops_impl_masked | segops_impl_gathered;
+    constexpr unsigned picks = segops_impl_listed | segops_impl_masked | segops_impl_indirect;
     /* Offsets within an item are 32-bit. */
     if (Op::has_condition || seg.layout != segops_impl_uniform || segops_impl_has(&seg, picks) ||
-        (seg.length + 1) * seg.width > INT32_MAX / 32)
+        seg.width > INT32_MAX / 32)
         return {};
     constexpr int64_t pack = pack_cells<Op>;
     const bool folds = pack > 1 && seg.width == 1 && seg.length % pack == 0;
@@ -205,7 +205,9 @@ slice_plan plan_slices(const segops_impl_layout &seg, int64_t warps) {
     const int64_t segments = alone ? 1 : teams * packs;
     const int64_t items = divide_up(seg.count, segments) * strips;
     const int64_t trip_rows = team * run * (alone ? packs : 1);
-    if (items > INT32_MAX || seg.length > trip_rows * most_slice_trips(items >= 8 * warps))
+    const int64_t pack_step = (alone ? team * run : teams * seg.length) * seg.width;
+    if ((items | pack_step) > INT32_MAX ||
+        seg.length > trip_rows * most_slice_trips(items >= 8 * warps))
         return {};
     const auto word = [](int64_t value) { return static_cast<uint32_t>(value); };
     return {word(items),
@@ -218,7 +220,7 @@ slice_plan plan_slices(const segops_impl_layout &seg, int64_t warps) {
             word(segments * lanes * across + (slice_board<Op>::padded ? across : 0)),
             word(alone ? 0 : teams),
             word(alone ? team * run : 0),
-            word((alone ? team * run : teams * seg.length) * seg.width),
+            word(pack_step),
             word(run),
             word(trip_rows),
             packed,

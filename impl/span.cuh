@@ -8,6 +8,7 @@
 #include "element.h"
 #include "map_tile.cuh"
 #include "scan.cuh"
+#include "scope.h"
 
 namespace segops_impl {
 
@@ -112,10 +113,12 @@ SEGOPS_IMPL_DEVICE void map_rows(const typename Op::args &args, const span_strea
     map_copies<Op>(args, index, found);
 }
 
-/* With rows, the lanes go through the stream's cells, and each keeps its own count of spans. */
+/* With rows or an order, the lanes go through the stream's cells, and each keeps its own count of
+ * spans. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void map_cells(const typename Op::args &args, const span_stream &stream,
-                                  uint32_t last_rank, int64_t width) {
+                                  uint32_t last_rank, const segops_impl_layout &seg) {
+    const int64_t width = seg.width;
     const uint32_t narrow = static_cast<uint32_t>(segops_impl_min(width, 33));
     uint32_t rank = 0;
     uint32_t position = this_lane() / narrow;
@@ -123,7 +126,7 @@ SEGOPS_IMPL_DEVICE void map_cells(const typename Op::args &args, const span_stre
     for (int64_t column = this_lane() % narrow; position < stream.length;) {
         while (rank < last_rank && stream.table.filled[rank + 1].start <= position)
             ++rank;
-        Op::each(args, segops_impl_in_column(stream.element(rank, position), column, width));
+        Op::each(args, segops_impl_placed(&seg, stream.element(rank, position), column));
         column += 32 % narrow;
         position += 32 / narrow + (column >= width);
         column -= column >= width ? width : 0;
@@ -131,12 +134,12 @@ SEGOPS_IMPL_DEVICE void map_cells(const typename Op::args &args, const span_stre
 }
 
 template <class Op>
-SEGOPS_IMPL_DEVICE void map_spans(const typename Op::args &args, int64_t width, const batch &spans,
-                                  span_table &table) {
+SEGOPS_IMPL_DEVICE void map_spans(const typename Op::args &args, const segops_impl_layout &seg,
+                                  const batch &spans, span_table &table) {
     const span_stream stream = span_stream::of(spans, table);
     const uint32_t last_rank = stream.passed(stream.length) - 1;
-    if (width > 1) {
-        map_cells<Op>(args, stream, last_rank, width);
+    if (segops_impl_has_cells(&seg)) {
+        map_cells<Op>(args, stream, last_rank, seg);
         return;
     }
     SEGOPS_IMPL_ROLLED

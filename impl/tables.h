@@ -12,7 +12,8 @@
 #define SEGOPS_IMPL_PAIRS_OF(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_FAMILY)(X, op)
 #define SEGOPS_IMPL_PAIRS(X) SEGOPS_IMPL_OPS(SEGOPS_IMPL_PAIRS_OF, X)
 
-/* X(type, role, shape, name) for each array that a pair takes. */
+/* X(type, role, shape, name) for each array that a pair takes, and X_OPTION(type, name) for each
+ * other argument after the segments. */
 #define SEGOPS_IMPL_ARRAYS(X, op, type) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_FORM)(X, type)
 
 /* X(with, type, scalar, compute, parts) for one type. Passed to a family, it walks the rows. */
@@ -45,6 +46,8 @@
 #define SEGOPS_IMPL_WHERE_average(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_tally(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_map(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_share(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_running(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_offsets(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_ids(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_sort(X) X(segops_segments, seg)
@@ -54,18 +57,11 @@
 #define SEGOPS_IMPL_DECLARATOR(type, name) type name
 #define SEGOPS_IMPL_NAME(type, name) name
 
+#define SEGOPS_IMPL_OMIT(...)
+
 /* `yes` if `flag` is a macro defined as `~, ~`. Any other name adds no comma, and so gives `no`. */
 #define SEGOPS_IMPL_IF(flag, yes, no) SEGOPS_IMPL_THIRD(flag, yes, no, ~)
 #define SEGOPS_IMPL_THIRD(first, second, third, ...) third
-
-/* A comma and the remaining arguments if the operation takes scratch memory; else nothing. */
-#define SEGOPS_IMPL_IF_SCRATCH(op, ...) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_SCRATCH)(__VA_ARGS__)
-#define SEGOPS_IMPL_PICK_SCRATCH(engine, family, form)                                             \
-    SEGOPS_IMPL_IF(SEGOPS_IMPL_SCRATCH_##engine, SEGOPS_IMPL_APPEND, SEGOPS_IMPL_OMIT)
-#define SEGOPS_IMPL_SCRATCH_sort ~, ~
-#define SEGOPS_IMPL_APPEND(...) , __VA_ARGS__
-#define SEGOPS_IMPL_OMIT(...)
-#define SEGOPS_IMPL_SCRATCH_PARAMETERS(op) SEGOPS_IMPL_IF_SCRATCH(op, void *scratch, size_t bytes)
 
 /* A small number for each type. None is 0, so each can be an array's length. */
 #define SEGOPS_IMPL_TYPE_CODE(unused, type) segops_impl_code_##type,
@@ -77,11 +73,11 @@ enum {
 
 #define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
     , SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
+#define SEGOPS_IMPL_PARAMETER_OPTION(type, name) , type name
 #define SEGOPS_IMPL_PROTOTYPE(op, type)                                                            \
     segops_status segops_##op##_##type(segops_context *ctx,                                        \
                                        SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)               \
-                                           SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type)     \
-                                               SEGOPS_IMPL_SCRATCH_PARAMETERS(op))
+                                           SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type))
 #define SEGOPS_IMPL_DECLARE(op, type) SEGOPS_IMPL_PROTOTYPE(op, type);
 
 #ifdef __cplusplus

@@ -4,6 +4,7 @@
 #define SEGOPS_IMPL_TILE_CUH
 
 #include "edges.cuh"
+#include "packs.cuh"
 #include "partition.cuh"
 #include "scan.cuh"
 
@@ -11,11 +12,17 @@
 
 namespace segops_impl {
 
+/* A state larger than its input would cost more to pass through shared memory. So a tile passes
+ * the inputs, in the memory of the states, and each lane fetches from its copies. */
+template <class Op>
+constexpr bool widens = runs_on_copies<Op> && !has_y<Op> && !has_w<Op> && Op::state_bytes > 4 &&
+                        Op::state_bytes > scalar_bytes<Op>;
+
 /* A warp's shared memory. */
 template <class Op>
-struct tile : scan_memory<Op, tile_rows(Op::state_bytes)> {
+struct tile : scan_memory<Op, tile_rows(Op::state_bytes, widens<Op>)> {
     typedef typename Op::state state;
-    typedef scan_memory<Op, tile_rows(sizeof(state))> scanned;
+    typedef scan_memory<Op, tile_rows(sizeof(state), widens<Op>)> scanned;
     using scanned::length;
     static constexpr uint32_t direct_rows = result_rows(sizeof(state));
 
@@ -26,7 +33,7 @@ struct tile : scan_memory<Op, tile_rows(Op::state_bytes)> {
 
     /* Results that wait to be stored, in the rest of the warp's share. */
     typedef typename std::conditional<Op::measures, uint32_t, bool>::type queued_length;
-    static constexpr uint32_t queue_length = (warp_shared_bytes(sizeof(state), Op::by_ids) -
+    static constexpr uint32_t queue_length = (warp_shared_bytes(Op::resident, widens<Op>) -
                                               sizeof(scanned) - sizeof marks - sizeof begins) /
                                              (sizeof(state) + sizeof(queued_length));
     state totals[queue_length];
@@ -64,17 +71,52 @@ SEGOPS_IMPL_DEVICE void absorb_tiles(reducer<Op> &r, uint32_t count) {
     r.position += count * tile<Op>::length;
 }
 
+template <class Op>
+struct inputs_of {
+    typedef std::remove_const_t<std::remove_pointer_t<decltype(Op::args::x)>> state;
+    static SEGOPS_IMPL_DEVICE state identity() { return {}; }
+    static SEGOPS_IMPL_DEVICE auto &in(tile<Op> &memory) {
+        return reinterpret_cast<scan_memory<inputs_of, tile<Op>::rows> &>(memory);
+    }
+};
+
 /* The steps of scan_memory, which an Op that fetches nothing can skip. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t length) {
-    if (Op::fetches)
+    if constexpr (widens<Op>) {
+        const auto *const x = r.args.x + (r.mine.first_element + r.position + this_lane());
+        inputs_of<Op>::in(r.memory).fill(length, [x](uint32_t k) { return x[k]; });
+        /* Such a scan is slow, so memory starts on the next tile meanwhile. */
+        prefetch_lines<Op>(r.args, r.mine.first_element, r.position + length,
+                           least(r.position + length + tile<Op>::length, r.mine.elements));
+    } else if constexpr (Op::fetches) {
         r.memory.fill(length, fetch_from(r));
+    }
 }
 
 template <class Op>
-SEGOPS_IMPL_DEVICE void scan_tile(reducer<Op> &r, uint32_t ends) {
-    if (Op::fetches)
+SEGOPS_IMPL_DEVICE void scan_tile(reducer<Op> &r, uint32_t length, uint32_t ends) {
+    if constexpr (widens<Op>) {
+        const auto inputs = inputs_of<Op>::in(r.memory).run_of_lane();
+        __syncwarp();
+        const uint32_t first = this_lane() * tile<Op>::rows;
+        const auto fetch = [&](uint32_t j) {
+            typename Op::args copies = r.args;
+            copies.x = inputs.at;
+            segops_impl_cell cell =
+                segops_impl_element(0, 0, r.mine.first_element + (r.position + first + j));
+            cell.in_x = j;
+            return Op::fetch(copies, cell);
+        };
+        if (length == tile<Op>::length)
+            r.memory.scan_from(ends, r.carry, fetch);
+        else
+            r.memory.scan_from(ends, r.carry, [&](uint32_t j) {
+                return first + j < length ? fetch(j) : Op::identity();
+            });
+    } else if constexpr (Op::fetches) {
         r.memory.scan(ends, r.carry);
+    }
 }
 
 template <class Op>

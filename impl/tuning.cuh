@@ -7,18 +7,19 @@ namespace segops_impl {
 constexpr uint32_t block_warps = 8;
 constexpr uint32_t block_threads = 32 * block_warps;
 
-/* A tile is `rows` loads of 32 elements, all in flight together. A power of two. */
-constexpr uint32_t tile_rows(size_t state_bytes) {
-    return state_bytes <= 4    ? 16
-           : state_bytes <= 12 ? 8
-           : state_bytes <= 24 ? 4
-           : state_bytes <= 40 ? 2
-                               : 1;
+/* A tile is `rows` loads of 32 elements, all in flight together. A power of two. If the state
+ * `widens` a smaller input, those loads take few registers. */
+constexpr uint32_t tile_rows(size_t state_bytes, bool widens = false) {
+    return state_bytes <= (widens ? 8 : 4)     ? 16
+           : state_bytes <= (widens ? 16 : 12) ? 8
+           : state_bytes <= 24                 ? 4
+           : state_bytes <= 40                 ? 2
+                                               : 1;
 }
 
 /* Resident blocks on a multiprocessor, which caps the registers of a thread. */
-constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids) {
-    return state_bytes <= 8 && !by_ids ? 4 : state_bytes <= 24 ? 3 : 2;
+constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool widens) {
+    return state_bytes <= 8 && !by_ids && !widens ? 4 : state_bytes <= 24 ? 3 : 2;
 }
 
 /* Segments that average this length leave little to do between loads, so this many blocks fill
@@ -39,8 +40,8 @@ constexpr uint32_t offset_batch = 32 * offset_rows;
 
 /* A warp's shared memory. What its tile leaves holds results back, to store them together. More
  * would take from the L1 cache, which needs room for every load in flight. */
-constexpr uint32_t warp_shared_bytes(size_t state_bytes, bool by_ids) {
-    return resident_blocks(state_bytes, by_ids) > 3 ? 3840 : 5632;
+constexpr uint32_t warp_shared_bytes(uint32_t resident, bool widens) {
+    return resident > 3 ? 3840 : widens ? 6016 : 5632;
 }
 
 /* Rows of results that are gathered at a time when there are too many to queue. */
@@ -102,7 +103,7 @@ constexpr int64_t kept_row_tiles(bool staged) { return staged ? 16 : 12; }
 constexpr int64_t row_chunk_cells = 6144;
 
 /* How far ahead of short segments their rows are prefetched. Much more, and the L2 cache drops them
- * before they are used. */
+ * before they are used. At most 4096. */
 constexpr int64_t prefetched_row_bytes(bool staged) { return staged ? 4096 : 3072; }
 
 /* How many trips ahead a gather's indices are prefetched. */
@@ -165,6 +166,19 @@ constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 
 
 /* Among this many offsets or more, a search first tries where even lengths would put its answer. */
 constexpr int64_t guessed_search = 65536;
+
+/* ---- Softmax and running sums ---- */
+
+/* A thread's run of a tile. */
+constexpr uint32_t scan_rows(size_t number_bytes) { return number_bytes <= 4 ? 16 : 8; }
+
+constexpr uint32_t scan_resident_blocks(size_t state_bytes) {
+    return state_bytes <= 4 ? 4 : state_bytes <= 8 ? 3 : 2;
+}
+
+/* Rows of offsets that are read at a time, and how many for each element make a search cheaper. */
+constexpr uint32_t flag_rows = 8;
+constexpr uint32_t flagged_offsets = 8;
 
 /* ---- Conversions ---- */
 

@@ -124,7 +124,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
         above = id[row];
     }
     __syncwarp();
-    scan_tile(r, (ends >> (lane * rows % 32)) & (all_lanes >> (32 - rows)));
+    scan_tile(r, length, (ends >> (lane * rows % 32)) & (all_lanes >> (32 - rows)));
 
     /* Turn that round, from elements to segments. One round does unless many are empty. */
     const bool sorted = ballot(falls) == 0; /* or two lanes could mark one segment */

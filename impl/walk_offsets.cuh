@@ -25,30 +25,6 @@ SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends,
     return least(lowest_bit(~same), 32) * offset_batch;
 }
 
-/* Gathers the lane's run of `rows` flags, each a byte of 0 or 1, into bits, and zeroes them. */
-template <uint32_t rows>
-SEGOPS_IMPL_DEVICE uint32_t take_flags(unsigned char *flags) {
-    uint32_t bits = 0;
-    if constexpr (rows >= 4) {
-        struct alignas(rows < 16 ? rows : 16) words {
-            uint32_t at[rows / 4];
-        };
-        words &place = reinterpret_cast<words *>(flags)[this_lane()];
-        const words mine = place;
-        place = words();
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t word = 0; word < rows / 4; ++word) /* the product's top 4 bits are the 4 */
-            bits |= mine.at[word] * 0x10204080U >> 28 << (4 * word);
-    } else {
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t j = 0; j < rows; ++j) {
-            bits |= uint32_t{flags[this_lane() * rows + j]} << j;
-            flags[this_lane() * rows + j] = 0;
-        }
-    }
-    return bits;
-}
-
 /* Reduces the next `length` elements, and returns where the segment then open ends. */
 template <class Op>
 SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view &ends,
@@ -80,7 +56,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
     }
     const uint32_t next_end = end_of(r.mine, ends, r.segment + closed);
     __syncwarp();
-    scan_tile(r, take_flags<tile<Op>::rows>(flags));
+    scan_tile(r, length, take_flags<tile<Op>::rows>(flags));
     __syncwarp();
 
     /* Now a lane for each segment. The offsets are still in cache, except in long empty runs. */

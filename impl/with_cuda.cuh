@@ -30,6 +30,7 @@ struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     typedef State state;
     static constexpr size_t state_bytes = sizeof(State);
     static constexpr bool fetches = (needs & segops_impl_needs_elements) != 0;
+    static constexpr bool stores = !std::is_null_pointer_v<decltype(store_hook)>;
     static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;
     static constexpr bool takes_rows = (needs & segops_impl_no_rows) == 0;
     static constexpr bool is_built_in =
@@ -44,6 +45,26 @@ struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     }
     static SEGOPS_IMPL_DEVICE void store(const Args &a, segops_impl_slot slot, state total) {
         store_hook(&a, tell(slot), total);
+    }
+};
+
+/* A reduction with no store, and the hooks of scans.h. */
+template <class Fold, class Number, bool is_running, auto filler_hook, auto load_hook,
+          auto lift_hook, auto value_hook, auto save_hook>
+struct scan_hooks : Fold {
+    typedef Number number;
+    using typename Fold::args;
+    using typename Fold::state;
+    static constexpr bool runs = is_running;
+
+    static SEGOPS_IMPL_DEVICE number filler() { return filler_hook(); }
+    static SEGOPS_IMPL_DEVICE number load(const args &a, int64_t at) { return load_hook(&a, at); }
+    static SEGOPS_IMPL_DEVICE state lift(number x) { return lift_hook(x); }
+    static SEGOPS_IMPL_DEVICE number value(state own, state total) {
+        return value_hook(own, total);
+    }
+    static SEGOPS_IMPL_DEVICE void save(const args &a, int64_t at, number x) {
+        save_hook(&a, at, x);
     }
 };
 

@@ -43,6 +43,7 @@ static const struct {
 } groups[] = {
     {"reductions", reduction_tests},
     {"maps", map_tests},
+    {"scans", scan_tests},
     {"conversions", conversion_tests},
     {"group", group_tests},
     {"cases", case_tests},

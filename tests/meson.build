@@ -87,6 +87,7 @@ suite_sources = files(
   'test_reductions.c',
   'test_refusals.c',
   'test_rows.c',
+  'test_scans.c',
   'test_scopes.c',
 )
 suite_deps = [segops_dep, cmocka_dep, math_dep]
@@ -123,7 +124,7 @@ if has_cuda
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'rows', 'custom', 'group']
+          'runtime', 'scopes', 'scans', 'rows', 'custom', 'group']
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets

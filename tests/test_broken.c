@@ -100,7 +100,7 @@ static void random_damage_stays_in_bounds(void **state) {
         const int64_t first_bad = first_bad_entry(how, index, n, m);
         (void)survive(pair, how, index, n, m, first_bad, NULL);
         scope within = scope_random(scope_kind(1 + random_below(&seed, scope_kinds - 1)), m, &seed);
-        if (is_reduction(pair) || is_map(pair))
+        if (takes_a_scope(pair))
             (void)survive(pair, how, index, n, m, first_bad, &within);
         scope_free(&within);
         free(index);
@@ -108,8 +108,7 @@ static void random_damage_stays_in_bounds(void **state) {
     pretend_multiprocessors(0);
 
     shape lengths = shape_named("mixed", 8000, &seed);
-    trial t = trial_begin(is_reduction(pair) || is_map(pair) ? pair : find_pair("sum_f32"),
-                          &lengths, &seed);
+    trial t = trial_begin(takes_a_scope(pair) ? pair : find_pair("sum_f32"), &lengths, &seed);
     trial_check(&t, ids_32);
     trial_check(&t, offsets_32);
     trial_end(&t);

@@ -1,6 +1,8 @@
 /* Small inputs whose right results are written out, so that they also anchor the reference. */
+#include "support/reference.h"
 #include "support/trial.h"
 
+#include <float.h>
 #include <math.h>
 
 #define NUMBERS(...)                                                                               \
@@ -22,9 +24,13 @@ static void expect_results(trial *t, const number *want) {
     const type_info *const type = t->pair->arrays[t->count - 1].type;
     for (layout how = ids_32; how <= offsets_64; ++how) {
         trial_check(t, how);
-        for (int64_t i = 0; i < t->lengths->m * type->parts; ++i) {
+        for (int64_t i = 0; i < (is_scan(t->pair) ? t->lengths->n : t->lengths->m * type->parts);
+             ++i) {
             const number got = read_number(type->scalar, t->after[t->count - 1], i);
-            if (!is_close(type->scalar, got, want[i], 0))
+            if (!is_close(type->scalar, got, want[i],
+                          strstr(t->pair->op, "exp") != NULL || t->pair->engine_kind == engine_share
+                              ? fabsl(want[i]) / 50
+                              : 0))
                 fail_msg("%s: result %d is %Lg, not %Lg", t->pair->name, (int)i, got, want[i]);
         }
     }
@@ -133,6 +139,76 @@ static void padding_belongs_to_no_segment(void **state) {
     expect("argmax_f32", SHAPE(8, 2, 5, 7), NUMBERS(90, 80, 1, 5, 2, 7, 3, 70), NUMBERS(3, 5));
 }
 
+static void exponentials_are_safe(void **state) {
+    (void)state;
+    const shape pairs_of = SHAPE(10, 0, 2, 4, 6, 6, 8, 10);
+    const number x[] = {-INFINITY, -INFINITY, 1000, 1000, -INFINITY, 0, INFINITY, 1, 1, NAN};
+    expect("logsumexp_f32", pairs_of, x,
+           NUMBERS(-INFINITY, 1000.693147, 0, -INFINITY, INFINITY, NAN));
+    expect("softmax_f32", pairs_of, x, NUMBERS(0, 0, 0.5, 0.5, 0, 1, NAN, NAN, NAN, NAN));
+    expect("softmax_f64", pairs_of, x, NUMBERS(0, 0, 0.5, 0.5, 0, 1, NAN, NAN, NAN, NAN));
+    expect("log_softmax_bf16", pairs_of, x,
+           NUMBERS(-INFINITY, -INFINITY, -0.693147, -0.693147, -INFINITY, 0, NAN, NAN, NAN, NAN));
+    const number far[] = {-FLT_MAX, FLT_MAX, -FLT_MAX, -INFINITY};
+    expect("logsumexp_f32", SHAPE(4, 0, 2, 4), far, NUMBERS(FLT_MAX, -FLT_MAX));
+    expect("softmax_f32", SHAPE(4, 0, 2, 4), far, NUMBERS(0, 1, 1, 0));
+}
+
+static void running_sums_restart(void **state) {
+    (void)state;
+    const number x[] = {1, 2, INFINITY, 4, 5, 6};
+    expect("cumsum_f32", SHAPE(6, 0, 4, 4, 6), x, NUMBERS(1, 3, INFINITY, INFINITY, 5, 11));
+    expect("cumsum_i32", SHAPE(2, 0, 2), NUMBERS(INT32_MAX, 2), NUMBERS(INT32_MAX, INT32_MIN + 1));
+    expect("cumsum_exclusive_i64", SHAPE(5, 0, 3, 5), NUMBERS(1, 2, 3, 4, 5),
+           NUMBERS(0, 1, 3, 0, 4));
+}
+
+static void variance_takes_its_correction(void **state) {
+    (void)state;
+    const shape lengths = SHAPE(5, 0, 4, 4, 5);
+    const number x[] = {9999, 10001, 10003, 10005, 7};
+    trial t = with_values("mean_var_f32", &lengths, x, COUNT(x));
+    for (pair_correction = -1; pair_correction <= 2; pair_correction += 3) {
+        assert_status(trial_call(&t, segops_uniform(1, 3)), SEGOPS_ERROR_UNSUPPORTED);
+        assert_true(trial_wrote_nothing(&t));
+    }
+    pair_correction = 0;
+    expect_results(&t, NUMBERS(5, 0, 0));
+    expect("mean_var_f64", lengths, x, NUMBERS(5, 0, 0));
+    pair_correction = 1;
+    expect("mean_var_f32", lengths, x, NUMBERS(20 / 3.0L, 0, 0));
+}
+
+/* The mean is far above the deviations, or the first element is far from the rest. */
+static void variance_is_stable(void **state) {
+    const pair_info *const pair = *state;
+    const number centre = pair->type->scalar == kind_f32 ? 1e4 : 1e11;
+    uint64_t seed = 1;
+    shape lengths = shape_named("mixed", 60000, &seed);
+    trial t = trial_begin(pair, &lengths, &seed);
+    for (int64_t i = 0; i < lengths.n; ++i)
+        write_number(pair->type->scalar, t.before[0], i,
+                     centre + (number)random_below(&seed, 2001) / 1000 - 1);
+    for (layout how = ids_32; how <= offsets_32; how += 2) {
+        trial_check(&t, how);
+        for (int64_t s = 0; s < lengths.m; ++s) {
+            const expectation want = find_reduction_reference("mean_var")(
+                pair, t.before, lengths.offsets[s], lengths.offsets[s + 1]);
+            assert_true(fabsl(read_number(pair->type->scalar, t.after[2], s) - want.value[1]) <=
+                        1e-4);
+        }
+    }
+    for (int64_t s = 0; s < lengths.m && lengths.offsets[s] < lengths.n; ++s)
+        write_number(pair->type->scalar, t.before[0], lengths.offsets[s], centre * centre);
+    trial_check(&t, offsets_32);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+static bool is_wide_variance(const pair_info *pair) {
+    return strcmp(pair->op, "mean_var") == 0 && pair->type->scalar_bytes > 2;
+}
+
 static void an_ill_conditioned_sum_repeats(void **state) {
     (void)state;
     const shape lengths = SHAPE(100000, 0, 100000);
@@ -160,7 +236,11 @@ int case_tests(void) {
         cmocka_unit_test(half_types_round_once),
         cmocka_unit_test(integer_sums_wrap),
         cmocka_unit_test(padding_belongs_to_no_segment),
+        cmocka_unit_test(exponentials_are_safe),
+        cmocka_unit_test(running_sums_restart),
+        cmocka_unit_test(variance_takes_its_correction),
         cmocka_unit_test(an_ill_conditioned_sum_repeats),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(variance_is_stable, is_wide_variance);
 }

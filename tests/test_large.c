@@ -23,6 +23,8 @@ static void chunks_of_many_tiles(void **state) {
     check_large("mean_f32", "mixed", 1500000, 1);
     check_large("sum_vec3d", "zipf", 500000, 1);
     check_large("count_i32", "mixed", 1500000, 1);
+    check_large("cumsum_i32", "mixed", 900000, 1);
+    check_large("softmax_f32", "L3000", 700000, 1);
     check_large("mul_f32", "mixed", 1500000, 0);
     check_large("add_vec3f", "zipf", 500000, 0);
 }
@@ -31,6 +33,8 @@ static void grids_of_many_blocks(void **state) {
     (void)state;
     check_large("mean_f32", "mixed", 300000, 40);
     check_large("sum_i32", "L200000", 3400000, 600);
+    check_large("cumsum_i32", "L400000", 1300000, 600);
+    check_large("softmax_f64", "giant", 700000, 600);
     check_large("sum_vec3d", "giant", 1100000, 600);
 }
 
@@ -71,6 +75,28 @@ static void a_long_sum_keeps_its_precision(void **state) {
     assert_ok(segops_free(&context, x));
 }
 
+/* On each engine, in place, with as few blocks as it allows. */
+static void long_scans_keep_their_precision(void **state) {
+    (void)state;
+    const int64_t n = INT64_C(1) << (is_slow ? 19 : 26);
+    const float tenth = 0.1F;
+    buffer mask = input_buffer((const uint8_t[]){1}, 1, 0);
+    const segops_segments capped = segops_max_blocks(segops_uniform(n, 1), 1);
+    for (int way = 0; way < 4; ++way) {
+        float *const x = repeated(&tenth, sizeof tenth, n);
+        const segops_segments seg = way % 2 != 0 ? segops_where(capped, mask.data) : capped;
+        assert_ok((way < 2 ? segops_cumsum_f32 : segops_softmax_f32)(&context, seg, x, x));
+        for (int64_t i = n - 1; i >= 0; i -= n / 99) {
+            float got = 0;
+            assert_ok(segops_copy(&context, &got, x + i, sizeof got));
+            assert_true(fabs(got / (way < 2 ? (double)(i + 1) * tenth : 1 / (double)n) - 1) <=
+                        1e-5);
+        }
+        assert_ok(segops_free(&context, x));
+    }
+    free_buffer(&mask);
+}
+
 /* Each stretch of 32 tiles adds up to just under half a last place of the 1 before them. */
 static void a_cap_on_blocks_costs_no_precision(void **state) {
     (void)state;
@@ -95,32 +121,42 @@ static void a_cap_on_blocks_costs_no_precision(void **state) {
     assert_ok(segops_free(&context, x));
 }
 
-/* So many rows that a warp keeps segments of 700 for itself. Each is a 1, then half its last place
- * again and again. */
-static void rows_keep_their_precision(void **state) {
-    (void)state;
-    if (target != target_gpu || is_slow)
-        skip();
-    enum { length = 700, m = 1498, width = 1024 };
-    static float table[2][width], got[m][width];
-    static int32_t rows[m][length];
+/* Each segment is a 1, and then `small` again and again. */
+static void check_gathered_sums(int64_t length, int64_t m, float small) {
+    enum { width = 4096 };
+    static float table[2][width];
+    float *const got = allocate((size_t)m * width * sizeof *got);
+    int32_t *const rows = calloc((size_t)(m * length), sizeof *rows);
+    assert_non_null(rows);
     for (int column = 0; column < width; ++column) {
-        table[0][column] = 0x1p-24F;
+        table[0][column] = small;
         table[1][column] = 1;
     }
-    for (int s = 0; s < m; ++s)
-        rows[s][0] = 1;
-    buffer x = input_buffer(table, sizeof table, 0), index = input_buffer(rows, sizeof rows, 0);
-    buffer out = output_buffer(NULL, sizeof got, 0);
+    for (int64_t s = 0; s < m; ++s)
+        rows[s * length] = 1;
+    buffer x = input_buffer(table, sizeof table, 0);
+    buffer index = input_buffer(rows, (size_t)(m * length) * sizeof *rows, 0);
+    buffer out = output_buffer(NULL, (size_t)m * width * sizeof *got, 0);
     const segops_segments seg =
         segops_gather_i32(segops_rows(segops_uniform(length, m), width), index.data);
     assert_ok(segops_sum_f32(&context, seg, x.data, out.data));
     read_buffer(&out, got);
-    for (int s = 0; s < m; ++s)
-        assert_true(fabs(got[s][s % width] - (1 + (length - 1) * 0x1p-24)) <= 1e-5);
+    for (int64_t at = 0; at < m * width; ++at)
+        assert_true(fabs(got[at] - (1 + (double)(length - 1) * small)) <= 1e-5);
     free_buffer(&x);
     free_buffer(&index);
     free_buffer(&out);
+    free(rows);
+    free(got);
+}
+
+/* So many rows and strips that one queue for all would leave these segments to one warp each. */
+static void rows_keep_their_precision(void **state) {
+    (void)state;
+    if (target != target_gpu || is_slow)
+        skip();
+    check_gathered_sums(700, 380, 0x1p-24F);
+    check_gathered_sums(170000, 394, 0.99F * 0x1p-32F);
 }
 
 /* Zeros that the CPU back end can read without their taking up memory. */
@@ -240,6 +276,29 @@ static void a_map_past_2_to_the_32(void **state) {
     assert_ok(segops_free(&context, ids));
 }
 
+static void a_scan_past_2_to_the_32(void **state) {
+    (void)state;
+    if (target != target_gpu || is_slow)
+        skip();
+    const int64_t n = (INT64_C(1) << 32) + 6;
+    described where = describe_index(offsets_64, (const int64_t[]){2, n - 5, n - 2}, n, 2, 0);
+    const segops_segments layouts[] = {where.seg, segops_rows(segops_uniform(n / 2, 1), 2)};
+    const int32_t want[][7] = {{-2, -1, 1, 2, 3, 1, 1},
+                               {INT32_MIN, INT32_MIN + 1, INT32_MIN + 1, INT32_MIN + 2,
+                                INT32_MIN + 2, INT32_MIN + 3, INT32_MIN + 3}};
+    for (int i = 0; i < COUNT(layouts); ++i) {
+        int32_t *const x = repeated(&(int32_t){1}, sizeof *x, n), got[7];
+        if (x == NULL)
+            skip();
+        assert_ok(segops_cumsum_i32(&context, layouts[i], x, x));
+        assert_ok(segops_copy(&context, got, x + n - COUNT(got), sizeof got));
+        assert_memory_equal(got, want[i], sizeof got);
+        assert_ok(segops_free(&context, x));
+    }
+    assert_ok(segops_sync(&context));
+    free_buffer(&where.index);
+}
+
 static void segments_past_2_to_the_32(void **state) {
     (void)state;
     if (target != target_gpu)
@@ -338,11 +397,13 @@ int large_tests(void) {
         cmocka_unit_test(chunks_of_many_tiles),
         cmocka_unit_test(grids_of_many_blocks),
         cmocka_unit_test(a_long_sum_keeps_its_precision),
+        cmocka_unit_test(long_scans_keep_their_precision),
         cmocka_unit_test(a_cap_on_blocks_costs_no_precision),
         cmocka_unit_test(rows_keep_their_precision),
         cmocka_unit_test(components_past_2_to_the_31),
         cmocka_unit_test(elements_past_2_to_the_32),
         cmocka_unit_test(a_map_past_2_to_the_32),
+        cmocka_unit_test(a_scan_past_2_to_the_32),
         cmocka_unit_test(segments_past_2_to_the_32),
         cmocka_unit_test(grouping_elements_past_2_to_the_31),
         cmocka_unit_test(grouping_segments_past_2_to_the_32),

@@ -77,25 +77,13 @@ static bool is_floating(const pair_info *pair) {
 /* A NaN or an infinity must reach its own segment's result and no other, even from padding. */
 static void nan_and_infinity_stay_in_their_segment(void **state) {
     const pair_info *const pair = *state;
-    const number specials[] = {NAN, INFINITY, -INFINITY};
     uint64_t seed = 5;
     shape lengths = shape_begin(37);
     while (lengths.n < 9000)
         shape_append(&lengths, random_below(&seed, lengths.m % 40 == 9 ? 2500 : 9));
     lengths.n += 41;
     trial t = trial_begin(pair, &lengths, &seed);
-    const int parts = pair->arrays[0].type->parts;
-    for (int64_t s = -1; s <= lengths.m; ++s) {
-        const int64_t begin = s < 0 ? 0 : lengths.offsets[s];
-        const int64_t end = s < lengths.m ? lengths.offsets[s + 1] : lengths.n;
-        const bool all = s < 0 || s == lengths.m || s % 7 == 0;
-        const int64_t one =
-            begin < end && s % 2 != 0 ? random_below(&seed, (end - begin) * parts) : -1;
-        for (int64_t i = 0; i < (end - begin) * parts; ++i)
-            if (all || i == one)
-                write_number(pair->type->scalar, t.before[0], begin * parts + i,
-                             specials[(s + 1) % 3]);
-    }
+    trial_add_specials(&t, &seed);
     trial_check_layouts(&t);
     trial_end(&t);
     shape_free(&lengths);

@@ -82,7 +82,7 @@ static void bad_scopes_are_refused(void **state) {
     refuse(&t, segops_where(good, NULL), SEGOPS_ERROR_NULL_POINTER);
     refuse(&t, segops_subset(good, misaligned, 1), SEGOPS_ERROR_MISALIGNED);
     refuse(&t, segops_live(good, misaligned), SEGOPS_ERROR_MISALIGNED);
-    if (is_reduction(t.pair) || is_map(t.pair))
+    if (takes_a_scope(t.pair))
         refuse(&t, segops_subset_i32(good, NULL, 0), SEGOPS_OK);
     else
         for (int i = 0; i < COUNT(once); ++i)

@@ -1,11 +1,14 @@
-/* Rows, gathers and axes. Each column of a wide call must be what a call on that column gives. */
+/* Rows, gathers, orders and axes. Each column of a wide call must be what a call on that column
+ * gives. */
 #include "support/trial.h"
 
 #include <stdlib.h>
 
+enum { gathers = 1, permutes = 2 };
+
 typedef struct wide_call {
     int64_t width;
-    bool gathers;
+    unsigned indirect;
     layout how;
     unsigned kind; /* of its scope */
 } wide_call;
@@ -19,13 +22,46 @@ static void take_column(void *to, const void *from, size_t bytes, int64_t count,
                bytes);
 }
 
+static bool has_positions(const pair_info *pair) { return strncmp(pair->op, "arg", 3) == 0; }
+
+static int compare_indices(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* For the caller to free. If `rising` within each segment, it leaves ties where they were. */
+static int64_t *random_order(const shape *lengths, bool shuffled, bool rising, uint64_t *seed) {
+    int64_t *const order = allocate((size_t)lengths->n * sizeof *order);
+    for (int64_t i = 0; i < lengths->n; ++i) {
+        const int64_t place = shuffled ? random_below(seed, i + 1) : i;
+        order[i] = place < i ? order[place] : 0;
+        order[place] = i;
+    }
+    for (int64_t s = 0; s < lengths->m && rising; ++s)
+        qsort(order + lengths->offsets[s], (size_t)(lengths->offsets[s + 1] - lengths->offsets[s]),
+              sizeof *order, compare_indices);
+    return order;
+}
+
+/* Turns positions in the arrays into those among the segments. One that is not in its segment stays
+ * or becomes wrong. */
+static void undo_order(int64_t *positions, const shape *lengths, const int64_t *order) {
+    for (int64_t s = 0; s < lengths->m; ++s) {
+        int64_t i = lengths->offsets[s];
+        while (i < lengths->offsets[s + 1] && order[i] != positions[s])
+            ++i;
+        positions[s] = positions[s] >= 0 ? i : positions[s];
+    }
+}
+
 static void compare_columns(const trial *wide, const shape *lengths, wide_call call,
-                            const int64_t *rows) {
+                            const int64_t *order, const int64_t *rows) {
     uint64_t seed = 0;
     trial narrow = trial_begin(wide->pair, lengths, &seed);
     narrow.within = wide->within;
     narrow.has_fill = wide->has_fill;
     narrow.fill = wide->fill;
+    narrow.in_place = wide->in_place;
     for (int64_t column = 0; column < call.width; ++column) {
         for (int a = 0; a < wide->count; ++a) {
             const array_info *const array = &wide->pair->arrays[a];
@@ -34,11 +70,16 @@ static void compare_columns(const trial *wide, const shape *lengths, wide_call c
             const size_t bytes = element_bytes(array->type);
             const int64_t count = array_length(array, lengths->n, lengths->m);
             take_column(narrow.before[a], wide->before[a], bytes, count, single ? 1 : call.width,
-                        single ? 0 : column, strcmp(array->name, "x") == 0 ? rows : NULL);
+                        single ? 0 : column,
+                        strcmp(array->name, "x") == 0 ? rows
+                        : is_per_element(array)       ? order
+                                                      : NULL);
             if (wide->after[a] != NULL)
                 take_column(narrow.after[a], wide->after[a], bytes, count, single ? 1 : call.width,
-                            single ? 0 : column, NULL);
+                            single ? 0 : column, is_per_element(array) ? order : NULL);
         }
+        if (has_positions(wide->pair))
+            undo_order(narrow.after[2], lengths, order);
         trial_compare(&narrow, call.how);
     }
     trial_end(&narrow);
@@ -58,13 +99,24 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
     buffer index = index_buffer(rows, (size_t)lengths.n, within.wide, 0);
     described where = describe_shape(call.how, &lengths, 0);
     segops_segments seg = pair->type->parts == 1 ? segops_rows(where.seg, call.width) : where.seg;
-    if (call.gathers)
+    if (call.indirect & gathers)
         seg = within.wide ? segops_gather(seg, (int64_t *)index.data)
                           : segops_gather(seg, (int32_t *)index.data);
+    int64_t *const order =
+        random_order(&lengths, (call.indirect & permutes) != 0, has_positions(pair), seed);
+    const bool wide_order = random_below(seed, 2) != 0;
+    buffer places = index_buffer(order, (size_t)lengths.n, wide_order, 0);
+    if (call.indirect & permutes)
+        seg = wide_order ? segops_permute(seg, (int64_t *)places.data)
+                         : segops_permute(seg, (int32_t *)places.data);
+    int64_t *const sources = allocate((size_t)lengths.n * sizeof *sources);
+    for (int64_t i = 0; i < lengths.n; ++i)
+        sources[i] = call.indirect & gathers ? rows[order[i]] : order[i];
+    wide.in_place = is_scan(pair) && random_below(seed, 2) != 0;
 
     assert_ok(trial_call(&wide, seg));
     assert_ok(segops_sync(&context));
-    compare_columns(&wide, &lengths, call, call.gathers ? rows : NULL);
+    compare_columns(&wide, &lengths, call, order, sources);
     const uint64_t digest = trial_digest(&wide);
     wide.shifts[0] = wide.shifts[wide.count - 1] = 1;
     assert_ok(trial_call(&wide, seg));
@@ -72,14 +124,13 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
 
     free_buffer(&where.index);
     free_buffer(&index);
+    free_buffer(&places);
     free(rows);
+    free(order);
+    free(sources);
     trial_end(&wide);
     scope_free(&within);
     shape_free(&lengths);
-}
-
-static bool takes_cells(const pair_info *pair) {
-    return is_reduction(pair) || (is_map(pair) && pair->type->parts == 1);
 }
 
 static void every_width_with_every_scope(void **state) {
@@ -90,13 +141,16 @@ static void every_width_with_every_scope(void **state) {
     const bool any_order = is_map(pair) || pair->engine_kind == engine_tally;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int round = 0; round < (pair->type->parts > 1 ? 4 : COUNT(widths)); ++round) {
-        wide_call call = {pair->type->parts > 1 ? 1 : widths[round], false, ids_32, 0};
-        call.gathers = is_reduction(pair) && (call.width == 1 || random_below(&seed, 3) == 0);
+        wide_call call = {pair->type->parts > 1 ? 1 : widths[round], 0, ids_32, 0};
+        if (call.width == 1 || random_below(&seed, 2) == 0)
+            call.indirect = is_reduction(pair) ? 1 + (unsigned)random_below(&seed, 3) : permutes;
         call.kind = random_below(&seed, 2) == 0 ? 0
                                                 : scope_kind(random_below(&seed, scope_kinds)) |
                                                       (round % 4 == 0 ? by_cap : 0);
         call.how = (layout)random_below(
-            &seed, (any_order && !(call.kind & by_list) ? unsorted_64 : uniform) + 1);
+            &seed, (any_order && !(call.kind & by_list) && !(call.indirect & permutes) ? unsorted_64
+                                                                                       : uniform) +
+                       1);
         const int64_t n = 12000 / call.width + 70,
                       length = 1 + random_below(&seed, n >> random_below(&seed, 6));
         const char *const name = names[random_below(&seed, COUNT(names) - (call.width > 64))];
@@ -116,16 +170,21 @@ static void large_and_wide(void **state) {
         int64_t n;
         wide_call call;
     } calls[] = {
-        {"sum_i32", "giant", 150000, {3, false, ids_32, 0}},
-        {"mean_f32", "L1000", 9000, {100, false, offsets_32, by_mask}},
-        {"weighted_sum_f32", "zipf", 6000, {128, true, offsets_64, 0}},
-        {"argmax_f32", "one", 20000, {16, true, ids_64, 0}},
-        {"sum_f32", "L3", 20, {30011, false, offsets_32, 0}},
-        {"max_f32", "one", 70, {9001, false, ids_32, 0}},
-        {"sum_f16", "zipf", 40000, {16, false, ids_32, by_cap}},
-        {"weighted_sum_f32", "zipf", 30000, {3, true, offsets_32, 0}},
-        {"sum_f16", "one", 9000, {8, false, uniform, 0}},
-        {"mul_f32", "giant", 3000, {70, false, offsets_32, by_list}},
+        {"sum_i32", "giant", 150000, {3, 0, ids_32, 0}},
+        {"mean_f32", "L1000", 9000, {100, 0, offsets_32, by_mask}},
+        {"weighted_sum_f32", "zipf", 6000, {128, gathers, offsets_64, 0}},
+        {"argmax_f32", "one", 20000, {16, gathers, ids_64, 0}},
+        {"sum_f32", "L3", 20, {30011, 0, offsets_32, 0}},
+        {"max_f32", "one", 70, {9001, 0, ids_32, 0}},
+        {"sum_f16", "zipf", 40000, {16, 0, ids_32, by_cap}},
+        {"weighted_sum_f32", "zipf", 30000, {3, gathers, offsets_32, 0}},
+        {"sum_f16", "one", 9000, {8, 0, uniform, 0}},
+        {"softmax_f32", "giant", 30000, {4, permutes, offsets_32, 0}},
+        {"cumsum_f32", "one", 9000, {130, 0, ids_32, 0}},
+        {"cumsum_i32", "zipf", 90000, {1, permutes, ids_64, by_cap}},
+        {"argmax_f32", "giant", 30000, {1, gathers | permutes, offsets_32, 0}},
+        {"mul_f32", "L1000", 9000, {1, permutes, offsets_32, by_list}},
+        {"mul_f32", "giant", 3000, {70, 0, offsets_32, by_list}},
     };
     uint64_t seed = 1;
     for (int i = 0; i < COUNT(calls); ++i)
@@ -148,7 +207,7 @@ static void uniform_lengths(void **state) {
         if (pair->type->parts == 1 || sizes[i][1] == 1)
             check_wide(
                 pair, shape_uniform(sizes[i][0], sizes[i][2]),
-                (wide_call){sizes[i][1], false, uniform, kinds[random_below(&seed, COUNT(kinds))]},
+                (wide_call){sizes[i][1], 0, uniform, kinds[random_below(&seed, COUNT(kinds))]},
                 &seed);
     }
     pretend_multiprocessors(0);
@@ -158,18 +217,19 @@ static void broken_segments_stay_in_bounds(void **state) {
     (void)state;
     enum { n = 3000, m = 200, width = 5 };
     const shape flat = {(int64_t)n * width, (int64_t)m * width, NULL, 0};
+    static const char *const names[] = {"sum_f32", "mul_f32", "softmax_f32", "cumsum_f32"};
     uint64_t seed = 2;
-    for (int round = 0; round < 64; ++round) {
+    for (int round = 0; round < 128; ++round) {
         const layout how = (layout)(round % 4);
         const int64_t count = has_ids(how) ? n : m + 1, limit = has_ids(how) ? m : n;
         const int64_t wild[] = {INT64_MIN, INT64_MAX, -1, 0, limit, limit / 2};
         int64_t index[n];
         for (int64_t i = 0; i < count; ++i)
-            index[i] = random_below(&seed, 1 << round / 8) == 0
+            index[i] = random_below(&seed, 1 << round / 16) == 0
                            ? wild[random_below(&seed, COUNT(wild))]
                            : i * limit / count;
         scope within = scope_random(scope_kind(random_below(&seed, scope_kinds)), m, &seed);
-        trial t = trial_begin(find_pair(round % 8 < 4 ? "sum_f32" : "mul_f32"), &flat, &seed);
+        trial t = trial_begin(find_pair(names[round / 4 % COUNT(names)]), &flat, &seed);
         described where = describe_index(how, index, n, m, 0);
         t.within = &within;
         assert_ok(trial_call(&t, segops_rows(where.seg, width)));
@@ -178,8 +238,7 @@ static void broken_segments_stay_in_bounds(void **state) {
         trial_end(&t);
         scope_free(&within);
     }
-    check_wide(find_pair("sum_f32"), shape_uniform(n, 2), (wide_call){width, false, ids_32, 0},
-               &seed);
+    check_wide(find_pair("sum_f32"), shape_uniform(n, 2), (wide_call){width, 0, ids_32, 0}, &seed);
 }
 
 /* argmax, and a sum chosen at run time, against plain loops. */
@@ -235,9 +294,9 @@ static void both_dims_of_an_axis(void **state) {
 
 static void each_name_reaches_its_operation(void **state) {
     (void)state;
-    const segops_op ops[] = {SEGOPS_OP_SUM, SEGOPS_OP_MEAN,    SEGOPS_OP_MAX,
-                             SEGOPS_OP_MIN, SEGOPS_OP_L2_NORM, SEGOPS_OP_PROD};
-    const float want[] = {7, 3.5F, 4, 3, 5, 12};
+    const segops_op ops[] = {SEGOPS_OP_SUM,     SEGOPS_OP_MEAN, SEGOPS_OP_MAX,      SEGOPS_OP_MIN,
+                             SEGOPS_OP_L2_NORM, SEGOPS_OP_PROD, SEGOPS_OP_LOGSUMEXP};
+    const number want[] = {7, 3.5, 4, 3, 5, 12, 4.31326169};
     const segops_segments seg = segops_axis(1, 2, 1, 1);
     buffer in = input_buffer((const float[]){3, 4}, 2 * sizeof(float), 0);
     buffer out = output_buffer(NULL, sizeof(float), 0);
@@ -245,7 +304,7 @@ static void each_name_reaches_its_operation(void **state) {
         float got = 0;
         assert_ok(segops_reduce(&context, seg, ops[i], SEGOPS_TYPE_F32, in.data, out.data));
         read_buffer(&out, &got);
-        assert_true(got == want[i]);
+        assert_true(is_close(kind_f32, got, want[i], 0.1L));
     }
     const segops_segments none = segops_uniform(0, 0);
     assert_status(segops_reduce(&context, none, SEGOPS_OP_MEAN, SEGOPS_TYPE_I32, NULL, NULL),
@@ -267,7 +326,7 @@ static void refusals(void **state) {
     trial t = trial_begin(pair, &lengths, &seed);
     const int32_t index[4] = {0};
     const segops_segments good = segops_uniform(2, 2), axis = segops_axis(2, 2, 1, 1);
-    const bool wide = takes_cells(pair) && pair->type->parts == 1;
+    const bool wide = takes_a_scope(pair) && pair->type->parts == 1;
     const struct {
         segops_segments seg;
         segops_status status;
@@ -278,6 +337,11 @@ static void refusals(void **state) {
         {segops_rows(good, SEGOPS_MAX_SIZE), SEGOPS_ERROR_SIZE, true},
         {segops_gather(segops_gather(good, index), index), SEGOPS_ERROR_MODIFIER, true},
         {segops_gather_i32(good, NULL), SEGOPS_ERROR_NULL_POINTER, true},
+        {segops_permute(segops_permute(good, index), index), SEGOPS_ERROR_MODIFIER, true},
+        {segops_permute_i32(good, NULL), SEGOPS_ERROR_NULL_POINTER, true},
+        {segops_permute(segops_unsorted_ids(index, 4, 2), index), SEGOPS_ERROR_UNSORTED, true},
+        {segops_permute(axis, index), SEGOPS_ERROR_UNSUPPORTED, true},
+        {segops_permute(good, index), SEGOPS_ERROR_UNSUPPORTED, !takes_a_scope(pair)},
         {segops_axis(2, 2, 1, 0), SEGOPS_ERROR_UNSUPPORTED, true},
         {segops_axis(2, 2, 1, 3), SEGOPS_ERROR_UNSUPPORTED, true},
         {segops_axis(2, -2, 1, 1), SEGOPS_ERROR_SIZE, true},
@@ -305,6 +369,6 @@ int row_tests(void) {
         cmocka_unit_test(large_and_wide), cmocka_unit_test(broken_segments_stay_in_bounds),
         cmocka_unit_test(both_dims_of_an_axis), cmocka_unit_test(each_name_reaches_its_operation)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(every_width_with_every_scope, takes_cells) +
+           RUN_FOR_PAIRS(every_width_with_every_scope, takes_a_scope) +
            RUN_FOR_PAIRS(uniform_lengths, is_reduction) + RUN_FOR_PAIRS(refusals, takes_segments);
 }

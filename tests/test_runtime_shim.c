@@ -110,6 +110,15 @@ static void a_failed_launch_leaves_no_pieces(void **state) {
             segops_sum(&context, segops_subset(segops_uniform(4500, 2), list + 1, 1), x, out));
         assert_true(out[0] == 0 && out[1] == -1);
     }
+    for (int step = 2; step <= 4; ++step) {
+        static float shares[9000];
+        const segops_segments both = segops_uniform(4500, 2);
+        shim.calls_until_failure = step;
+        assert_status(segops_softmax(&context, segops_subset(both, list, 1), x, shares),
+                      SEGOPS_ERROR_CUDA);
+        assert_ok(segops_softmax(&context, segops_subset(both, list + 1, 1), x, shares));
+        assert_true(shares[4499] > 0 && shares[4500] == 0);
+    }
 }
 
 static void a_cap_limits_every_launch(void **state) {
@@ -132,7 +141,7 @@ static void a_cap_limits_every_launch(void **state) {
 
 static bool stands_for_its_engine(const pair_info *pair) {
     return pair == find_pair("sum_f32") || pair == find_pair("count_i32") ||
-           pair == find_pair("mul_f32");
+           pair == find_pair("mul_f32") || pair == find_pair("softmax_f32");
 }
 
 int runtime_tests(void) {

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-static bool takes_a_scope(const pair_info *pair) { return is_reduction(pair) || is_map(pair); }
-
 static void every_scope_on_every_layout(void **state) {
     static const char *const names[] = {"L1",    "L10",  "L600",   "one",  "zipf",
                                         "giant", "gaps", "sparse", "mixed"};
@@ -76,6 +74,8 @@ static void large_scopes(void **state) {
     check_large("mean_f32", "mixed", 300000, by_mask | by_range, 40);
     check_large("mean_f32", "L100", 900000, by_range | by_live, 1);
     check_large("argmax_f32", "L30000", 600000, by_mask, 0);
+    check_large("cumsum_i32", "giant", 400000, by_mask, 0);
+    check_large("softmax_f32", "mixed", 300000, by_list, 1);
     check_large("mul_f32", "mixed", 1500000, by_mask, 0);
     check_large("mul_f32", "zipf", 300000, by_list, 0);
 }
@@ -151,6 +151,8 @@ static void a_list_of_one_long_segment_many_times_is_reported(void **state) {
     int64_t *const zeros = memset(allocate(count * sizeof *zeros), 0, count * sizeof *zeros);
     survive_list(find_pair("sum_f32"), shape_uniform(20000, 1), scope_of_list(zeros, count, 1), 1);
     survive_list(find_pair("mul_f32"), shape_uniform(2500, 1), scope_of_list(zeros, count, 1), 1);
+    survive_list(find_pair("cumsum_f32"), shape_uniform(20000, 1), scope_of_list(zeros, count, 1),
+                 1);
     free(zeros);
 }
 

@@ -111,6 +111,12 @@ int main(void) {
     EXPECT(segops_group_bytes(any, &bytes), bytes == 0);
     EXPECT(segops_group(&ctx, any, bounds, order, NULL, 0), bounds[1] == 2 && order[1] == 1);
     EXPECT(segops_group(&ctx, any, offsets, index, f, sizeof f), offsets[1] == 2 && index[0] == 0);
+    EXPECT(segops_cumsum(&ctx, segops_permute(seg, order), x, f), f[1] == 8);
+    EXPECT(segops_cumsum_exclusive(&ctx, segops_permute(seg, index), by, bounds), bounds[1] == 2);
+    EXPECT(segops_softmax(&ctx, segops_uniform(1, 2), x, f), f[1] == 1);
+    EXPECT(segops_log_softmax(&ctx, segops_uniform(1, 2), x, f), f[1] == 0);
+    EXPECT(segops_logsumexp(&ctx, segops_uniform(1, 1), y, &d), d == 3);
+    EXPECT(segops_mean_var(&ctx, seg, x, 1, f, f + 1), f[0] == 4 && f[1] == 2);
 #ifdef __CUDACC__
     const __half cuda_h[] = {__float2half(3), __float2half(5)};
     const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};

@@ -8,6 +8,8 @@
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
     X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32) X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
     X(weighted_mean, f32) X(weighted_mean, vec3h) X(outer_sum, vec3f) \
+    X(logsumexp, f32) X(mean_var, f32) X(mean_var, f64) X(softmax, f32) X(softmax, f64) \
+    X(log_softmax, bf16) X(cumsum, f32) X(cumsum, i32) X(cumsum_exclusive, i64) \
     X(broadcast, f16) X(broadcast, i32) X(broadcast, mat33f) X(mul, f32) X(mul, vec3h) \
     X(add, f32) X(add, vec3f) X(sub, bf16) X(add_scalar, vec3d) X(add_to_scalar, vec3f) X(matvec, vec3f) \
     X(transform, vec3f) X(axpy, f32) X(axpy, vec3f) X(axpby, f64) X(div, f16) X(div, f64) \

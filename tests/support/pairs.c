@@ -14,8 +14,15 @@
 SEGOPS_IMPL_TYPES(TYPE_INFO)
 TYPE_INFO(~, u8, u8, u8, 1)
 
+int pair_correction = 1;
+
 #define TAKE_ARRAY(type, role, shape, name) void *const name = *arrays++;
 #define PASS_ARRAY(type, role, shape, name) , name
+#define TAKE_ARRAY_OPTION(type, name)
+#define PASS_ARRAY_OPTION(type, name) , OPTION_##name
+#define OPTION_correction pair_correction
+#define OPTION_scratch NULL
+#define OPTION_bytes 0
 #define PASS_WHERE(type, name) WHERE_##name
 #define WHERE_seg seg
 #define WHERE_n seg.impl.n
@@ -25,13 +32,13 @@ TYPE_INFO(~, u8, u8, u8, 1)
                                             void *const *arrays) {                                 \
         SEGOPS_IMPL_ARRAYS(TAKE_ARRAY, op, type)                                                   \
         return segops_##op##_##type(ctx, SEGOPS_IMPL_WHERE(PASS_WHERE, op)                         \
-                                             SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type)              \
-                                                 SEGOPS_IMPL_IF_SCRATCH(op, NULL, 0));             \
+                                             SEGOPS_IMPL_ARRAYS(PASS_ARRAY, op, type));            \
     }
 BUILT_PAIRS(CALL)
 
 #define ARRAY_INFO(type, role, shape, name)                                                        \
     {role_##role, &SEGOPS_IMPL_SHAPED(info_, shape, type), #name},
+#define ARRAY_INFO_OPTION(type, name)
 #define ENGINE(engine, family, form) engine_##engine
 #define PAIR_INFO(op, type)                                                                        \
     {#op "_" #type,                                                                                \

@@ -48,6 +48,8 @@ typedef enum engine {
     engine_average,
     engine_tally,
     engine_map,
+    engine_share,
+    engine_running,
     engine_elementwise,
     engine_offsets,
     engine_ids,
@@ -70,6 +72,9 @@ typedef struct pair_info {
 /* The pairs that were built. The entry after the last has no name. */
 extern const pair_info pairs[];
 
+/* What `call` passes to mean_var. */
+extern int pair_correction;
+
 /* By a name such as "sum_f32"; null if it was not built. */
 const pair_info *find_pair(const char *name);
 
@@ -79,6 +84,12 @@ static inline size_t element_bytes(const type_info *type) {
 static inline bool is_reduction(const pair_info *pair) { return pair->engine_kind <= engine_tally; }
 static inline bool is_map(const pair_info *pair) { return pair->engine_kind == engine_map; }
 static inline bool is_group(const pair_info *pair) { return pair->engine_kind == engine_sort; }
+static inline bool is_scan(const pair_info *pair) {
+    return pair->engine_kind == engine_share || pair->engine_kind == engine_running;
+}
+static inline bool takes_a_scope(const pair_info *pair) {
+    return pair->engine_kind <= engine_running;
+}
 static inline bool takes_segments(const pair_info *pair) {
     return pair->engine_kind != engine_elementwise && pair->engine_kind < engine_prefix;
 }

@@ -175,6 +175,27 @@ REFERENCE(outer_sum) {
     return result;
 }
 
+REFERENCE(logsumexp) {
+    const number top = expect_max(pair, arrays, begin, end).value[0];
+    number sum = 0;
+    for (int64_t i = begin; i < end; ++i)
+        sum += expl(part(pair, arrays, 0, i, 0) - top);
+    const number value = isinf(top) ? top : top + logl(sum);
+    return (expectation){{value}, {1 + fabsl(value) / 16}};
+}
+
+/* In two passes. Rounding the mean may move each deviation a little. */
+REFERENCE(mean_var) {
+    expectation result = expect_mean(pair, arrays, begin, end);
+    const number mean = result.value[0];
+    for (int64_t i = begin; i < end && end - begin > pair_correction; ++i) {
+        const number deviation = part(pair, arrays, 0, i, 0) - mean;
+        add_term(&result, 1, deviation * deviation / (number)(end - begin - pair_correction));
+    }
+    result.scale[1] += fabsl(mean) * (sqrtl(result.value[1]) / 16 + fabsl(mean) * 1e-9L);
+    return result;
+}
+
 REFERENCE(count) {
     (void)pair;
     (void)arrays;
@@ -215,6 +236,50 @@ MAP_REFERENCE(axpy, ARRAY(0) * ARRAY(1), ARRAY(2))
 MAP_REFERENCE(axpby, ARRAY(0) * ARRAY(1), ARRAY(2) * ARRAY(3))
 MAP_REFERENCE(div, ARRAY(1) != 0 ? ARRAY(0) / ARRAY(1) : 0)
 
+#define SCAN_REFERENCE(op)                                                                         \
+    static void expect_##op(const pair_info *pair, void *const *arrays, int64_t begin,             \
+                            int64_t end, scanned *each)
+
+SCAN_REFERENCE(log_softmax) {
+    const number top = expect_max(pair, arrays, begin, end).value[0];
+    number sum = 0;
+    for (int64_t i = begin; i < end; ++i)
+        sum += expl(part(pair, arrays, 0, i, 0) - top);
+    const number taken = logl(sum);
+    for (int64_t i = begin; i < end; ++i) {
+        const number value = top == -INFINITY ? top : part(pair, arrays, 0, i, 0) - top - taken;
+        each[i - begin] = (scanned){value, 1 + fabsl(value) / 16};
+    }
+}
+
+SCAN_REFERENCE(softmax) {
+    expect_log_softmax(pair, arrays, begin, end, each);
+    for (int64_t i = 0; i < end - begin; ++i)
+        each[i].value = each[i].scale = expl(each[i].value);
+}
+
+SCAN_REFERENCE(cumsum) {
+    const scalar_kind kind = pair->type->scalar;
+    scanned sum = {0, 0};
+    for (int64_t i = begin; i < end; ++i) {
+        const number x = part(pair, arrays, 0, i, 0);
+        const uint64_t wrapped =
+            is_integer(kind) ? (uint64_t)(int64_t)sum.value + (uint64_t)(int64_t)x : 0;
+        sum.value = kind == kind_i32   ? (int32_t)wrapped
+                    : kind == kind_i64 ? (number)(int64_t)wrapped
+                                       : sum.value + x;
+        sum.scale += fabsl(x);
+        each[i - begin] = sum;
+    }
+}
+
+SCAN_REFERENCE(cumsum_exclusive) {
+    if (begin < end) {
+        each[0] = (scanned){0, 0};
+        expect_cumsum(pair, arrays, begin, end - 1, each + 1);
+    }
+}
+
 #define MATCH(name, function)                                                                      \
     if (strcmp(op, #name) == 0)                                                                    \
     return expect_##function
@@ -236,6 +301,8 @@ reduction_reference *find_reduction_reference(const char *op) {
     MATCH(outer_sum, outer_sum);
     MATCH(mean, mean);
     MATCH(rms_norm, rms_norm);
+    MATCH(logsumexp, logsumexp);
+    MATCH(mean_var, mean_var);
     MATCH(count, count);
     return NULL;
 }
@@ -252,5 +319,13 @@ map_reference *find_map_reference(const char *op) {
     MATCH(axpy, axpy);
     MATCH(axpby, axpby);
     MATCH(div, div);
+    return NULL;
+}
+
+scan_reference *find_scan_reference(const char *op) {
+    MATCH(softmax, softmax);
+    MATCH(log_softmax, log_softmax);
+    MATCH(cumsum, cumsum);
+    MATCH(cumsum_exclusive, cumsum_exclusive);
     return NULL;
 }

@@ -17,8 +17,16 @@ typedef expectation reduction_reference(const pair_info *pair, void *const *arra
 /* For element i, of segment s. */
 typedef expectation map_reference(const pair_info *pair, void *const *arrays, int64_t i, int64_t s);
 
+/* Sets each[i - begin] for every element i of a segment. */
+typedef struct scanned {
+    number value, scale;
+} scanned;
+typedef void scan_reference(const pair_info *pair, void *const *arrays, int64_t begin, int64_t end,
+                            scanned *each);
+
 /* Null if the operation has none. */
 reduction_reference *find_reduction_reference(const char *op);
 map_reference *find_map_reference(const char *op);
+scan_reference *find_scan_reference(const char *op);
 
 #endif

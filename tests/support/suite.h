@@ -58,6 +58,7 @@ void free_buffer(buffer *old);
 /* The groups of tests. Each returns how many failed. */
 int reduction_tests(void);
 int map_tests(void);
+int scan_tests(void);
 int conversion_tests(void);
 int group_tests(void);
 int case_tests(void);

@@ -78,6 +78,22 @@ trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed) {
     return t;
 }
 
+void trial_add_specials(const trial *t, uint64_t *seed) {
+    const number specials[] = {NAN, INFINITY, -INFINITY};
+    const int parts = t->pair->arrays[0].type->parts;
+    for (int64_t s = -1; s <= t->lengths->m; ++s) {
+        const int64_t begin = s < 0 ? 0 : t->lengths->offsets[s];
+        const int64_t end = s < t->lengths->m ? t->lengths->offsets[s + 1] : t->lengths->n;
+        const bool all = s < 0 || s == t->lengths->m || s % 7 == 0;
+        const int64_t one =
+            begin < end && s % 2 != 0 ? random_below(seed, (end - begin) * parts) : -1;
+        for (int64_t i = 0; i < (end - begin) * parts; ++i)
+            if (all || i == one)
+                write_number(t->pair->type->scalar, t->before[0], begin * parts + i,
+                             specials[(s + 1) % 3]);
+    }
+}
+
 void trial_end(trial *old) {
     for (int a = 0; a < old->count; ++a) {
         free(old->before[a]);
@@ -167,6 +183,26 @@ static void compare_map(const trial *t, layout how, const int64_t *places) {
     free(ids);
 }
 
+static void compare_scan(const trial *t, layout how, const int64_t *places) {
+    scan_reference *const reference = find_scan_reference(t->pair->op);
+    const int64_t *const offsets = t->lengths->offsets;
+    scanned *const each = allocate((size_t)t->lengths->n * sizeof *each);
+    assert_non_null(reference);
+    int64_t i = 0;
+    for (int64_t s = 0; s < t->lengths->m; ++s) {
+        if (places[s] < 0)
+            continue;
+        for (; i < offsets[s]; ++i)
+            expect_untouched(t, i);
+        reference(t->pair, t->before, i, offsets[s + 1], each + i);
+        for (; i < offsets[s + 1]; ++i)
+            compare(t, how, i, &(expectation){{each[i].value}, {each[i].scale}}, false);
+    }
+    for (; i < t->lengths->n; ++i)
+        expect_untouched(t, i);
+    free(each);
+}
+
 void trial_check(trial *t, layout how) {
     described where = describe_shape(how, t->lengths, t->shifts[max_arrays]);
     assert_ok(trial_call(t, where.seg));
@@ -177,7 +213,9 @@ void trial_check(trial *t, layout how) {
 
 void trial_compare(const trial *t, layout how) {
     int64_t *const places = scope_places(t->within, t->lengths->m);
-    (is_reduction(t->pair) ? compare_reduction : compare_map)(t, how, places);
+    (is_reduction(t->pair) ? compare_reduction
+     : is_scan(t->pair)    ? compare_scan
+                           : compare_map)(t, how, places);
     free(places);
 }
 

@@ -45,6 +45,9 @@ int64_t *ids_of_shape(layout how, const shape *lengths);
 
 /* With random inputs. */
 trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed);
+/* Puts NaN or an infinity in the first input: all through the padding and some segments, and once
+ * in others. */
+void trial_add_specials(const trial *t, uint64_t *seed);
 void trial_end(trial *old);
 
 /* Calls the pair with dirty outputs, checks the guard zones, and fetches the outputs. */
