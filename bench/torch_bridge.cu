@@ -3,13 +3,18 @@
 #define SEGOPS_ONLY(X)                                                                             \
     REAL_PAIRS(X, sum)                                                                             \
     REAL_PAIRS(X, mean)                                                                            \
-    REAL_PAIRS(X, max) REAL_PAIRS(X, min) REAL_PAIRS(X, l2_norm) X(weighted_sum, f32)
+    REAL_PAIRS(X, max)                                                                             \
+    REAL_PAIRS(X, min) REAL_PAIRS(X, l2_norm) X(weighted_sum, f32) X(softmax, f32) X(group, i32)
 #define SEGOPS_IMPLEMENTATION
 #include "segops.h"
 
 #include "read_kernel.cuh"
 
 static segops_context ctx;
+
+static segops_segments describe(int64_t by_ids, const int32_t *index, int64_t n, int64_t m) {
+    return by_ids != 0 ? segops_sorted_ids(index, n, m) : segops_offsets(index, n, m);
+}
 
 extern "C" {
 
@@ -34,9 +39,17 @@ segops_status bridge_axis(int64_t op, int64_t type, int64_t n, int64_t d0, int64
 
 segops_status bridge_rows(int64_t by_ids, const int32_t *index, int64_t n, int64_t m, int64_t width,
                           const float *x, float *out) {
-    const segops_segments seg =
-        by_ids != 0 ? segops_sorted_ids(index, n, m) : segops_offsets(index, n, m);
-    return segops_sum_f32(&ctx, segops_rows(seg, width), x, out);
+    return segops_sum_f32(&ctx, segops_rows(describe(by_ids, index, n, m), width), x, out);
+}
+
+segops_status bridge_softmax(int64_t by_ids, const int32_t *index, int64_t n, int64_t m,
+                             const float *x, float *out) {
+    return segops_softmax_f32(&ctx, describe(by_ids, index, n, m), x, out);
+}
+
+segops_status bridge_group(const int32_t *ids, int64_t n, int64_t m, int32_t *offsets,
+                           int32_t *order, void *scratch, size_t bytes) {
+    return segops_group_i32(&ctx, segops_unsorted_ids(ids, n, m), offsets, order, scratch, bytes);
 }
 
 segops_status bridge_spmm(const int32_t *offsets, int64_t n, int64_t m, int64_t width,

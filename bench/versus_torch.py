@@ -1,4 +1,4 @@
-"""Times axes, rows and gathers beside PyTorch. docs/performance.md has the method."""
+"""Times segops beside PyTorch. docs/performance.md has the method."""
 
 import argparse
 import csv
@@ -29,6 +29,7 @@ AXIS_OPS = {
 }
 TYPES = {"bf16": (1, torch.bfloat16), "f32": (2, torch.float32)}
 LENGTHS = ["L10", "L1000", "zipf", "giant"]
+LARGE_SHAPES = ["L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"]
 SCALARS = 1 << 27
 
 Call = Callable[[], object]
@@ -71,7 +72,7 @@ def checked_time(name: str, call: Call, out: Tensor, want: Tensor) -> float:
     out.fill_(float("nan"))
     call()
     tolerance = 1e-2 if out.dtype == torch.bfloat16 else 1e-4
-    if not torch.allclose(out, want, rtol=tolerance, atol=1e-6):
+    if not torch.allclose(out, want, rtol=tolerance, atol=1e-30):
         raise SystemExit(f"segops and PyTorch differ on {name}")
     return median_time(call, 4)
 
@@ -83,8 +84,15 @@ def whole_numbers(*size: int) -> Tensor:
 def offsets_of(name: str, n: int) -> Tensor:
     if name == "zipf":
         lengths = (1 - torch.rand(n, dtype=torch.float64)).pow(-1 / 1.1).clamp(max=n).long()
+    elif name == "one":
+        lengths = torch.full((1,), n)
+    elif name == "gaps":
+        ends = torch.randint(0, 2 * (4 * n // 100), (n,))
+        ids = torch.where(ends % 2 == 0, ends // 2, 4 * n - 1 - ends // 2)
+        lengths = ids.bincount(minlength=4 * n)
+        return torch.cat([lengths.new_zeros(1), lengths.cumsum(0)]).int()
     else:
-        lengths = torch.randint(1, 2000 if name == "L1000" else 20, (n,))
+        lengths = torch.randint(1, 20 if name == "giant" else 2 * int(name[1:]), (n,))
     if name == "giant":
         lengths[n // 40] = n // 2
     ends = lengths.cumsum(0)
@@ -161,8 +169,52 @@ def gather_cells(bridge: Bridge) -> Iterator[Cell]:
         )
 
 
+def chained_softmax(x: Tensor, ids: Tensor, m: int) -> Tensor:
+    top = x.new_full((m,), -torch.inf).scatter_reduce_(0, ids, x, "amax")
+    powers = (x - top.gather(0, ids)).exp_()
+    return powers.div_(powers.new_zeros(m).scatter_add_(0, ids, powers).gather(0, ids))
+
+
+def softmax_cells(bridge: Bridge) -> Iterator[Cell]:
+    for name in LARGE_SHAPES:
+        n = 1 << (22 if name == "gaps" else 26)
+        x, offsets = torch.randn(n), offsets_of(name, n)
+        m = len(offsets) - 1
+        ids = torch.repeat_interleave(offsets.diff().long())
+        # Its atomic sums lose too much in f32.
+        want, out = chained_softmax(x.double(), ids, m).float(), torch.empty(n)
+        theirs = median_time(partial(chained_softmax, x, ids, m))
+        for layout, index in [("ids", ids.int()), ("offsets", offsets)]:
+            ours = partial(bridge, "softmax", int(layout == "ids"), index, n, m, x, out)
+            times = {"segops": checked_time(name, ours, out, want), "scatter and gather": theirs}
+            yield ("softmax", "f32", layout, name, n, m), 8 * n + index.nbytes, times
+
+
+def group_cells(bridge: Bridge) -> Iterator[Cell]:
+    n = 1 << 26
+    order, scratch = torch.empty(n, dtype=torch.int32), torch.empty(4 * n, dtype=torch.int32)
+    for m in (200, 60_000, 6_000_000):
+        ids = torch.randint(0, m, (n,), dtype=torch.int32)
+        offsets = ids.new_empty(m + 1)
+        ours = partial(bridge, "group", ids, n, m, offsets, order, scratch, scratch.nbytes)
+        theirs = partial(torch.argsort, ids, stable=True)
+        ours()
+        if not (
+            order.long().equal(theirs()) and offsets.diff().long().equal(ids.bincount(minlength=m))
+        ):
+            raise SystemExit(f"segops and PyTorch differ on {m} groups")
+        times = {"segops": median_time(ours), "argsort": median_time(theirs)}
+        yield ("group", "i32", "unsorted ids", "random", n, m), 8 * n + offsets.nbytes, times
+
+
 def main() -> None:
-    studies = {"axis": axis_cells, "rows": row_cells, "gather": gather_cells}
+    studies = {
+        "axis": axis_cells,
+        "rows": row_cells,
+        "gather": gather_cells,
+        "softmax": softmax_cells,
+        "group": group_cells,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", help="torch_bridge.cu, built as a shared library")
     parser.add_argument("--only", choices=studies, action="append", help="the default is all")
