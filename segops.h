@@ -306,8 +306,8 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #define segops_max(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(max, ctx, seg, x, out)
 /* The least x. NaN propagates. Empty: +infinity, or the highest integer. */
 #define segops_min(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(min, ctx, seg, x, out)
-/* The same with its position among all n, as int64_t. The first NaN wins, or else the first of
- * equals. Empty: position -1. */
+/* The same with its position among all n, as int64_t. The first NaN wins, or else the lowest position
+ * among equals. Empty: position -1. */
 #define segops_argmax(ctx, seg, x, value, position) \
     SEGOPS_IMPL_CALL_1_2(argmax, ctx, seg, x, value, position)
 #define segops_argmin(ctx, seg, x, value, position) \
@@ -371,7 +371,8 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
  * gets 0, or -infinity. One with NaN or +infinity gets NaN. */
 #define segops_softmax(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(softmax, ctx, seg, x, out)
 #define segops_log_softmax(ctx, seg, x, out)   SEGOPS_IMPL_CALL_1_1(log_softmax, ctx, seg, x, out)
-/* The sum of the segment's x up to element i, with it or without. Integers wrap. */
+/* The sum of the segment's x up to element i, with it or without. Integers wrap. Rounding can make
+ * a floating-point one fall by a last place where no x is negative. */
 #define segops_cumsum(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cumsum, ctx, seg, x, out)
 #define segops_cumsum_exclusive(ctx, seg, x, out) \
     SEGOPS_IMPL_CALL_1_1(cumsum_exclusive, ctx, seg, x, out)

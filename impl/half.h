@@ -44,16 +44,16 @@ SEGOPS_IMPL_FN segops_f16 segops_f32_to_f16(float value) {
     const uint32_t bits = segops_impl_float_bits(value);
     const uint32_t size = bits & 0x7fffffffU;
     const uint32_t exponent = size >> 23;
-    uint32_t half = 0;
+    uint32_t narrow = 0;
     if (size > 0x7f800000U)
-        half = 0x7e00;
+        narrow = 0x7e00;
     else if (exponent > 127 + 15)
-        half = 0x7c00;
+        narrow = 0x7c00;
     else if (exponent >= 127 - 14) /* a carry out of the fraction lands in the exponent */
-        half = segops_impl_round_shift(size - ((127U - 15) << 23), 13);
+        narrow = segops_impl_round_shift(size - ((127U - 15) << 23), 13);
     else if (exponent >= 127 - 25)
-        half = segops_impl_round_shift((size & 0x7fffffU) | 0x800000U, 126 - exponent);
-    result.bits = (uint16_t)(((bits >> 16) & 0x8000U) | half);
+        narrow = segops_impl_round_shift((size & 0x7fffffU) | 0x800000U, 126 - exponent);
+    result.bits = (uint16_t)(((bits >> 16) & 0x8000U) | narrow);
 #endif
     return result;
 }

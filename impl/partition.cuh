@@ -41,15 +41,15 @@ struct grid_plan {
 template <class Margin>
 SEGOPS_IMPL_DEVICE int64_t search(Margin margin, int64_t low, int64_t high, int64_t span,
                                   uint32_t slack) {
-    const uint32_t half = 0xffffU << (this_lane() & 16);
+    const uint32_t own_half = 0xffffU << (this_lane() & 16);
     int shift = 60 - __clzll(span | 15);
     low = low >> shift << shift; /* so that neighbouring warps probe the same cache lines */
     for (;; shift = shift > 4 ? shift - 4 : 0) {
         const int64_t position = low + (int64_t{this_lane() % 16 + 1} << shift);
         const int64_t found = position <= high ? margin(position) : -1;
-        low += int64_t{count_bits(ballot(found >= 0) & half)} << shift;
+        low += int64_t{count_bits(ballot(found >= 0) & own_half)} << shift;
         const uint32_t near = ballot(static_cast<uint64_t>(found) < slack);
-        high = (near & half) != 0 ? low : high;
+        high = (near & own_half) != 0 ? low : high;
         if (shift == 0 || ballot(low < high) == 0)
             return low;
     }

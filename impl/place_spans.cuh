@@ -39,9 +39,15 @@ SEGOPS_IMPL_DEVICE void leave_queue(workspace *work) {
         work->queued = 0;
 }
 
+/* Of one segment, before rounding up to whole waves. Fewer would cost a sum its promised accuracy.
+ * A scan takes the fewest that do not, because each of its pieces reads the totals of the others.
+ */
+constexpr int64_t most_segment_pieces = 1024, most_scan_pieces = 384;
+
 /* Segments that do not overlap cannot fill it: they are fewer than n / longest_kept, and each has
  * at most one piece that is short. */
-static inline queue_plan plan_queue(int64_t n, size_t state_bytes, int64_t kept, int64_t blocks) {
+static inline queue_plan plan_queue(int64_t n, size_t state_bytes, int64_t kept, int64_t blocks,
+                                    int64_t most_pieces = most_segment_pieces) {
     const size_t room = SEGOPS_WORKSPACE_BYTES - workspace_alignment - sizeof(workspace);
     const auto capacity =
         static_cast<uint32_t>(room / (sizeof(queued_piece) + state_bytes)) / 16 * 16;
@@ -49,7 +55,8 @@ static inline queue_plan plan_queue(int64_t n, size_t state_bytes, int64_t kept,
     uint32_t piece_log2 = 0;
     while (int64_t{1} << piece_log2 < 4 * longest)
         ++piece_log2;
-    return {longest, piece_log2, capacity, static_cast<uint32_t>(divide_up(1024, blocks) * blocks)};
+    return {longest, piece_log2, capacity,
+            static_cast<uint32_t>(divide_up(most_pieces, blocks) * blocks)};
 }
 
 /* Queues the spans that are long, and takes them out of the batch. */

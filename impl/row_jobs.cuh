@@ -85,8 +85,10 @@ SEGOPS_IMPL_DEVICE void visit_row_batch(const segops_impl_layout &seg,
     if (whole.kind == span_kind::head)
         whole = {whole.segment, whole.place, whole.begin - spans.earlier,
                  whole.length + spans.earlier, span_kind::whole};
-    if (whole.kind != span_kind::whole)
+    if (whole.kind != span_kind::whole || (!Op::stores && whole.length == 0))
         whole = span();
+    if (!Op::stores && ballot(whole.length > 0) == 0)
+        return;
     SEGOPS_IMPL_ROLLED
     for (int64_t other = strip; other < plan.strips.end; other += plan.across) {
         span kept = whole;
@@ -201,11 +203,17 @@ segops_status plan_rows(const segops_impl_layout &seg, const typename Op::args &
     const bool may_leave = picks && !Op::is_built_in;
     const int64_t strips =
         may_leave ? all : segops_impl_clamp(most_strip_rows / (seg.n + 1), 1, all);
-    const int64_t takers = may_leave ? 1 : by_places ? full : full * block_warps;
+    /* Each taker of strips reads the segments anew, and a scan has no work for empty ones. */
+    const int64_t takers =
+        segops_impl_min(may_leave   ? 1
+                        : by_places ? full
+                                    : full * block_warps,
+                        Op::stores ? strips : divide_up(seg.n * strips, seg.count));
     const int64_t across = divide_up(strips, divide_up(strips, takers));
     plan.across = static_cast<uint32_t>(across);
     plan.spans.queue = plan_queue(seg.n * strips, sizeof(pack_states<Op>) * plan.strips.lanes.value,
-                                  kept_row_tiles(plan.strips.staged_width.value > 0) * tile, full);
+                                  kept_row_tiles(plan.strips.staged_width.value > 0) * tile, full,
+                                  Op::stores ? most_segment_pieces : most_scan_pieces);
     if (seg.layout == segops_impl_uniform && !picks && !segops_impl_has(&seg, segops_impl_live))
         fit_one_wave(plan.spans.queue, seg.count * strips, seg.length, full);
     grid_size grid = {segops_impl_min(divide_up(seg.count, block_warps), full / across), across};

@@ -73,8 +73,18 @@ struct row_piece {
                 static_cast<int32_t>(segops_impl_min(piece.length - first, share))};
     }
 
+    /* Or each trip would wait for memory twice. */
+    SEGOPS_IMPL_DEVICE void prefetch_index() const {
+        const int64_t at = int64_t{threadIdx.x} * 16;
+        if (at < length && segops_impl_has(&me.seg, segops_impl_permuted))
+            prefetch(static_cast<const char *>(me.seg.order) + (first + at) * me.seg.order_bytes);
+        else if (at < length && segops_impl_has(&me.seg, segops_impl_gathered))
+            prefetch(static_cast<const char *>(me.seg.gather) + (first + at) * me.seg.gather_bytes);
+    }
+
     /* The whole block calls these, and they give what join_block does. */
     SEGOPS_IMPL_DEVICE states total(row_memory<Op> &memory) const {
+        prefetch_index();
         return join_block(me,
                           me.template total<piece_rows<Op>>(
                               segops_impl_element(leader.segment, leader.begin, first + worker),

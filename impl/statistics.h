@@ -89,7 +89,9 @@ typedef struct segops_impl_spread {
 } segops_impl_spread;
 
 /* Up to f32, these are plain sums of x and its square, in f64. With mean / deviation = r, the
- * variance is off by about r^2 2^-53, where updating a mean in f32 would leave r 2^-24. */
+ * variance is off by about r^2 2^-53, where updating a mean in f32 would leave r 2^-24. One below
+ * 2^-47 of the mean square could be all rounding, so it counts as 0, as that of equal values must.
+ */
 typedef segops_impl_f64x2 segops_impl_moments_f32;
 SEGOPS_IMPL_FN segops_impl_moments_f32 segops_impl_moments_of_f32(float x) {
     const double wide = (double)x;
@@ -99,10 +101,11 @@ SEGOPS_IMPL_FN segops_impl_moments_f32 segops_impl_moments_of_f32(float x) {
 SEGOPS_IMPL_FN segops_impl_spread segops_impl_spread_f32(segops_impl_moments_f32 total,
                                                          double count, double divisor) {
     const double inverse = 1 / (count * divisor);
-    const double scaled =
-        segops_impl_fused_f64(-total.part[0], total.part[0], count * total.part[1]);
+    const double squares = count * total.part[1];
+    const double scaled = segops_impl_fused_f64(-total.part[0], total.part[0], squares);
     const segops_impl_spread spread = {total.part[0] * divisor * inverse,
-                                       (scaled < 0 ? 0 : scaled) * inverse};
+                                       (scaled < squares / 140737488355328.0 ? 0 : scaled) *
+                                           inverse};
     return spread;
 }
 

@@ -55,18 +55,11 @@ struct strip_lane {
         for (uint32_t p = 0; p < rows; ++p)
             index[p] = source[p] = first.index + int64_t{step} * p;
         if (segops_impl_has(&seg, segops_impl_indirect)) {
-            const bool permuted = segops_impl_has(&seg, segops_impl_permuted);
-            const uint8_t bytes = permuted ? seg.order_bytes : seg.gather_bytes;
-            const auto *const array = static_cast<const char *>(permuted ? seg.order : seg.gather);
-            if (present(prefetched_trips * rows))
-                prefetch(array + (first.index + int64_t{step} * prefetched_trips * rows) * bytes);
             SEGOPS_IMPL_UNROLL
-            for (uint32_t p = 0; p < rows; ++p) {
-                source[p] = segops_impl_read(array, bytes, present(p) ? index[p] : first.index);
-                index[p] = permuted ? source[p] : index[p];
-            }
+            for (uint32_t p = 0; p < rows; ++p)
+                index[p] = segops_impl_ordered(&seg, present(p) ? index[p] : first.index);
             SEGOPS_IMPL_UNROLL
-            for (uint32_t p = 0; p < rows && permuted; ++p)
+            for (uint32_t p = 0; p < rows; ++p)
                 source[p] = segops_impl_row_of(&seg, index[p]);
         }
         const auto cell_at = [&](uint32_t p, uint32_t k) {

@@ -106,9 +106,6 @@ constexpr int64_t row_chunk_cells = 6144;
  * before they are used. At most 4096. */
 constexpr int64_t prefetched_row_bytes(bool staged) { return staged ? 4096 : 3072; }
 
-/* How many trips ahead a gather's indices are prefetched. */
-constexpr uint32_t prefetched_trips = 3;
-
 constexpr int64_t map_thread_columns = 4;
 
 /* ---- Short uniform segments ---- */

@@ -205,6 +205,30 @@ static void variance_is_stable(void **state) {
     shape_free(&lengths);
 }
 
+static void equal_values_have_no_variance(void **state) {
+    const pair_info *const pair = *state;
+    const number values[] = {300.15F, 1.7e9F, -0.1F, 1e30F};
+    uint64_t seed = 2;
+    shape lengths = shape_begin(0);
+    while (lengths.m < 300)
+        shape_append(&lengths, lengths.m % 50 != 49
+                                   ? lengths.m + 1
+                                   : random_below(&seed, is_slow ? 30000 : 3000000));
+    trial t = trial_begin(pair, &lengths, &seed);
+    for (int64_t s = 0; s < lengths.m; ++s)
+        for (int64_t i = lengths.offsets[s]; i < lengths.offsets[s + 1]; ++i)
+            write_number(pair->type->scalar, t.before[0], i, values[s / 2 % COUNT(values)]);
+    for (layout how = ids_32; how <= offsets_32; how += 2) {
+        described where = describe_shape(how, &lengths, 0);
+        assert_ok(trial_call(&t, how == ids_32 ? where.seg : segops_max_blocks(where.seg, 1)));
+        for (int64_t s = 0; s < lengths.m; ++s)
+            assert_true(read_number(pair->type->scalar, t.after[2], s) == 0);
+        free_buffer(&where.index);
+    }
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
 static bool is_wide_variance(const pair_info *pair) {
     return strcmp(pair->op, "mean_var") == 0 && pair->type->scalar_bytes > 2;
 }
@@ -242,5 +266,6 @@ int case_tests(void) {
         cmocka_unit_test(an_ill_conditioned_sum_repeats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(variance_is_stable, is_wide_variance);
+           RUN_FOR_PAIRS(variance_is_stable, is_wide_variance) +
+           RUN_FOR_PAIRS(equal_values_have_no_variance, is_wide_variance);
 }

@@ -180,6 +180,7 @@ static void large_and_wide(void **state) {
         {"weighted_sum_f32", "zipf", 30000, {3, gathers, offsets_32, 0}},
         {"sum_f16", "one", 9000, {8, 0, uniform, 0}},
         {"softmax_f32", "giant", 30000, {4, permutes, offsets_32, 0}},
+        {"softmax_f32", "gaps", 3000, {300, 0, offsets_32, 0}},
         {"cumsum_f32", "one", 9000, {130, 0, ids_32, 0}},
         {"cumsum_i32", "zipf", 90000, {1, permutes, ids_64, by_cap}},
         {"argmax_f32", "giant", 30000, {1, gathers | permutes, offsets_32, 0}},
