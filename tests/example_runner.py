@@ -11,8 +11,8 @@ def run(*arguments, text=""):
     )
 
 
-def main():
-    outcome = unittest.main(argv=[sys.argv[0], *sys.argv[2:]], exit=False).result
+def main(first_test=2):
+    outcome = unittest.main(argv=[sys.argv[0], *sys.argv[first_test:]], exit=False).result
     if not outcome.wasSuccessful():
         sys.exit(1)
     sys.exit(77 if len(outcome.skipped) == outcome.testsRun else 0)

@@ -50,6 +50,12 @@ foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
   endif
 endforeach
 
+foreach name : ['Host', 'Names', 'Nvcc', 'NvccOnGpu']
+  test('guest: ' + name, python, args: ['-B', files('test_guest.py'), name], suite: 'compile',
+       timeout: 600)
+endforeach
+test('docs', python, args: ['-B', files('test_docs.py')], suite: 'docs', timeout: 120)
+
 cmocka_dir = get_option('cmocka_dir')
 if cmocka_dir == ''
   cmocka_dep = dependency('cmocka', required: false)
