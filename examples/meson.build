@@ -1,6 +1,7 @@
 # Each example is one file. nvcc gives a C file both back ends, but Meson goes by the suffix.
 examples = {}
-foreach name : ['fire', 'molecule_stats', 'page_scores', 'pagerank', 'thermostat']
+foreach name : ['fire', 'graph_attention', 'molecule_stats', 'page_scores', 'pagerank',
+                'thermostat']
   if has_cuda
     source = configure_file(input: name + '.c', output: name + '.cu', copy: true)
     deps = [segops_dep, cuda_dep]

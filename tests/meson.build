@@ -24,7 +24,7 @@ foreach name, args : shares
 endforeach
 
 python = find_program('python3')
-foreach name : ['molecule_stats', 'pagerank']
+foreach name : ['graph_attention', 'molecule_stats', 'pagerank']
   script = [files('test_' + name + '.py'), examples[name]]
   test(name, python, args: ['-B', script, 'Reading'], suite: 'examples', timeout: 120)
   test(name + ' on real data', python, args: ['-B', script, 'RealData'], suite: 'examples')
