@@ -9,12 +9,13 @@
 /* a b + c. Left to itself, nvcc may fuse a sum of products one way on one path and another way on
  * the next, and results would depend on alignment. On a CPU, fma may be a slow library call. */
 #ifdef __CUDA_ARCH__
-#define SEGOPS_IMPL_FUSE(fused, a, b, c) fused(a, b, c)
+#define SEGOPS_IMPL_FUSES true
 #else
-#define SEGOPS_IMPL_FUSE(fused, a, b, c) ((a) * (b) + (c))
+#define SEGOPS_IMPL_FUSES false
 #endif
 
-/* `holds` says whether a double converts to the type; for integers, exactly. */
+/* `divide` needs a count of 1 or more. On a GPU it corrects a product, so that quotients by one count
+ * share a division. `holds` says whether a double converts to the type; for integers, exactly. */
 #define SEGOPS_IMPL_FLOATING(compute, root, fused)                                                 \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
@@ -26,8 +27,15 @@
     }                                                                                              \
     SEGOPS_IMPL_FN segops_##compute segops_impl_fused_##compute(                                   \
         segops_##compute a, segops_##compute b, segops_##compute c) {                              \
-        return SEGOPS_IMPL_FUSE(fused, a, b, c);                                                   \
+        return SEGOPS_IMPL_FUSES ? fused(a, b, c) : a * b + c;                                                   \
     }                                                                                              \
+    SEGOPS_IMPL_FN segops_##compute segops_impl_divide_##compute(segops_##compute a, segops_##compute count) { \
+        if (!SEGOPS_IMPL_FUSES) \
+            return a / count; \
+        const segops_##compute inverse = 1 / count, guess = a * inverse; \
+        const segops_##compute rest = fused(-guess, count, a); \
+        return rest == rest ? fused(rest, inverse, guess) : guess; \
+    } \
     static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }
 
 #define SEGOPS_IMPL_INTEGER(compute, unsigned_type, lowest)                                        \
@@ -43,10 +51,10 @@
                value == (double)(segops_##compute)value;                                           \
     }
 
-/* Its last bit may be wrong. */
+/* On a GPU its last bit may be wrong, and a subnormal counts as 0. */
 SEGOPS_IMPL_FN float segops_impl_rough_root(float a) {
 #ifdef __CUDA_ARCH__
-    asm("sqrt.approx.f32 %0, %0;" : "+f"(a));
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
     return a;
 #else
     return sqrtf(a);
@@ -99,7 +107,7 @@ SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN)
     }                                                                                              \
     SEGOPS_IMPL_FN wide wide##_divide(wide a, number by) {                                         \
         SEGOPS_IMPL_EACH(parts)                                                                    \
-            a.part[k] /= by;                                                                       \
+            a.part[k] = segops_impl_divide_##compute(a.part[k], by);                                                                       \
         return a;                                                                                  \
     }
 

@@ -98,28 +98,26 @@ SEGOPS_IMPL_DEVICE void join_edges(const typename Op::args &args, const edge<Op>
                   "the records must fit the workspace");
     edge<Op> *const of_blocks = reinterpret_cast<edge<Op> *>(work + 1);
     const uint32_t warp = this_warp();
-    const edge<Op> *records = of_warps;
-    edge<Op> *merged = gridDim.x > 1 ? of_blocks + blockIdx.x : nullptr;
-    uint32_t count = block_warps;
-    __syncthreads();
+    const uint32_t blocks = gridDim.x;
+    const uint32_t groups = (blocks + 31) / 32;
 
-    /* As a loop, the later rounds find their code in the cache. */
-    SEGOPS_IMPL_ROLLED
-    for (bool is_first = true;; is_first = false) {
-        SEGOPS_IMPL_ROLLED
-        for (uint32_t group = warp; group * 32 < count; group += block_warps)
-            merge_edges<Op>(args, records + size_t{group} * 32, least(count - group * 32, 32),
-                            merged != nullptr ? merged + group : nullptr);
-        if (merged == nullptr)
-            return;
-        __syncwarp();
-        if (!__syncthreads_or(threadIdx.x == 0 &&
-                              (!is_first || arrives_last(&work->arrivals, gridDim.x))))
-            return;
-        records = is_first ? of_blocks : of_groups;
-        count = is_first ? gridDim.x : (gridDim.x + 31) / 32;
-        merged = count > 32 ? of_groups : nullptr;
-    }
+    __syncthreads();
+    if (warp == 0)
+        merge_edges<Op>(args, of_warps, block_warps, blocks > 1 ? of_blocks + blockIdx.x : nullptr);
+    if (blocks == 1)
+        return;
+    __syncwarp();
+    if (!__syncthreads_or(threadIdx.x == 0 && arrives_last(&work->arrivals, blocks)))
+        return;
+
+    for (uint32_t group = warp; group < groups; group += block_warps)
+        merge_edges<Op>(args, of_blocks + size_t{group} * 32, least(blocks - group * 32, 32),
+                        groups > 1 ? of_groups + group : nullptr);
+    if (groups == 1)
+        return;
+    __syncthreads();
+    if (warp == 0)
+        merge_edges<Op>(args, of_groups, groups, nullptr);
 }
 
 } // namespace segops_impl

@@ -8,6 +8,15 @@
 
 namespace segops_impl {
 
+/* Calls use(typed pointer). With the branch on the width outside, its loads go out together. */
+template <class Use>
+SEGOPS_IMPL_DEVICE void with_entries(const void *index, int bytes, Use use) {
+    if (bytes == 8)
+        use(static_cast<const int64_t *>(index));
+    else
+        use(static_cast<const int32_t *>(index));
+}
+
 struct index_view {
     const uint32_t *words; /* at entry 0 */
     uint32_t stride;       /* words to an entry; 0 for uniform lengths, which are computed */

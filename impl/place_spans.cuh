@@ -47,13 +47,13 @@ constexpr int64_t most_segment_pieces = 1024, most_scan_pieces = 384;
 /* Segments that do not overlap cannot fill it: they are fewer than n / longest_kept, and each has
  * at most one piece that is short. */
 static inline queue_plan plan_queue(int64_t n, size_t state_bytes, int64_t kept, int64_t blocks,
-                                    int64_t most_pieces = most_segment_pieces) {
+                                    int64_t most_pieces, int64_t factor) {
     const size_t room = SEGOPS_WORKSPACE_BYTES - workspace_alignment - sizeof(workspace);
     const auto capacity =
         static_cast<uint32_t>(room / (sizeof(queued_piece) + state_bytes)) / 16 * 16;
-    const int64_t longest = segops_impl_max(kept, divide_up(5 * n, 4 * int64_t{capacity}));
+    const int64_t longest = segops_impl_max(kept, divide_up((factor + 1) * n, factor * capacity));
     uint32_t piece_log2 = 0;
-    while (int64_t{1} << piece_log2 < 4 * longest)
+    while (int64_t{1} << piece_log2 < factor * longest)
         ++piece_log2;
     return {longest, piece_log2, capacity,
             static_cast<uint32_t>(divide_up(most_pieces, blocks) * blocks)};
@@ -113,18 +113,20 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, in
     const int bits = alone ? 1 : group_log2;
     const int64_t probe = alone ? 1 : (lane + 1) % (1U << group_log2);
     window run = {0, 0};
+    with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
     SEGOPS_IMPL_ROLLED
     for (int shift = (63 - __clzll(seg.n | 1)) / bits * bits; shift >= 0; shift -= bits) {
         const auto below = [&](int64_t known, int64_t bound) {
             const int64_t position = known + (probe << shift);
             const bool probes = served != 0 && probe != 0 && position <= seg.n;
-            return (probes ? segops_impl_id(&seg, position - 1) : INT64_MAX) < bound;
+            return (probes ? int64_t{ids[position - 1]} : INT64_MAX) < bound;
         };
         const bool before_begin = below(run.begin, id);
         const bool before_end = below(run.end, served != 0 ? id + 1 : 0);
         run.begin += int64_t{count_bits(ballot(before_begin) & group)} << shift;
         run.end += int64_t{count_bits(ballot(before_end) & group)} << shift;
     }
+    });
     return shuffle(run, alone ? lane : count_bits(asking & lanes_below()) << group_log2);
 }
 

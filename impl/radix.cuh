@@ -7,6 +7,7 @@
 #define SEGOPS_IMPL_RADIX_CUH
 
 #include "group_plan.h"
+#include "index_view.cuh"
 #include "launch.cuh"
 #include "warp.cuh"
 
@@ -69,16 +70,13 @@ SEGOPS_IMPL_DEVICE uint32_t warp_position() { return this_warp() * 32 * radix_ro
 SEGOPS_IMPL_DEVICE void load_keys(const radix_pass &pass, int64_t first, uint32_t length,
                                   uint64_t (&keys)[radix_rows]) {
     const uint32_t position = warp_position() + this_lane();
-    const auto load = [&](const auto *tile) {
+    with_entries(pass.from.keys, pass.from.key_bytes, [&](const auto *all) {
+ const auto *const tile = all + first;
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < radix_rows; ++row) /* with no condition, all are in flight */
             keys[row] = static_cast<uint64_t>(
                 segops_impl_group_key(tile[least(position + row * 32, length - 1)], pass.m));
-    };
-    if (pass.from.key_bytes == 8)
-        load(static_cast<const int64_t *>(pass.from.keys) + first);
-    else
-        load(static_cast<const int32_t *>(pass.from.keys) + first);
+    });
 }
 
 /* ---- Counting ------------------------------------------------------------------------------- */

@@ -213,7 +213,7 @@ segops_status plan_rows(const segops_impl_layout &seg, const typename Op::args &
     plan.across = static_cast<uint32_t>(across);
     plan.spans.queue = plan_queue(seg.n * strips, sizeof(pack_states<Op>) * plan.strips.lanes.value,
                                   kept_row_tiles(plan.strips.staged_width.value > 0) * tile, full,
-                                  Op::stores ? most_segment_pieces : most_scan_pieces);
+                                  Op::stores ? most_segment_pieces : most_scan_pieces, piece_factor(segops_impl_has(&seg, segops_impl_indirect)));
     if (seg.layout == segops_impl_uniform && !picks && !segops_impl_has(&seg, segops_impl_live))
         fit_one_wave(plan.spans.queue, seg.count * strips, seg.length, full);
     grid_size grid = {segops_impl_min(divide_up(seg.count, block_warps), full / across), across};

@@ -5,6 +5,7 @@
 #ifndef SEGOPS_IMPL_STRIPS_CUH
 #define SEGOPS_IMPL_STRIPS_CUH
 
+#include "index_view.cuh"
 #include "packs.cuh"
 #include "scope.h"
 #include "span.cuh"
@@ -22,6 +23,16 @@ struct strip_plan {
 
 template <class Op>
 constexpr uint32_t rows_in_flight = worker_rows(Op::state_bytes);
+
+/* Replaces each position by the array's entry there. */
+template <uint32_t count>
+SEGOPS_IMPL_DEVICE void look_up(const void *array, int bytes, int64_t (&positions)[count]) {
+    with_entries(array, bytes, [&](const auto *entries) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < count; ++k)
+            positions[k] = entries[positions[k]];
+    });
+}
 
 /* A lane's place in a strip. Lanes that are left over belong to no worker, and have no columns. */
 template <class Op>
@@ -57,10 +68,15 @@ struct strip_lane {
         if (segops_impl_has(&seg, segops_impl_indirect)) {
             SEGOPS_IMPL_UNROLL
             for (uint32_t p = 0; p < rows; ++p)
-                index[p] = segops_impl_ordered(&seg, present(p) ? index[p] : first.index);
-            SEGOPS_IMPL_UNROLL
-            for (uint32_t p = 0; p < rows; ++p)
-                source[p] = segops_impl_row_of(&seg, index[p]);
+                source[p] = present(p) ? source[p] : first.index;
+            if (segops_impl_has(&seg, segops_impl_permuted)) {
+                look_up(seg.order, seg.order_bytes, source);
+                SEGOPS_IMPL_UNROLL
+                for (uint32_t p = 0; p < rows; ++p)
+                    index[p] = source[p];
+            }
+            if (segops_impl_has(&seg, segops_impl_gathered))
+                look_up(seg.gather, seg.gather_bytes, source);
         }
         const auto cell_at = [&](uint32_t p, uint32_t k) {
             return segops_impl_in_column(

@@ -99,6 +99,9 @@ constexpr uint32_t short_rows(bool staged) { return staged ? 48 : 24; }
 /* Segments of more tiles than this are left to the second launch. */
 constexpr int64_t kept_row_tiles(bool staged) { return staged ? 16 : 12; }
 
+/* A piece is at least this many times what a warp keeps. Gathered rows come at an uneven pace. */
+constexpr int64_t piece_factor(bool indirect) { return indirect ? 2 : 4; }
+
 /* Chunks have about this many cells. Finding one costs some 600 instructions. */
 constexpr int64_t row_chunk_cells = 6144;
 
@@ -127,7 +130,7 @@ constexpr uint32_t board_rows = 4;
 
 /* Beyond this many waves of blocks, a warp takes several items, to spread its set-up. */
 constexpr int64_t slice_waves = 6;
-constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 4 : 1; }
+constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 4 : 2; }
 
 /* ---- Maps ---- */
 
@@ -187,7 +190,7 @@ constexpr int64_t convert_blocks = 6; /* for each multiprocessor */
 /* The longer a tile, the longer the run of each digit that is written together. */
 constexpr uint32_t radix_rows = 12;
 constexpr uint32_t radix_written_rows = 3; /* at a time */
-constexpr uint32_t radix_blocks = 4;       /* for each multiprocessor */
+constexpr uint32_t radix_blocks = 3;       /* for each multiprocessor */
 
 } // namespace segops_impl
 

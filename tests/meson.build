@@ -51,7 +51,7 @@ foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
 endforeach
 
 foreach name : ['Host', 'Names', 'Nvcc', 'NvccOnGpu']
-  test('guest: ' + name, python, args: ['-B', files('test_guest.py'), name], suite: 'compile',
+  test('guest ' + name, python, args: ['-B', files('test_guest.py'), name], suite: 'compile',
        timeout: 600)
 endforeach
 test('docs', python, args: ['-B', files('test_docs.py')], suite: 'docs', timeout: 120)
