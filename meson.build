@@ -1,7 +1,9 @@
 project(
   'segops',
   'c',
-  version: '0.1.0',
+  version: run_command('packaging/version.py', files('segops.h'), check: true).stdout().strip(),
+  license: 'MIT',
+  license_files: 'LICENSE',
   meson_version: '>=1.12',
   default_options: [
     'buildtype=release',

@@ -30,6 +30,24 @@
 extern "C" {
 #endif
 
+/* ---- Version ------------------------------------------------------------------------------- */
+
+/* Meson, pkg-config and CMake take the version from these three lines. */
+#define SEGOPS_VERSION_MAJOR 0
+#define SEGOPS_VERSION_MINOR 1
+#define SEGOPS_VERSION_PATCH 0
+
+/* For comparisons: 1.2.3 is 1002003. */
+#define SEGOPS_VERSION                                                                             \
+    (SEGOPS_VERSION_MAJOR * 1000000 + SEGOPS_VERSION_MINOR * 1000 + SEGOPS_VERSION_PATCH)
+#define SEGOPS_VERSION_STRING                                                                      \
+    SEGOPS_IMPL_DOTTED(SEGOPS_VERSION_MAJOR, SEGOPS_VERSION_MINOR, SEGOPS_VERSION_PATCH)
+#define SEGOPS_IMPL_DOTTED(major, minor, patch) SEGOPS_IMPL_QUOTE_DOTTED(major, minor, patch)
+#define SEGOPS_IMPL_QUOTE_DOTTED(major, minor, patch) #major "." #minor "." #patch
+
+/* The SEGOPS_VERSION of the implementation, which a shared library may have raised since. */
+int segops_version(void);
+
 /* ---- Element types ------------------------------------------------------------------------- */
 
 /* clang-format off */

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+int segops_version(void) { return SEGOPS_VERSION; }
+
 const char *segops_status_string(segops_status status) {
 #define SEGOPS_IMPL_STATUS_CASE(name, message)                                                     \
     case name:                                                                                     \
