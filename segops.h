@@ -16,8 +16,8 @@
  *     segops_status status = segops_sum(&ctx, molecules, forces, net_force);
  *     segops_destroy(&ctx);
  *
- * Names that start with segops_impl or SEGOPS_IMPL_, and members named impl, are private.
- * docs/api.md is the full reference.
+ * Names that start with segops_impl or SEGOPS_IMPL_, and members that start with impl, are
+ * private. docs/api.md is the full reference.
  */
 #ifndef SEGOPS_H
 #define SEGOPS_H
@@ -113,16 +113,22 @@ const char *segops_status_string(segops_status status);
 struct CUstream_st; /* what a cudaStream_t points to */
 struct CUevent_st;
 
+typedef struct segops_impl_context {
+    uint32_t backend;
+    int device, multiprocessors, cuda_error, broken;
+    struct CUstream_st *stream, *own_stream;
+    struct CUevent_st *event;
+    void *workspace, *own_workspace;
+} segops_impl_context;
+
+/* The size of a segops_context in every release, so that foreign code can hold one. */
+#define SEGOPS_CONTEXT_BYTES 256
+
 /* A back end, a stream and a workspace. One context's work must be ordered, graph replays
  * included, and the context must outlive its graphs. Separate contexts are independent. */
 typedef struct segops_context {
-    struct {
-        uint32_t backend;
-        int device, multiprocessors, cuda_error, broken;
-        struct CUstream_st *stream, *own_stream;
-        struct CUevent_st *event;
-        void *workspace, *own_workspace;
-    } impl;
+    segops_impl_context impl;
+    uint8_t impl_spare[SEGOPS_CONTEXT_BYTES - sizeof(segops_impl_context)];
 } segops_context;
 
 /* The GPU, on a stream of its own, if there is one and CUDA was built in; else the CPU. */
@@ -173,10 +179,14 @@ typedef struct segops_impl_layout {
     segops_status refusal;
 } segops_impl_layout;
 
+/* The size of a segops_segments in every release, so that foreign code can pass one by value. */
+#define SEGOPS_SEGMENTS_BYTES 176
+
 /* How n elements divide into m segments. Making one touches no memory; a bad argument is
  * reported by the operation that receives it. */
 typedef struct segops_segments {
     segops_impl_layout impl;
+    uint8_t impl_spare[SEGOPS_SEGMENTS_BYTES - sizeof(segops_impl_layout)];
 } segops_segments;
 
 /* ids[i] is element i's segment, non-decreasing. Ids outside [0, m) are padding. */
