@@ -15,7 +15,8 @@ project(
   ],
 )
 
-segops_dep = declare_dependency(include_directories: '.')
+math_dep = meson.get_compiler('c').find_library('m', required: false)
+segops_dep = declare_dependency(include_directories: '.', dependencies: math_dep)
 meson.override_dependency('segops', segops_dep)
 if meson.is_subproject()
   subdir_done()
@@ -26,7 +27,6 @@ has_cuda = has_cpp and add_languages('cuda', native: false, required: get_option
 
 warnings = ['-Wconversion', '-Wshadow']
 add_project_arguments(warnings, language: ['c', 'cpp'])
-math_dep = meson.get_compiler('c').find_library('m', required: false)
 
 if has_cuda
   cuda_dep = dependency('cuda', static: true)
@@ -42,6 +42,11 @@ if has_cuda
   endif
 endif
 
+fs = import('fs')
+subdir('packaging')
+subdir('lib')
+
+# `meson install` builds the default targets, so none of these is one.
 subdir('examples')
 subdir('tests')
 if has_cuda

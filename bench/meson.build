@@ -2,6 +2,7 @@ common = static_library(
   'bench_common',
   files('device.cu', 'real_lengths.c', 'report.cu', 'workload.cu', '../tests/support/shapes.c'),
   dependencies: [segops_dep, cuda_dep, math_dep],
+  build_by_default: false,
 )
 
 executable(
@@ -11,6 +12,7 @@ executable(
   c_args: gpu_pair_args,
   link_with: [common] + gpu_library,
   dependencies: [segops_dep, cuda_dep, math_dep],
+  build_by_default: false,
 )
 
 cusparse_dep = dependency('cuda', modules: ['cusparse'], required: false)
@@ -27,6 +29,7 @@ if cusparse_dep.found()
     ),
     link_with: common,
     dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep],
+    build_by_default: false,
   )
 endif
 

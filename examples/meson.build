@@ -1,16 +1,23 @@
 # Each example is one file. nvcc gives a C file both back ends, but Meson goes by the suffix.
+names = ['fire', 'graph_attention', 'molecule_stats', 'page_scores', 'pagerank', 'thermostat']
+mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'))
+if mpi_dep.found()
+  names += 'sharded'
+endif
+
 examples = {}
-foreach name : ['fire', 'graph_attention', 'molecule_stats', 'page_scores', 'pagerank',
-                'thermostat']
+foreach name : names
+  source = name + '.c'
+  deps = name == 'sharded' ? [segops_dep, mpi_dep] : [segops_dep]
   if has_cuda
-    source = configure_file(input: name + '.c', output: name + '.cu', copy: true)
-    deps = [segops_dep, cuda_dep]
-  else
-    source = name + '.c'
-    deps = [segops_dep, math_dep]
+    source = configure_file(input: source, output: name + '.cu', copy: true)
+    deps += cuda_dep
   endif
-  examples += {name: executable(name, source, dependencies: deps)}
+  examples += {name: executable(name, source, dependencies: deps, build_by_default: false)}
 endforeach
 if has_cuda
-  examples += {'warp_layernorm': executable('warp_layernorm', 'warp_layernorm.cu', dependencies: deps)}
+  examples += {
+    'warp_layernorm': executable('warp_layernorm', 'warp_layernorm.cu',
+                                 dependencies: [segops_dep, cuda_dep], build_by_default: false),
+  }
 endif

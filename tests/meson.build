@@ -1,27 +1,9 @@
-# The implementation with every pair, in one share for each operation of ops.def.
-shares = {'context': []}
-foreach line : import('fs').read('../ops.def').split('\n')
-  if line.startswith('#define SEGOPS_IMPL_OP_')
-    op = line.split('SEGOPS_IMPL_OP_')[1].split('(')[0]
-    shares += {op: ['-DSHARD=' + op]}
-  endif
-endforeach
-
-cpu_library = []
-gpu_library = []
 gpu_pair_args = get_option('gpu_pairs') == 'sample' ? ['-DSAMPLE_PAIRS'] : []
 if has_cuda and gpu_pair_args != []
-  gpu_library += static_library('gpu_sample', 'library.cu', cuda_args: gpu_pair_args,
-                                dependencies: [segops_dep, cuda_dep], build_by_default: false)
+  gpu_library = [static_library('gpu_sample', '../lib/share.cu',
+                                cuda_args: ['-include', meson.current_source_dir() / 'shim/pairs.h'],
+                                dependencies: [segops_dep, cuda_dep], build_by_default: false)]
 endif
-foreach name, args : shares
-  cpu_library += static_library('cpu_' + name, 'library.c', c_args: args, dependencies: segops_dep,
-                                build_by_default: false)
-  if has_cuda and gpu_pair_args == []
-    gpu_library += static_library('gpu_' + name, 'library.cu', cuda_args: args,
-                                  dependencies: [segops_dep, cuda_dep], build_by_default: false)
-  endif
-endforeach
 
 python = find_program('python3')
 foreach name : ['graph_attention', 'molecule_stats', 'pagerank']
@@ -37,12 +19,34 @@ foreach name : ['fire', 'page_scores', 'thermostat', 'warp_layernorm']
   endif
 endforeach
 
+# On one machine, through shared memory and the loopback interface, as any user.
+mpiexec = find_program('mpiexec', required: get_option('mpi'))
+open_mpi = {
+  'OMPI_ALLOW_RUN_AS_ROOT': '1',
+  'OMPI_ALLOW_RUN_AS_ROOT_CONFIRM': '1',
+  'OMPI_MCA_btl': 'self,vader',
+  'OMPI_MCA_btl_vader_single_copy_mechanism': 'none',
+  'OMPI_MCA_oob_tcp_if_include': 'lo',
+  'OMPI_MCA_plm_rsh_agent': 'false',
+  'OMPI_MCA_pml': 'ob1',
+  'OMPI_MCA_rmaps_base_oversubscribe': '1',
+}
+foreach ranks : ['1', '2', '3']
+  name = f'sharded at @ranks@ ranks'
+  if 'sharded' in examples and mpiexec.found()
+    test(name, mpiexec, args: ['-n', ranks, examples['sharded']], env: open_mpi, suite: 'examples',
+         timeout: 120)
+  else
+    test(name, find_program('sh'), args: ['-c', 'exit 77'], suite: 'examples')
+  endif
+endforeach
+
 # The same calls from each language, linked to an implementation that was compiled as C.
 foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
   if language == 'c' or get_variable('has_' + language)
     source = configure_file(input: 'compile/calls.c', output: 'calls.' + suffix, copy: true)
     calls = executable('calls_' + suffix, source, link_with: cpu_library,
-                       dependencies: [segops_dep, math_dep])
+                       dependencies: [segops_dep, math_dep], build_by_default: false)
     test('calls from ' + language, calls, suite: 'compile')
     compiler = meson.get_compiler(language).cmd_array()
     test('mistakes in ' + language, python, suite: 'compile', timeout: 240,
@@ -101,7 +105,7 @@ sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 
 targets = {
   'cpu': executable('suite_cpu', suite_sources, 'test_runtime_cpu.c', 'custom/operations.c',
-                    link_with: cpu_library, dependencies: suite_deps),
+                    link_with: cpu_library, dependencies: suite_deps, build_by_default: false),
 }
 if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
   targets += {
@@ -115,17 +119,19 @@ if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
       cpp_args: sanitize + ['-Og', '-g1', '-fno-strict-aliasing'],
       link_args: sanitize,
       dependencies: suite_deps,
+      build_by_default: false,
     ),
   }
 endif
 if has_cuda
   debug_reducers = static_library('debug_reducers', 'test_reducers.cu', dependencies: suite_deps,
-                                  cuda_args: '-DREDUCER_TESTS=debug_reducer_tests',
+                                  cuda_args: '-DREDUCER_TESTS=debug_reducer_tests', build_by_default: false,
                                   override_options: ['optimization=0', 'debug=true']) # -G
   targets += {
     'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
                       'custom/operations.cu', c_args: gpu_pair_args + '-DTARGET_GPU',
-                      link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep),
+                      link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep,
+                      build_by_default: false),
   }
 endif
 

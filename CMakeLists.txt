@@ -1,0 +1,25 @@
+# The headers as the target segops::segops, for CMake projects. Meson builds everything else.
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS segops.h VERSION REGEX "^#define SEGOPS_VERSION_(MAJOR|MINOR|PATCH) ")
+string(REGEX MATCHALL "[0-9]+" VERSION "${VERSION}")
+list(JOIN VERSION "." VERSION)
+project(segops VERSION ${VERSION} LANGUAGES NONE)
+
+add_library(segops_headers INTERFACE)
+add_library(segops::segops ALIAS segops_headers)
+target_include_directories(segops_headers INTERFACE "${PROJECT_SOURCE_DIR}")
+if(UNIX)
+  target_link_libraries(segops_headers INTERFACE m)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(FILES segops.h segops_impl.cuh dtypes.def ops.def DESTINATION include/segops)
+  install(DIRECTORY impl DESTINATION include/segops)
+  install(FILES LICENSE DESTINATION share/licenses/segops)
+  set(HEADERS ../../../include/segops)
+  foreach(name segopsConfig.cmake segopsConfigVersion.cmake)
+    configure_file(packaging/${name}.in ${name} @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/${name}" DESTINATION share/cmake/segops)
+  endforeach()
+endif()

@@ -1,2 +1,0 @@
-/* The same share, with both back ends. */
-#include "library.c" /* NOLINT(bugprone-suspicious-include) */
