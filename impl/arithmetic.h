@@ -14,8 +14,9 @@
 #define SEGOPS_IMPL_FUSES false
 #endif
 
-/* `divide` needs a count of 1 or more. On a GPU it corrects a product, so that quotients by one count
- * share a division. `holds` says whether a double converts to the type; for integers, exactly. */
+/* `divide` needs a count of 1 or more. On a GPU it corrects a product, so that quotients by one
+ * count share a division. `holds` says whether a double converts to the type; for integers,
+ * exactly. */
 #define SEGOPS_IMPL_FLOATING(compute, root, fused)                                                 \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
@@ -27,15 +28,16 @@
     }                                                                                              \
     SEGOPS_IMPL_FN segops_##compute segops_impl_fused_##compute(                                   \
         segops_##compute a, segops_##compute b, segops_##compute c) {                              \
-        return SEGOPS_IMPL_FUSES ? fused(a, b, c) : a * b + c;                                                   \
+        return SEGOPS_IMPL_FUSES ? fused(a, b, c) : a * b + c;                                     \
     }                                                                                              \
-    SEGOPS_IMPL_FN segops_##compute segops_impl_divide_##compute(segops_##compute a, segops_##compute count) { \
-        if (!SEGOPS_IMPL_FUSES) \
-            return a / count; \
-        const segops_##compute inverse = 1 / count, guess = a * inverse; \
-        const segops_##compute rest = fused(-guess, count, a); \
-        return rest == rest ? fused(rest, inverse, guess) : guess; \
-    } \
+    SEGOPS_IMPL_FN segops_##compute segops_impl_divide_##compute(segops_##compute a,               \
+                                                                 segops_##compute count) {         \
+        if (!SEGOPS_IMPL_FUSES)                                                                    \
+            return a / count;                                                                      \
+        const segops_##compute inverse = 1 / count, guess = a * inverse;                           \
+        const segops_##compute rest = fused(-guess, count, a);                                     \
+        return rest == rest ? fused(rest, inverse, guess) : guess;                                 \
+    }                                                                                              \
     static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }
 
 #define SEGOPS_IMPL_INTEGER(compute, unsigned_type, lowest)                                        \
@@ -107,7 +109,7 @@ SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN)
     }                                                                                              \
     SEGOPS_IMPL_FN wide wide##_divide(wide a, number by) {                                         \
         SEGOPS_IMPL_EACH(parts)                                                                    \
-            a.part[k] = segops_impl_divide_##compute(a.part[k], by);                                                                       \
+            a.part[k] = segops_impl_divide_##compute(a.part[k], by);                               \
         return a;                                                                                  \
     }
 

@@ -5,9 +5,13 @@
 
 #include "checks.h"
 
-/* Where there are several passes, they write keys as well as indices. Shorter digits then pay, because
- * their longer runs leave fewer sectors half written. */
-enum { segops_impl_most_digit_bits = 8, segops_impl_repeated_digit_bits = 6, segops_impl_scratch_alignment = 256 };
+/* Where there are several passes, they write keys as well as indices. Shorter digits then pay,
+ * because their longer runs leave fewer sectors half written. */
+enum {
+    segops_impl_most_digit_bits = 8,
+    segops_impl_repeated_digit_bits = 6,
+    segops_impl_scratch_alignment = 256
+};
 
 /* Scratch holds two arrays of keys and one of indices, each with room for `capacity`. A single
  * pass needs none. */
@@ -27,7 +31,8 @@ static inline segops_impl_group_plan segops_impl_plan_group(const segops_impl_la
     while (seg->m >> bits != 0)
         ++bits;
     segops_impl_group_plan plan;
-    plan.passes = bits <= segops_impl_most_digit_bits ? 1 : (bits - 1) / segops_impl_repeated_digit_bits + 1;
+    plan.passes =
+        bits <= segops_impl_most_digit_bits ? 1 : (bits - 1) / segops_impl_repeated_digit_bits + 1;
     plan.digit_bits = (bits - 1) / plan.passes + 1;
     plan.key_bytes = seg->m > INT32_MAX ? 8 : 4;
     plan.index_bytes = seg->n > INT32_MAX ? 8 : 4;

@@ -114,18 +114,18 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, in
     const int64_t probe = alone ? 1 : (lane + 1) % (1U << group_log2);
     window run = {0, 0};
     with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
-    SEGOPS_IMPL_ROLLED
-    for (int shift = (63 - __clzll(seg.n | 1)) / bits * bits; shift >= 0; shift -= bits) {
-        const auto below = [&](int64_t known, int64_t bound) {
-            const int64_t position = known + (probe << shift);
-            const bool probes = served != 0 && probe != 0 && position <= seg.n;
-            return (probes ? int64_t{ids[position - 1]} : INT64_MAX) < bound;
-        };
-        const bool before_begin = below(run.begin, id);
-        const bool before_end = below(run.end, served != 0 ? id + 1 : 0);
-        run.begin += int64_t{count_bits(ballot(before_begin) & group)} << shift;
-        run.end += int64_t{count_bits(ballot(before_end) & group)} << shift;
-    }
+        SEGOPS_IMPL_ROLLED
+        for (int shift = (63 - __clzll(seg.n | 1)) / bits * bits; shift >= 0; shift -= bits) {
+            const auto below = [&](int64_t known, int64_t bound) {
+                const int64_t position = known + (probe << shift);
+                const bool probes = served != 0 && probe != 0 && position <= seg.n;
+                return (probes ? int64_t{ids[position - 1]} : INT64_MAX) < bound;
+            };
+            const bool before_begin = below(run.begin, id);
+            const bool before_end = below(run.end, served != 0 ? id + 1 : 0);
+            run.begin += int64_t{count_bits(ballot(before_begin) & group)} << shift;
+            run.end += int64_t{count_bits(ballot(before_end) & group)} << shift;
+        }
     });
     return shuffle(run, alone ? lane : count_bits(asking & lanes_below()) << group_log2);
 }

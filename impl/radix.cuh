@@ -71,7 +71,7 @@ SEGOPS_IMPL_DEVICE void load_keys(const radix_pass &pass, int64_t first, uint32_
                                   uint64_t (&keys)[radix_rows]) {
     const uint32_t position = warp_position() + this_lane();
     with_entries(pass.from.keys, pass.from.key_bytes, [&](const auto *all) {
- const auto *const tile = all + first;
+        const auto *const tile = all + first;
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < radix_rows; ++row) /* with no condition, all are in flight */
             keys[row] = static_cast<uint64_t>(

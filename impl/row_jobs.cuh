@@ -62,8 +62,8 @@ SEGOPS_IMPL_DEVICE bool for_row_pieces(const row_plan &plan, row_memory<Op> &mem
                                        workspace *work, Visit visit) {
     const uint32_t count = shuffle(queued_pieces(plan.spans.queue, work), 0);
     for (uint32_t slot = blockIdx.x; slot < count; slot = shuffle(memory.pieces.next, 0)) {
-        uint32_t next = 0;
-        if (threadIdx.x == 0 && (next = next_job(count, gridDim.x, work)) < count)
+        const uint32_t next = threadIdx.x == 0 ? next_job(count, gridDim.x, work) : count;
+        if (next < count)
             prefetch(queue_of(work) + next);
         if (ballot(queue_of(work)[slot].count > 0) != 0)
             visit(slot);
@@ -213,7 +213,8 @@ segops_status plan_rows(const segops_impl_layout &seg, const typename Op::args &
     plan.across = static_cast<uint32_t>(across);
     plan.spans.queue = plan_queue(seg.n * strips, sizeof(pack_states<Op>) * plan.strips.lanes.value,
                                   kept_row_tiles(plan.strips.staged_width.value > 0) * tile, full,
-                                  Op::stores ? most_segment_pieces : most_scan_pieces, piece_factor(segops_impl_has(&seg, segops_impl_indirect)));
+                                  Op::stores ? most_segment_pieces : most_scan_pieces,
+                                  piece_factor(segops_impl_has(&seg, segops_impl_indirect)));
     if (seg.layout == segops_impl_uniform && !picks && !segops_impl_has(&seg, segops_impl_live))
         fit_one_wave(plan.spans.queue, seg.count * strips, seg.length, full);
     grid_size grid = {segops_impl_min(divide_up(seg.count, block_warps), full / across), across};

@@ -27,7 +27,7 @@ SEGOPS_IMPL_DEVICE void stage_cells(const strip_lane<Op> &me, int64_t begin, uin
             const uint32_t at = present(p) ? first + 32 * p : first;
             segops_impl_cell cell =
                 segops_impl_element(0, 0, begin + me.plan.staged_width.quotient(at));
-            cell.in_x = cell.in_elements = begin * width + first + 32 * p;
+            cell.in_x = cell.in_elements = begin * width + first + int64_t{32} * p;
             return indirect ? segops_impl_placed(&me.seg, cell, me.plan.staged_width.remainder(at))
                             : cell;
         };

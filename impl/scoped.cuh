@@ -172,7 +172,8 @@ segops_status launch_scoped(segops_context *ctx, segops_impl_layout seg, Args ar
     const int64_t full =
         segops_impl_min(ctx->impl.multiprocessors * needs.resident, seg.max_blocks);
     plan.source = span_source::places;
-    plan.queue = plan_queue(seg.n, needs.state_bytes, needs.longest_kept, full, most_segment_pieces, piece_factor(false));
+    plan.queue = plan_queue(seg.n, needs.state_bytes, needs.longest_kept, full, most_segment_pieces,
+                            piece_factor(false));
     SEGOPS_IMPL_TRY(launch_over(segops_impl_min(divide_up(seg.count, block_warps), full)));
     plan.source = span_source::pieces;
     return launch_pieces(ctx, seg, plan.queue, 1, full, launch_over);

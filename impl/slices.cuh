@@ -60,7 +60,7 @@ SEGOPS_IMPL_DEVICE void fill_board(const segops_impl_layout &seg, const typename
         const int64_t at = (begin + row) * width + column;
         const auto cell_at = [&](uint32_t p, uint32_t k) {
             const uint32_t later = p * plan.pack_segments;
-            const int64_t its_begin = begin + later * length;
+            const int64_t its_begin = begin + int64_t{later} * length;
             segops_impl_cell cell = segops_impl_element(
                 s + later, its_begin, its_begin + (row + p * plan.pack_rows + (folds ? k : 0)));
             cell.column = folds ? 0 : column + k;
@@ -104,12 +104,12 @@ SEGOPS_IMPL_DEVICE void store_board(const segops_impl_layout &seg, const typenam
     const typename Op::state *from = board.at + result;
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row)
-        totals[row] = from[32 * row];
+        totals[row] = from[size_t{32} * row];
     const auto join_member = [&] {
         from += plan.pitch;
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
-            totals[row] = Op::join(totals[row], from[32 * row]);
+            totals[row] = Op::join(totals[row], from[size_t{32} * row]);
     };
     uint32_t left = plan.team.value - 1;
     SEGOPS_IMPL_ROLLED
@@ -126,10 +126,10 @@ SEGOPS_IMPL_DEVICE void store_board(const segops_impl_layout &seg, const typenam
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
         const int64_t s = first + plan.columns.quotient(result + 32 * row);
-        Op::store(
-            args,
-            {s, seg.length, s, column + plan.columns.remainder(result + 32 * row), at + 32 * row},
-            totals[row]);
+        Op::store(args,
+                  {s, seg.length, s, column + plan.columns.remainder(result + 32 * row),
+                   at + int64_t{32} * row},
+                  totals[row]);
     }
 }
 
