@@ -87,8 +87,10 @@ SEGOPS_IMPL_DEVICE void visit_row_batch(const segops_impl_layout &seg,
                  whole.length + spans.earlier, span_kind::whole};
     if (whole.kind != span_kind::whole || (!Op::stores && whole.length == 0))
         whole = span();
-    if (!Op::stores && ballot(whole.length > 0) == 0)
+    if (!Op::stores && ballot(whole.length > 0) == 0) {
+        __syncwarp(); /* as list_spans would, for the parked job */
         return;
+    }
     SEGOPS_IMPL_ROLLED
     for (int64_t other = strip; other < plan.strips.end; other += plan.across) {
         span kept = whole;

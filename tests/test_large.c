@@ -288,8 +288,10 @@ static void a_scan_past_2_to_the_32(void **state) {
                                 INT32_MIN + 2, INT32_MIN + 3, INT32_MIN + 3}};
     for (int i = 0; i < COUNT(layouts); ++i) {
         int32_t *const x = repeated(&(int32_t){1}, sizeof *x, n), got[7];
-        if (x == NULL)
+        if (x == NULL) {
             skip();
+            return;
+        }
         assert_ok(segops_cumsum_i32(&context, layouts[i], x, x));
         assert_ok(segops_copy(&context, got, x + n - COUNT(got), sizeof got));
         assert_memory_equal(got, want[i], sizeof got);

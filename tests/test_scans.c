@@ -25,7 +25,7 @@ static void distributions_of_lengths(void **state) {
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int i = 0; i < COUNT(names); ++i) {
-        const int64_t n = (is_slow ? 7 : 40) * tile + random_below(&seed, tile);
+        const int64_t n = (is_slow ? INT64_C(7) : 40) * tile + random_below(&seed, tile);
         check_shape(pair, shape_named(names[i], n, &seed), &seed);
     }
 }
