@@ -17,4 +17,7 @@ SEGOPS_REDUCTION(sum_squares, arrays, segops_by_sum_f32, square, put);
 SEGOPS_FN void scale(const arrays *a, segops_element e) { a->x[e.index] *= FACTOR; }
 SEGOPS_MAP(scale_all, arrays, scale);
 
+/* In other.c. */
+segops_status triple(segops_context *ctx, segops_segments seg, float *x);
+
 #endif

@@ -8,8 +8,6 @@
 #define FACTOR 2
 #include "hooks.h"
 
-segops_status triple(segops_context *ctx, segops_segments seg, float *x);
-
 enum { length = 20000, n = 2 * length };
 
 static segops_context ctx;

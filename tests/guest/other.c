@@ -6,7 +6,6 @@
 #include <cuda_fp16.h>
 #endif
 
-segops_status triple(segops_context *ctx, segops_segments seg, float *x);
 segops_status triple(segops_context *ctx, segops_segments seg, float *x) {
     arrays a;
     a.x = a.out = x;
