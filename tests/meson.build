@@ -1,7 +1,9 @@
-gpu_pair_args = get_option('gpu_pairs') == 'sample' ? ['-DSAMPLE_PAIRS'] : []
+only_checked = get_option('gpu_pairs') == 'checked'
+gpu_pair_args = get_option('gpu_pairs') != 'all' ? ['-DSAMPLE_PAIRS'] : []
 if has_cuda and gpu_pair_args != []
   gpu_library = [static_library('gpu_sample', '../lib/share.cu',
-                                cuda_args: ['-include', meson.current_source_dir() / 'shim/pairs.h'],
+                                cuda_args: ['-include', meson.current_source_dir() / 'shim/pairs.h']
+                                           + (only_checked ? ['--fdevice-syntax-only'] : []),
                                 dependencies: [segops_dep, cuda_dep], build_by_default: false)]
 endif
 
@@ -150,10 +152,11 @@ groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'h
           'runtime', 'scopes', 'scans', 'rows', 'custom', 'group']
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
-    if target in targets
+    if target in targets and not (target == 'gpu' and only_checked)
       test(group, targets[target], args: group, suite: target, timeout: 600)
     else
-      test(group, find_program('sh'), args: ['-c', 'exit 77'], suite: target)
+      test(group, find_program('sh'), args: ['-c', 'exit 77'], suite: target,
+           depends: targets.get(target, []))
     endif
   endforeach
 endforeach
