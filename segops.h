@@ -79,7 +79,7 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
 #define SEGOPS_IMPL_STATUSES(X) \
     X(SEGOPS_OK,                    "success") \
     X(SEGOPS_ERROR_NULL_POINTER,    "a pointer is null where data is needed") \
-    X(SEGOPS_ERROR_MISALIGNED,      "a pointer is not aligned to its element type") \
+    X(SEGOPS_ERROR_MISALIGNED,      "a pointer is not aligned to its scalar type")  \
     X(SEGOPS_ERROR_SIZE,            "a size is negative, above SEGOPS_MAX_SIZE, or too large " \
                                     "for the output's type") \
     X(SEGOPS_ERROR_UNSUPPORTED,     "this combination of arguments is not supported") \
@@ -195,7 +195,7 @@ segops_segments segops_sorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* Segment s is the elements [offsets[s], offsets[s + 1]). They need not cover all n. */
 segops_segments segops_offsets_i32(const int32_t *offsets, int64_t n, int64_t m);
 segops_segments segops_offsets_i64(const int64_t *offsets, int64_t n, int64_t m);
-/* Ids in any order, for count and the per-element operations. */
+/* Ids in any order, for count, the per-element operations and segops_group. */
 segops_segments segops_unsorted_ids_i32(const int32_t *ids, int64_t n, int64_t m);
 segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* m segments of one length. */
@@ -228,7 +228,8 @@ segops_segments segops_permute_i32(segops_segments seg, const int32_t *order);
 segops_segments segops_permute_i64(segops_segments seg, const int64_t *order);
 /* An empty segment gets `value` in every component of every result. Positions stay -1. */
 segops_segments segops_if_empty(segops_segments seg, double value);
-/* Launches at most this many blocks, to leave room on the GPU for other work. */
+/* Launches at most this many blocks, to leave room on the GPU for other work, unless a large call
+ * needs more to stay accurate. */
 segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
 
 /* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */
