@@ -118,7 +118,7 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
     assert_ok(segops_sync(&context));
     compare_columns(&wide, &lengths, call, order, sources);
     const uint64_t digest = trial_digest(&wide);
-    wide.shifts[0] = wide.shifts[wide.count - 1] = 1;
+    wide.shifts[random_below(seed, wide.count)] = 1;
     assert_ok(trial_call(&wide, seg));
     assert_int_equal(trial_digest(&wide), digest);
 
@@ -193,12 +193,45 @@ static void large_and_wide(void **state) {
                    calls[i].call, &seed);
 }
 
+/* With so few blocks, each takes many chunks, or makes many trips through one piece. */
+static void few_blocks_do_all_the_work(void **state) {
+    (void)state;
+    const pair_info *const sum = find_pair("sum_f32");
+    uint64_t seed = 5;
+    check_wide(sum, shape_named("zipf", 20000, &seed), (wide_call){16, 0, offsets_32, by_cap},
+               &seed);
+    check_wide(sum, shape_uniform(12500, 1), (wide_call){68, 0, uniform, by_cap}, &seed);
+}
+
+/* n is so large that each strip gets its own launches, but the range keeps to the first rows. */
+static void strips_in_several_launches(void **state) {
+    (void)state;
+    enum { width = 300, rows = 3 };
+    static int32_t x[rows][width], got[rows][width];
+    for (int i = 0; i < rows * width; ++i)
+        x[i / width][i % width] = i;
+    buffer in = input_buffer(x, sizeof x, 0), mask = input_buffer((const uint8_t[]){1}, 1, 0);
+    const segops_segments seg = segops_where(
+        segops_range(segops_rows(segops_uniform(rows, 1 << 26), width), 0, 1), mask.data);
+    for (int scans = 0; scans < 2; ++scans) {
+        buffer out = output_buffer(scans ? x : NULL, sizeof got, 0);
+        assert_ok((scans ? segops_cumsum_i32
+                         : segops_sum_i32)(&context, seg, scans ? out.data : in.data, out.data));
+        read_buffer(&out, got);
+        for (int column = 0; column < width; ++column)
+            assert_int_equal(got[scans ? rows - 1 : 0][column], 3 * (column + width));
+        free_buffer(&out);
+    }
+    free_buffer(&in);
+    free_buffer(&mask);
+}
+
 /* Each way to lay a warp over segments of one length: in packs or single cells, with several
  * segments or one, in one strip or many, and past the length that one warp takes. */
 static void uniform_lengths(void **state) {
     static const int64_t sizes[][3] = {{0, 3, 700},  {1, 1, 1100}, {3, 1, 700},  {8, 1, 300},
                                        {43, 3, 40},  {132, 1, 9},  {701, 1, 3},  {1000, 1, 3},
-                                       {4, 8, 70},   {9, 128, 5},  {2, 130, 19}, {3, 300, 6},
+                                       {4, 8, 70},   {9, 128, 5},  {2, 131, 19}, {3, 292, 6},
                                        {300, 16, 3}, {4300, 1, 2}};
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
@@ -366,9 +399,12 @@ static void refusals(void **state) {
 }
 
 int row_tests(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(large_and_wide), cmocka_unit_test(broken_segments_stay_in_bounds),
-        cmocka_unit_test(both_dims_of_an_axis), cmocka_unit_test(each_name_reaches_its_operation)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(large_and_wide),
+                                       cmocka_unit_test(few_blocks_do_all_the_work),
+                                       cmocka_unit_test(strips_in_several_launches),
+                                       cmocka_unit_test(broken_segments_stay_in_bounds),
+                                       cmocka_unit_test(both_dims_of_an_axis),
+                                       cmocka_unit_test(each_name_reaches_its_operation)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(every_width_with_every_scope, takes_a_scope) +
            RUN_FOR_PAIRS(uniform_lengths, is_reduction) + RUN_FOR_PAIRS(refusals, takes_segments);

@@ -3,7 +3,7 @@
 /* clang-format off */
 #define SEGOPS_ONLY(X) \
     X(sum, f16) X(sum, f32) X(sum, f64) X(sum, i32) X(sum, vec3f) X(sum, vec3d) X(sum, mat33h) \
-    X(sum, mat33d) X(component_sum, vec3h) X(dot, vec3f) X(inner_products, bf16) \
+    X(sum, mat33d) X(component_sum, vec3h) X(dot, f32) X(dot, vec3f) X(inner_products, bf16) \
     X(max_norm, vec3f) X(max, f32) X(min, f32) X(min, i64) X(mean, f16) X(mean, f32) \
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
     X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32) X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
