@@ -93,6 +93,7 @@ endif
 suite_sources = files(
   'main.c',
   'support/buffer.c',
+  'support/damage.c',
   'support/numbers.c',
   'support/pairs.c',
   'support/reference.c',

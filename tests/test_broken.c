@@ -1,5 +1,5 @@
 /* Broken ids and offsets: nothing out of bounds, the right position, and a usable context. */
-#include "support/trial.h"
+#include "support/damage.h"
 
 #include <stdlib.h>
 
@@ -67,20 +67,6 @@ static int64_t first_bad_entry(layout how, const int64_t *index, int64_t n, int6
     return -1;
 }
 
-static void damage(int64_t *index, int64_t count, int64_t limit, uint64_t *seed) {
-    const int64_t wild[] = {-1, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX, limit, limit + 1, 0};
-    const int64_t begin = random_below(seed, count);
-    const int64_t end = begin + 1 + random_below(seed, 2) * random_below(seed, count - begin);
-    const int64_t kind = random_below(seed, 5);
-    for (int64_t i = begin; i < end; ++i) {
-        const int64_t choices[] = {random_below(seed, limit + 1),
-                                   wild[random_below(seed, COUNT(wild))], limit - i * limit / count,
-                                   i * limit / count + random_below(seed, 9) - 4,
-                                   (int64_t)next_random(seed)};
-        index[i] = choices[kind];
-    }
-}
-
 static void random_damage_stays_in_bounds(void **state) {
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
@@ -88,14 +74,7 @@ static void random_damage_stays_in_bounds(void **state) {
         const layout how = (layout)(round % 4);
         const int64_t n = 1 + random_below(&seed, INT64_C(2) << random_below(&seed, 14));
         const int64_t m = 1 + random_below(&seed, INT64_C(2) << random_below(&seed, 14));
-        const int64_t count = has_ids(how) ? n : m + 1;
-        const int64_t limit = has_ids(how) ? m : n;
-        int64_t *const index = allocate((size_t)count * sizeof *index);
-        const int64_t spread = count * (1 + round / 4 % 2 * random_below(&seed, 9));
-        for (int64_t i = 0; i < count; ++i)
-            index[i] = i * limit / spread;
-        for (int64_t times = random_below(&seed, 3); times >= 0; --times)
-            damage(index, count, limit, &seed);
+        int64_t *const index = damaged_index(how, n, m, round / 4 % 2 != 0, &seed);
         pretend_multiprocessors((int)random_below(&seed, 2));
         const int64_t first_bad = first_bad_entry(how, index, n, m);
         (void)survive(pair, how, index, n, m, first_bad, NULL);
