@@ -94,6 +94,7 @@ suite_sources = files(
   'main.c',
   'support/buffer.c',
   'support/damage.c',
+  'support/medley.c',
   'support/numbers.c',
   'support/pairs.c',
   'support/reference.c',
@@ -113,8 +114,9 @@ suite_sources = files(
   'test_rows.c',
   'test_scans.c',
   'test_scopes.c',
+  'test_stress.c',
 )
-suite_deps = [segops_dep, cmocka_dep, math_dep]
+suite_deps = [segops_dep, cmocka_dep, math_dep, dependency('threads')]
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 
 targets = {
@@ -143,14 +145,15 @@ if has_cuda
                                   override_options: ['optimization=0', 'debug=true']) # -G
   targets += {
     'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
-                      'custom/operations.cu', c_args: gpu_pair_args + '-DTARGET_GPU',
+                      'test_stress_gpu.cu', 'custom/operations.cu',
+                      c_args: gpu_pair_args + '-DTARGET_GPU',
                       link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep,
                       build_by_default: false),
   }
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'scans', 'rows', 'custom', 'group']
+          'runtime', 'scopes', 'scans', 'rows', 'custom', 'group', 'stress']
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets and not (target == 'gpu' and only_checked)

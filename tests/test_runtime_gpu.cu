@@ -1,10 +1,7 @@
-/* Streams, graphs and threads, which need a real GPU. */
-#include <thread>
+/* Streams and graphs, which need a real GPU. */
 #include <vector>
 
-#include "support/suite.h"
-
-#define assert_cuda(call) assert_string_equal(cudaGetErrorName(call), "cudaSuccess")
+#include "support/gpu.cuh"
 
 namespace {
 
@@ -46,21 +43,6 @@ void expect_sums(scene &s, float first, float second, float third) {
     float got[3];
     assert_ok(segops_copy(&s.ctx, got, s.data->out, sizeof got));
     assert_memory_equal(got, want, sizeof want);
-}
-
-template <class Work>
-cudaGraphExec_t capture(cudaStream_t stream, size_t nodes, Work work) {
-    cudaGraph_t graph = nullptr;
-    cudaGraphExec_t replay = nullptr;
-    size_t found = 0;
-    assert_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    work();
-    assert_cuda(cudaStreamEndCapture(stream, &graph));
-    assert_cuda(cudaGraphGetNodes(graph, nullptr, &found));
-    assert_int_equal(found, nodes);
-    assert_cuda(cudaGraphInstantiateWithFlags(&replay, graph, 0));
-    assert_cuda(cudaGraphDestroy(graph));
-    return replay;
 }
 
 __global__ void slowly_double(float *x) {
@@ -197,6 +179,7 @@ void calls_enqueue_on_the_stream_without_waiting(void **) {
     slowly_double<<<1, 4, 0, s.stream>>>(s.data->x);
     assert_ok(sum(s));
     assert_int_equal(cudaStreamQuery(s.stream), cudaErrorNotReady);
+    (void)cudaGetLastError(); /* or a later test could take that for its own */
     expect_sums(s, 6, 14, 0);
     end_scene(s);
 }
@@ -214,37 +197,6 @@ void a_new_stream_runs_after_the_old_one(void **) {
     assert_cuda(cudaStreamDestroy(next));
 }
 
-/* Sums `length` ones many times on a context of its own, and counts the wrong results. */
-int wrong_sums(const int32_t *ones, int32_t length) {
-    segops_context ctx;
-    void *out = nullptr;
-    if (segops_init(&ctx) != SEGOPS_OK || segops_alloc(&ctx, &out, sizeof length) != SEGOPS_OK)
-        return 1;
-    int wrong = 0;
-    for (int32_t run = 0; run < 50; ++run) {
-        int32_t got = 0;
-        wrong += segops_sum(&ctx, segops_uniform(length - run, 1), ones,
-                            static_cast<int32_t *>(out)) != SEGOPS_OK ||
-                 segops_copy(&ctx, &got, out, sizeof got) != SEGOPS_OK || got != length - run;
-    }
-    return wrong + (segops_free(&ctx, out) != SEGOPS_OK) + (segops_destroy(&ctx) != SEGOPS_OK);
-}
-
-void separate_contexts_run_on_separate_threads(void **) {
-    const std::vector<int32_t> ones(400000, 1);
-    buffer x = input_buffer(ones.data(), ones.size() * sizeof(int32_t), 0);
-    int wrong[4] = {};
-    std::thread threads[4];
-    for (int i = 0; i < COUNT(threads); ++i)
-        threads[i] = std::thread(
-            [&, i] { wrong[i] = wrong_sums(static_cast<int32_t *>(x.data), 100000 * (i + 1)); });
-    for (std::thread &thread : threads)
-        thread.join();
-    for (const int count : wrong)
-        assert_int_equal(count, 0);
-    free_buffer(&x);
-}
-
 } // namespace
 
 int runtime_tests(void) {
@@ -256,7 +208,6 @@ int runtime_tests(void) {
         cmocka_unit_test(a_refusal_leaves_a_capture_intact),
         cmocka_unit_test(calls_enqueue_on_the_stream_without_waiting),
         cmocka_unit_test(a_new_stream_runs_after_the_old_one),
-        cmocka_unit_test(separate_contexts_run_on_separate_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

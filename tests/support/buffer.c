@@ -25,14 +25,19 @@ buffer output_buffer(const void *host, size_t bytes, size_t shift) {
     return make_buffer(host, guard_bytes + shift, bytes, guard_bytes);
 }
 
+int32_t *narrowed_index(const int64_t *index, size_t count) {
+    int32_t *const narrow = allocate(count * sizeof *narrow);
+    for (size_t i = 0; i < count; ++i)
+        narrow[i] = index[i] < INT32_MIN   ? INT32_MIN
+                    : index[i] > INT32_MAX ? INT32_MAX
+                                           : (int32_t)index[i];
+    return narrow;
+}
+
 buffer index_buffer(const int64_t *index, size_t count, bool wide, size_t shift) {
     if (wide)
         return input_buffer(index, count * sizeof *index, shift * sizeof *index);
-    int32_t *const host = allocate(count * sizeof *host);
-    for (size_t i = 0; i < count; ++i)
-        host[i] = index[i] < INT32_MIN   ? INT32_MIN
-                  : index[i] > INT32_MAX ? INT32_MAX
-                                         : (int32_t)index[i];
+    int32_t *const host = narrowed_index(index, count);
     const buffer result = input_buffer(host, count * sizeof *host, shift * sizeof *host);
     free(host);
     return result;

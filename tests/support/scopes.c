@@ -95,6 +95,12 @@ static segops_segments modify(const scope *within, const scoped *with, unsigned 
     }
 }
 
+segops_segments scope_modifiers(const scope *within, scoped with) {
+    for (int64_t k = 0; k < 5; ++k)
+        with.seg = modify(within, &with, 1U << (within->count + k * (within->m % 4 + 1)) % 5);
+    return with.seg;
+}
+
 scoped scope_apply(const scope *within, segops_segments seg) {
     scoped result = {.seg = seg};
     if (within == NULL)
@@ -105,8 +111,7 @@ scoped scope_apply(const scope *within, segops_segments seg) {
         result.live = index_buffer(&within->live, 1, within->wide, 0);
     if (within->kind & by_mask)
         result.mask = input_buffer(within->mask, (size_t)within->m, 1);
-    for (int64_t k = 0; k < 5; ++k)
-        result.seg = modify(within, &result, 1U << (within->count + k * (within->m % 4 + 1)) % 5);
+    result.seg = scope_modifiers(within, result);
     return result;
 }
 

@@ -38,6 +38,8 @@ typedef struct scoped {
 
 /* The modifiers go on in an order that depends on the scope's sizes. */
 scoped scope_apply(const scope *within, segops_segments seg);
+/* The same, from buffers that already hold the scope. */
+segops_segments scope_modifiers(const scope *within, scoped with);
 void scoped_free(scoped *old);
 
 #endif

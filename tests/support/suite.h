@@ -49,11 +49,23 @@ enum { dirt = 0xa5 };
  * dirt if that is null. */
 buffer input_buffer(const void *host, size_t bytes, size_t shift);
 buffer output_buffer(const void *host, size_t bytes, size_t shift);
+/* Clamped to 32 bits, for the caller to free. */
+int32_t *narrowed_index(const int64_t *index, size_t count);
 /* An input of 64-bit indices, or else of 32-bit ones, clamped. `shift` counts indices. */
 buffer index_buffer(const int64_t *index, size_t count, bool wide, size_t shift);
 /* Checks the guard zones, and copies the array to `host` unless that is null. */
 void read_buffer(const buffer *from, void *host);
 void free_buffer(buffer *old);
+
+/* These only enqueue on the context's stream. If the arrays differ, the comparison adds to a count
+ * on the target: on a GPU, one for each word that does. */
+segops_status enqueue_dirt(segops_context *ctx, void *to, size_t bytes);
+segops_status enqueue_comparison(segops_context *ctx, const void *got, const void *want,
+                                 size_t bytes, uint64_t *differences);
+
+/* The stress group's tests from test_stress_gpu.cu. */
+void replays_beside_a_competitor_give_the_same_bits(void **state);
+void time_grows_no_faster_than_the_input(void **state);
 
 /* The groups of tests. Each returns how many failed. */
 int reduction_tests(void);
@@ -70,6 +82,7 @@ int runtime_tests(void);
 int scope_tests(void);
 int row_tests(void);
 int custom_tests(void);
+int stress_tests(void);
 int reducer_tests(void);
 int debug_reducer_tests(void);
 
