@@ -24,13 +24,17 @@ struct tally {
     double mean() const { return std::exp(log_sum / count); }
 };
 
+/* Skipping ids can beat the floor, which must not make up for a slow cell. */
+double capped_share(const cell &result) {
+    return std::min(100.0, 100 * result.floor_us / result.us);
+}
+
 void print_summary(const std::vector<cell> &results) {
     std::map<std::string, std::pair<tally, tally>> groups;
     for (const cell &result : results) {
         auto &[shares, leads] = groups[result.grid + " " + result.pair + " " + result.layout];
-        /* Skipping ids can beat the floor, which must not make up for a slow cell. */
         if (!std::isnan(result.floor_us))
-            shares.add(std::min(100.0, 100 * result.floor_us / result.us), result.shape);
+            shares.add(capped_share(result), result.shape);
         double fastest = INFINITY;
         for (const auto &other : result.baselines)
             fastest = std::min(fastest, other.second);
@@ -48,6 +52,27 @@ void print_summary(const std::vector<cell> &results) {
             printf("  %.2fx the fastest baseline (%.2fx on %s)", leads.mean(), leads.worst,
                    leads.worst_shape.c_str());
         putchar('\n');
+    }
+}
+
+void print_families(const std::vector<cell> &results) {
+    constexpr size_t worst_cells = 10;
+    std::map<std::string, std::vector<const cell *>> groups;
+    for (const cell &result : results)
+        if (result.family != nullptr)
+            groups[result.grid + " " + result.family + " " + result.layout].push_back(&result);
+    for (auto &[name, cells] : groups) {
+        tally shares;
+        for (const cell *result : cells)
+            shares.add(capped_share(*result), result->shape);
+        printf("\n%s: %.1f%% of floor over %d cells. The worst:\n", name.c_str(), shares.mean(),
+               shares.count);
+        std::stable_sort(cells.begin(), cells.end(), [](const cell *a, const cell *b) {
+            return capped_share(*a) < capped_share(*b);
+        });
+        for (size_t k = 0; k < std::min(worst_cells, cells.size()); ++k)
+            printf("  %3.0f%%  %s on %s\n", capped_share(*cells[k]), cells[k]->pair.c_str(),
+                   cells[k]->shape.c_str());
     }
 }
 
@@ -96,6 +121,7 @@ void begin_run(bench_run &run, const std::string &csv_path) {
 
 void end_run(bench_run &run) {
     print_summary(run.results);
+    print_families(run.results);
     write_csv(run.csv, run.results);
     if (ferror(run.csv) || fclose(run.csv) != 0)
         die(run.csv_path + ": could not be written");
