@@ -17,4 +17,6 @@ std::vector<baseline> sum_baselines(const workload &work, cudaStream_t stream);
 std::vector<baseline> map_baselines(const workload &work, cudaStream_t stream);
 std::vector<baseline> scan_baselines(const workload &work, cudaStream_t stream);
 
+bool has_map_baseline(const pair_info *pair);
+
 #endif

@@ -8,7 +8,8 @@
 
 void die(const std::string &why) {
     (void)fprintf(stderr, "bench: %s\n", why.c_str());
-    exit(EXIT_FAILURE);
+    (void)fflush(nullptr);
+    _Exit(EXIT_FAILURE); /* other threads may be using memory that exit's handlers would free */
 }
 
 void check(cudaError_t error) {

@@ -1,5 +1,6 @@
 /* Times segops against the memory limit and the baselines. docs/performance.md has the method. */
 #include "baselines.cuh"
+#include "expectations.cuh"
 #include "real_lengths.h"
 #include "report.cuh"
 
@@ -95,58 +96,71 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
     });
 }
 
+const char *family_of(const pair_info *pair) {
+    return is_map(pair) ? "maps" : is_scan(pair) ? "scans" : "reductions";
+}
+
 std::vector<const pair_info *> plan_pairs(const options &chosen) {
     std::vector<const pair_info *> all;
     for (const pair_info *pair = pairs; pair->name != nullptr; ++pair)
         if (takes_a_scope(pair))
             all.push_back(pair);
     const auto named = pick(all, chosen.pairs, [](const pair_info *pair, const std::string &word) {
-        return word == pair->name || word == pair->op ||
-               word == (is_map(pair)    ? "maps"
-                        : is_scan(pair) ? "scans"
-                                        : "reductions");
+        return word == pair->name || word == pair->op || word == family_of(pair);
     });
     return pick(named, chosen.types, [](const pair_info *pair, const std::string &word) {
         return word == pair->type->name;
     });
 }
 
-double checked_time(const bench_run &run, const workload &work, const std::string &method,
+struct checked_run : bench_run {
+    int wrong; /* results, whose times do not count */
+};
+
+/* Infinite for a wrong result. */
+double checked_time(checked_run &run, const workload &work, const std::string &method,
                     const std::function<void()> &enqueue) {
-    if (!gives_expected(work, enqueue))
-        die(method + " is wrong for " + work.pair->name + " on " + work.lengths->name);
-    return time_calls(run.stream, enqueue);
+    if (gives_expected(work, enqueue))
+        return time_calls(run.stream, enqueue);
+    (void)fprintf(stderr, "bench: %s is wrong for %s on %s\n", method.c_str(), work.pair->name,
+                  work.lengths->name.c_str());
+    ++run.wrong;
+    return INFINITY;
 }
 
-void measure(bench_run &run, const std::string &grid, const pair_info *pair,
-             const device_shape &lengths) {
+void measure(checked_run &run, const std::string &grid, const pair_info *pair,
+             const device_shape &lengths, cpu_expectations &from_cpu) {
     const int64_t n = lengths.n;
     const int64_t m = lengths.m;
     workload work = make_workload(pair, lengths);
     const std::vector<baseline> baselines = (is_map(pair)    ? map_baselines
                                              : is_scan(pair) ? scan_baselines
                                                              : sum_baselines)(work, run.stream);
-    if (is_map(pair) && !baselines.empty())
+    if (has_map_baseline(pair))
         expect_from(work, baselines[0].settings[0]);
     else
-        expect_from_cpu(work);
+        expect_arrays(work, from_cpu.next());
 
     const std::vector<named_layout> uniform = {{"uniform", segops_uniform(n / m, m), 0}};
     for (const named_layout &layout : grid == "uniform" ? uniform : layouts_of(lengths)) {
         size_t bytes = static_cast<size_t>(layout.entries) * sizeof(int32_t);
         for (int a = 0; a < work.count; ++a)
             bytes += work.bytes[a] * (pair->arrays[a].role == role_update ? 2 : 1);
-        cell result = {grid, pair->name, layout.name, lengths.name, n, m, 0, 0, {}};
+        cell result = {grid, pair->name, layout.name, lengths.name, n,
+                       m,    0,          0,           {},           family_of(pair)};
         result.floor_us = floor_of(run.limits, static_cast<int64_t>(bytes), !is_reduction(pair));
         result.us = checked_time(run, work, std::string("segops with ") + layout.name,
                                  [&] { check(pair->call(&run.ctx, layout.seg, work.pointers)); });
+        if (std::isinf(result.us))
+            continue;
         for (const baseline &other : baselines) {
             if (other.layout != layout.name)
                 continue;
             double best = INFINITY;
             for (const auto &setting : other.settings)
                 best = std::min(best, checked_time(run, work, other.name, setting));
-            result.baselines.emplace_back(other.name, best);
+            if (!std::isinf(best))
+                result.baselines.emplace_back(other.name, best);
         }
         print_cell(result);
         run.results.push_back(result);
@@ -161,15 +175,26 @@ int main(int argc, char **argv) {
     const std::vector<const pair_info *> chosen_pairs = plan_pairs(chosen);
     const std::vector<planned_shape> chosen_shapes = plan_shapes(chosen);
 
-    bench_run run = {};
+    checked_run run = {};
     begin_run(run, chosen.csv);
-    for (const planned_shape &plan : chosen_shapes) {
-        shape host = plan.make();
-        const device_shape lengths = upload_shape(plan.name, host);
+    std::vector<shape> shapes(chosen_shapes.size());
+    in_parallel(shapes.size(), [&](size_t k) { shapes[k] = chosen_shapes[k].make(); });
+    std::vector<bench_case> cases;
+    for (const shape &lengths : shapes)
         for (const pair_info *pair : chosen_pairs)
-            measure(run, plan.grid, pair, lengths);
-        shape_free(&host);
+            if (!has_map_baseline(pair))
+                cases.push_back({pair, &lengths});
+
+    cpu_expectations from_cpu(cases);
+    for (size_t k = 0; k < shapes.size(); ++k) {
+        const device_shape lengths = upload_shape(chosen_shapes[k].name, shapes[k]);
+        for (const pair_info *pair : chosen_pairs)
+            measure(run, chosen_shapes[k].grid, pair, lengths, from_cpu);
     }
     end_run(run);
+    if (run.wrong > 0)
+        die(std::to_string(run.wrong) + " results were wrong, and are left out");
+    for (shape &lengths : shapes)
+        shape_free(&lengths);
     return 0;
 }

@@ -7,11 +7,11 @@ common = static_library(
 
 executable(
   'bench',
-  files('main.cu', 'map_baselines.cu', 'scan_baselines.cu', 'sum_baselines.cu',
+  files('expectations.cu', 'main.cu', 'map_baselines.cu', 'scan_baselines.cu', 'sum_baselines.cu',
         '../tests/support/pairs.c'),
   c_args: gpu_pair_args,
   link_with: [common] + gpu_library,
-  dependencies: [segops_dep, cuda_dep, math_dep],
+  dependencies: [segops_dep, cuda_dep, math_dep, dependency('threads')],
   build_by_default: false,
 )
 

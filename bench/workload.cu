@@ -10,31 +10,9 @@ __global__ void ids_kernel(const int32_t *offsets, int64_t n, int32_t m, int32_t
         ids[i] = bisect(offsets, m, static_cast<int32_t>(i));
 }
 
-__global__ void fill_kernel(scalar_kind kind, void *array, int64_t count, uint32_t seed) {
-    const int64_t i = thread_index();
-    if (i >= count)
-        return;
-    const int value = static_cast<int>(hash_of(static_cast<uint32_t>(i) + seed) % 9) - 4;
-    switch (kind) {
-    case kind_f16:
-        static_cast<segops_f16 *>(array)[i] = segops_f32_to_f16(static_cast<float>(value));
-        break;
-    case kind_bf16:
-        static_cast<segops_bf16 *>(array)[i] = segops_f32_to_bf16(static_cast<float>(value));
-        break;
-    case kind_f32:
-        static_cast<float *>(array)[i] = static_cast<float>(value);
-        break;
-    case kind_f64:
-        static_cast<double *>(array)[i] = value;
-        break;
-    case kind_i32:
-        static_cast<int32_t *>(array)[i] = value;
-        break;
-    default:
-        static_cast<int64_t *>(array)[i] = value;
-        break;
-    }
+__global__ void fill_kernel(sequence values, void *array, int64_t count) {
+    if (thread_index() < count)
+        values.write(array, thread_index());
 }
 
 __device__ double scalar_at(scalar_kind kind, const void *array, int64_t i) {
@@ -76,11 +54,9 @@ int64_t scalars_in(const workload &work, int array) {
 
 /* Gives an array the contents that every checked call starts from. */
 void reset(const workload &work, int a) {
-    const array_info &array = work.pair->arrays[a];
-    if (is_read(&array))
-        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(array.type->scalar, work.pointers[a],
-                                                              scalars_in(work, a),
-                                                              static_cast<uint32_t>(a) << 29);
+    if (is_read(&work.pair->arrays[a]))
+        fill_kernel<<<blocks_for(scalars_in(work, a)), 256>>>(
+            sequence_of(work.pair, a), work.pointers[a], scalars_in(work, a));
     else
         check(cudaMemset(work.pointers[a], 0xff, work.bytes[a]));
 }
@@ -118,16 +94,14 @@ std::vector<named_layout> layouts_of(const device_shape &lengths) {
 device_array whole_numbers(scalar_kind kind, int64_t count, uint32_t seed) {
     device_array array = allocate_device(static_cast<size_t>(count) *
                                          (kind == kind_f64 || kind == kind_i64 ? 8 : 4));
-    fill_kernel<<<blocks_for(count), 256>>>(kind, array.get(), count, seed << 29);
+    fill_kernel<<<blocks_for(count), 256>>>({kind, seed, false}, array.get(), count);
     return array;
 }
 
 workload make_workload(const pair_info *pair, const device_shape &lengths) {
     workload work = {pair, &lengths, 0, {}, {}, {}, {}};
     for (int &a = work.count; pair->arrays[a].type != nullptr; ++a) {
-        const array_info &array = pair->arrays[a];
-        work.bytes[a] = static_cast<size_t>(array_length(&array, lengths.n, lengths.m)) *
-                        element_bytes(array.type);
+        work.bytes[a] = array_bytes(pair, a, lengths.n, lengths.m);
         work.arrays[a] = allocate_device(work.bytes[a]);
         work.pointers[a] = work.arrays[a].get();
         reset(work, a);
@@ -136,29 +110,15 @@ workload make_workload(const pair_info *pair, const device_shape &lengths) {
     return work;
 }
 
-void expect_from_cpu(workload &work) {
-    static std::vector<char> host[max_arrays]; /* kept, because fresh pages are slow to touch */
-    void *pointers[max_arrays] = {};
-    for (int a = 0; a < work.count; ++a) {
-        host[a].resize(std::max(host[a].size(), work.bytes[a]));
-        pointers[a] = host[a].data();
-        if (is_read(&work.pair->arrays[a]))
-            check(cudaMemcpy(pointers[a], work.pointers[a], work.bytes[a], cudaMemcpyDefault));
-    }
-    segops_context cpu;
-    const shape &lengths = *work.lengths->host;
-    check(segops_init_cpu(&cpu));
-    check(work.pair->call(&cpu, segops_offsets(lengths.offsets, lengths.n, lengths.m), pointers));
+void expect_arrays(workload &work, void *const *arrays) {
     for (int a = 0; a < work.count; ++a)
         if (is_written(&work.pair->arrays[a]))
-            work.expected[a] = upload(pointers[a], work.bytes[a]);
+            work.expected[a] = upload(arrays[a], work.bytes[a]);
 }
 
 void expect_from(workload &work, const std::function<void()> &enqueue) {
     enqueue();
-    for (int a = 0; a < work.count; ++a)
-        if (is_written(&work.pair->arrays[a]))
-            work.expected[a] = upload(work.pointers[a], work.bytes[a]);
+    expect_arrays(work, work.pointers);
 }
 
 bool gives_expected(const workload &work, const std::function<void()> &enqueue) {
