@@ -22,6 +22,7 @@ if cusparse_dep.found()
     files(
       'studies/fire.cu',
       'studies/hooks.cu',
+      'studies/host.cu',
       'studies/library.cu',
       'studies/main.cu',
       'studies/scopes.cu',

@@ -8,7 +8,7 @@
 namespace {
 
 const char usage[] = "usage: studies [STUDY...] [--csv FILE] [FILE...]\n"
-                     "  STUDY  hooks, spmv, scopes, fire or warps; the default is all\n"
+                     "  STUDY  hooks, spmv, scopes, fire, warps or host; the default is all\n"
                      "  --csv  where to write the results; the default is studies.csv\n"
                      "  FILE   real lengths to add to the large shapes: .xyz, .mtx or an edge list";
 
@@ -64,11 +64,9 @@ double study_run::checked_time(const std::string &method, const std::function<vo
 }
 
 int main(int argc, char **argv) {
-    const std::map<std::string, void (*)(study_run &)> studies = {{"hooks", study_hooks},
-                                                                  {"spmv", study_spmv},
-                                                                  {"scopes", study_scopes},
-                                                                  {"fire", study_fire},
-                                                                  {"warps", study_warps}};
+    const std::map<std::string, void (*)(study_run &)> studies = {
+        {"hooks", study_hooks},   {"host", study_host}, {"spmv", study_spmv},
+        {"scopes", study_scopes}, {"fire", study_fire}, {"warps", study_warps}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};
