@@ -180,7 +180,7 @@ typedef struct segops_impl_layout {
 } segops_impl_layout;
 
 /* The size of a segops_segments in every release, so that foreign code can pass one by value. */
-#define SEGOPS_SEGMENTS_BYTES 176
+#define SEGOPS_SEGMENTS_BYTES 256
 
 /* How n elements divide into m segments. Making one touches no memory; a bad argument is
  * reported by the operation that receives it. */

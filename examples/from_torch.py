@@ -18,7 +18,7 @@ class Context(ctypes.Structure):
 
 
 class Segments(ctypes.Structure):
-    _fields_ = [("private", c_uint64 * 22)]  # SEGOPS_SEGMENTS_BYTES, likewise
+    _fields_ = [("private", c_uint64 * 32)]  # SEGOPS_SEGMENTS_BYTES, likewise
 
 
 lib = ctypes.CDLL(sys.argv[1] if len(sys.argv) > 1 else "libsegops.so.0")

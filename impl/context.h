@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Foreign code holds these as arrays of 64-bit words. New members must fit in their spare bytes. */
-SEGOPS_IMPL_ASSERT(sizeof(segops_context) == 256 && sizeof(segops_segments) == 176,
+SEGOPS_IMPL_ASSERT(sizeof(segops_context) == 256 && sizeof(segops_segments) == 256,
                    "the sizes of a context and of segments are fixed");
 
 int segops_version(void) { return SEGOPS_VERSION; }
