@@ -100,8 +100,18 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
                                     "counts are negative or overflow")
 /* clang-format on */
 
+/* Without a base, a C++ enum could not hold the values that a later release adds. */
+#ifdef __cplusplus
+#define SEGOPS_IMPL_ENUM(name) enum name : int
+#else
+#define SEGOPS_IMPL_ENUM(name) enum name
+#endif
 #define SEGOPS_IMPL_ENUMERATOR(name, more) name,
-typedef enum segops_status { SEGOPS_IMPL_STATUSES(SEGOPS_IMPL_ENUMERATOR) } segops_status;
+/* clang-format off */
+typedef SEGOPS_IMPL_ENUM(segops_status) {
+    SEGOPS_IMPL_STATUSES(SEGOPS_IMPL_ENUMERATOR)
+} segops_status;
+/* clang-format on */
 
 /* A static sentence, never null. */
 const char *segops_status_string(segops_status status);
@@ -256,6 +266,7 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
  *     SEGOPS_MAP(name, ARGS, each);                          // here too
  */
 
+/* A later release may add members at the end of these two. */
 typedef struct segops_element {
     int64_t segment;
     int64_t local; /* its position in the segment; -1 with unsorted ids */
@@ -287,9 +298,11 @@ SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
     X(SEGOPS_TYPE_F64, f64) X(SEGOPS_TYPE_I32, i32) X(SEGOPS_TYPE_I64, i64) \
     X(SEGOPS_TYPE_VEC3H, vec3h) X(SEGOPS_TYPE_VEC3F, vec3f) X(SEGOPS_TYPE_VEC3D, vec3d) \
     X(SEGOPS_TYPE_MAT33H, mat33h) X(SEGOPS_TYPE_MAT33F, mat33f) X(SEGOPS_TYPE_MAT33D, mat33d)
+typedef SEGOPS_IMPL_ENUM(segops_op) { SEGOPS_IMPL_OP_NAMES(SEGOPS_IMPL_ENUMERATOR) } segops_op;
+typedef SEGOPS_IMPL_ENUM(segops_type) {
+    SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_ENUMERATOR)
+} segops_type;
 /* clang-format on */
-typedef enum segops_op { SEGOPS_IMPL_OP_NAMES(SEGOPS_IMPL_ENUMERATOR) } segops_op;
-typedef enum segops_type { SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_ENUMERATOR) } segops_type;
 
 /* A reduction chosen at run time. A pair that SEGOPS_ONLY left out gives SEGOPS_ERROR_NOT_BUILT,
  * and one that does not exist gives SEGOPS_ERROR_UNSUPPORTED. */

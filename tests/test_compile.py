@@ -43,6 +43,15 @@ MISTAKES = [
     "segops_offsets((short *)0, 2, 1)",
 ]
 
+# Foreign callers hold these as numbers, so each list may only grow at its end.
+RELEASED = {
+    "SEGOPS_": """OK ERROR_NULL_POINTER ERROR_MISALIGNED ERROR_SIZE ERROR_UNSUPPORTED ERROR_UNSORTED
+        ERROR_MODIFIER ERROR_NOT_BUILT ERROR_CONTEXT ERROR_WORKSPACE ERROR_NO_GPU ERROR_WRONG_DEVICE
+        ERROR_CAPTURING ERROR_OUT_OF_MEMORY ERROR_CUDA ERROR_BROKEN_SEGMENTS""",
+    "SEGOPS_OP_": "SUM MEAN MAX MIN L2_NORM PROD LOGSUMEXP",
+    "SEGOPS_TYPE_": "F16 BF16 F32 F64 I32 I64 VEC3H VEC3F VEC3D MAT33H MAT33F MAT33D",
+}
+
 DEBUG_PROGRAM = """
 #define SEGOPS_DEBUG
 #define SEGOPS_ONLY(X) X(sum, f32)
@@ -132,6 +141,15 @@ class Compile(unittest.TestCase):
                     f"-DSEGOPS_ONLY(X)=X(max, f32) X({pair})",
                 )
                 self.assertIn(named, first_error(result))
+
+    def test_released_enumerators_keep_their_values(self):
+        checks = [
+            f'SEGOPS_IMPL_ASSERT({prefix}{name} == {value}, "{prefix}{name} has moved");'
+            for prefix, names in RELEASED.items()
+            for value, name in enumerate(names.split())
+        ]
+        result = compile_text("\n".join(['#include "segops.h"', *checks]), "-fsyntax-only")
+        self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_right_hooks_raise_no_warning(self):
         result = compile_text(HOOKS, "-fsyntax-only", *STRICT)
