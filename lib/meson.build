@@ -1,10 +1,25 @@
 # The implementation with every pair, in one share for each operation of ops.def. The shared
 # library, the tests and the benchmark all link these.
 shares = {'context': []}
-foreach line : fs.read('../ops.def').split('\n')
+table = fs.read('../ops.def')
+header = fs.read('../segops.h')
+hooks = ''
+foreach name : ['reductions', 'statistics', 'maps', 'scans']
+  hooks += fs.read(f'../impl/@name@.h')
+endforeach
+foreach line : table.split('\n')
   if line.startswith('#define SEGOPS_IMPL_OP_')
     op = line.split('SEGOPS_IMPL_OP_')[1].split('(')[0]
     shares += {op: ['-DSHARE=' + op]}
+
+    # The compiler would report these from deep inside a macro, or not at all.
+    engine = line.split('(')[2].split(',')[0]
+    assert(f'X(with, @op@)' in table, f'@op@ has a row in ops.def: add it to SEGOPS_IMPL_OPS there')
+    assert(engine in ['offsets', 'prefix', 'select', 'sort'] or f'IMPL_HOOKS_@op@(' in hooks,
+           f'@op@ has no arithmetic: define SEGOPS_IMPL_HOOKS_@op@ in impl/reductions.h, '
+           + 'statistics.h, maps.h or scans.h')
+    assert(f'#define segops_@op@(' in header,
+           f'@op@ has no generic name in C: define segops_@op@ in segops.h')
   endif
 endforeach
 

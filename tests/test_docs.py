@@ -88,7 +88,12 @@ class Docs(unittest.TestCase):
             if mark
         }
         self.assertIn(("sum", "f32"), listed)
-        self.assertEqual(listed, built_pairs())
+        self.assertEqual(listed, built_pairs(), "docs/api.md: update 'Operations by type'")
+
+    def test_the_sample_of_pairs_has_every_operation_and_type(self):
+        sample = re.findall(r"X\((\w+), (\w+)\)", (ROOT / "tests/shim/pairs.h").read_text())
+        missing = set().union(*built_pairs()) - set().union(*sample)
+        self.assertEqual(missing, set(), "name a pair in tests/shim/pairs.h, or CI runs no kernel")
 
     def test_every_public_call_is_described(self):
         manual = "".join(page.read_text() for page in PAGES)
