@@ -229,6 +229,8 @@ static number operand(const pair_info *pair, void *const *arrays, int array, int
 MAP_REFERENCE(broadcast, ARRAY(0))
 MAP_REFERENCE(mul, ARRAY(0) * ARRAY(1))
 MAP_REFERENCE(add, ARRAY(0), ARRAY(1))
+MAP_REFERENCE(add_scalar, ARRAY(0), ARRAY(1))
+MAP_REFERENCE(add_to_scalar, ARRAY(0), ARRAY(1))
 MAP_REFERENCE(sub, ARRAY(0), -ARRAY(1))
 MAP_REFERENCE(matvec, PRODUCT(0, 0, k), PRODUCT(1, 1, k), PRODUCT(2, 2, k))
 MAP_REFERENCE(transform, PRODUCT(0, k, 0), PRODUCT(1, k, 1), PRODUCT(2, k, 2))
@@ -280,52 +282,39 @@ SCAN_REFERENCE(cumsum_exclusive) {
     }
 }
 
-#define MATCH(name, function)                                                                      \
-    if (strcmp(op, #name) == 0)                                                                    \
-    return expect_##function
+/* Each row of ops.def gets the function expect_<op>, unless it is a conversion. */
+typedef struct references {
+    const char *op;
+    reduction_reference *reduction;
+    map_reference *map;
+    scan_reference *scan;
+} references;
+
+#define REFERENCE_OF_reduction(op) .reduction = expect_##op
+#define REFERENCE_OF_average REFERENCE_OF_reduction
+#define REFERENCE_OF_tally REFERENCE_OF_reduction
+#define REFERENCE_OF_map(op) .map = expect_##op
+#define REFERENCE_OF_elementwise REFERENCE_OF_map
+#define REFERENCE_OF_share(op) .scan = expect_##op
+#define REFERENCE_OF_running REFERENCE_OF_share
+#define REFERENCE_OF_offsets(op)
+#define REFERENCE_OF_ids(op)
+#define REFERENCE_OF_prefix(op)
+#define REFERENCE_OF_select(op)
+#define REFERENCE_OF_sort(op)
+#define PICK_REFERENCE(engine, family, form) REFERENCE_OF_##engine
+#define REFERENCES(unused, name) {.op = #name, SEGOPS_IMPL_OP_##name(PICK_REFERENCE)(name)},
+
+static const references *references_of(const char *op) {
+    static const references all[] = {SEGOPS_IMPL_OPS(REFERENCES, ~){0}};
+    const references *found = all;
+    while (found->op != NULL && strcmp(found->op, op) != 0)
+        ++found;
+    return found;
+}
 
 reduction_reference *find_reduction_reference(const char *op) {
-    MATCH(sum, sum);
-    MATCH(component_sum, component_sum);
-    MATCH(dot, dot);
-    MATCH(inner_products, inner_products);
-    MATCH(max_norm, max_norm);
-    MATCH(max, max);
-    MATCH(min, min);
-    MATCH(argmax, argmax);
-    MATCH(argmin, argmin);
-    MATCH(prod, prod);
-    MATCH(l2_norm, l2_norm);
-    MATCH(weighted_sum, weighted_sum);
-    MATCH(weighted_mean, weighted_mean);
-    MATCH(outer_sum, outer_sum);
-    MATCH(mean, mean);
-    MATCH(rms_norm, rms_norm);
-    MATCH(logsumexp, logsumexp);
-    MATCH(mean_var, mean_var);
-    MATCH(count, count);
-    return NULL;
+    return references_of(op)->reduction;
 }
-
-map_reference *find_map_reference(const char *op) {
-    MATCH(broadcast, broadcast);
-    MATCH(mul, mul);
-    MATCH(add, add);
-    MATCH(add_scalar, add);
-    MATCH(add_to_scalar, add);
-    MATCH(sub, sub);
-    MATCH(matvec, matvec);
-    MATCH(transform, transform);
-    MATCH(axpy, axpy);
-    MATCH(axpby, axpby);
-    MATCH(div, div);
-    return NULL;
-}
-
-scan_reference *find_scan_reference(const char *op) {
-    MATCH(softmax, softmax);
-    MATCH(log_softmax, log_softmax);
-    MATCH(cumsum, cumsum);
-    MATCH(cumsum_exclusive, cumsum_exclusive);
-    return NULL;
-}
+map_reference *find_map_reference(const char *op) { return references_of(op)->map; }
+scan_reference *find_scan_reference(const char *op) { return references_of(op)->scan; }
