@@ -284,11 +284,7 @@ typedef struct segops_slot {
 
 /* ---- Operations ---------------------------------------------------------------------------- */
 
-/* Declares segops_<op>_<type>(ctx, seg, inputs..., outputs...) for every pair in ops.def. */
-#include "impl/tables.h"
-SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
-
-/* New names join the end of each list. */
+/* For segops_reduce. New names join the end of each list. */
 /* clang-format off */
 #define SEGOPS_IMPL_OP_NAMES(X) \
     X(SEGOPS_OP_SUM, sum) X(SEGOPS_OP_MEAN, mean) X(SEGOPS_OP_MAX, max) X(SEGOPS_OP_MIN, min) \
@@ -303,6 +299,10 @@ typedef SEGOPS_IMPL_ENUM(segops_type) {
     SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_ENUMERATOR)
 } segops_type;
 /* clang-format on */
+
+/* Declares segops_<op>_<type>(ctx, seg, inputs..., outputs...) for every pair in ops.def. */
+#include "impl/tables.h"
+SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 
 /* A reduction chosen at run time. A pair that SEGOPS_ONLY left out gives SEGOPS_ERROR_NOT_BUILT,
  * and one that does not exist gives SEGOPS_ERROR_UNSUPPORTED. */

@@ -19,19 +19,21 @@ static inline int segops_impl_code_of_op(segops_op wanted) {
     return SEGOPS_IMPL_OP_NAMES(SEGOPS_IMPL_CODE_OF_OP) segops_impl_no_op;
 }
 
-#define SEGOPS_IMPL_CODE_OF_TYPE(name, type) name == wanted ? segops_impl_code_##type:
 static inline int segops_impl_code_of_type(segops_type wanted) {
-    return SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_CODE_OF_TYPE) segops_impl_code_other;
+    return (unsigned)wanted < segops_impl_code_other ? (int)wanted + 1 : segops_impl_code_other;
 }
 
 #define SEGOPS_IMPL_KEY(op, type) ((op) * (segops_impl_code_other + 1) + (type))
 #define SEGOPS_IMPL_CASE(op, type)                                                                 \
     case SEGOPS_IMPL_KEY(segops_impl_op_##op, segops_impl_code_##type):
 
-/* Only a pair of the form `fold` gets a case. */
-#define SEGOPS_IMPL_IS_fold ~, ~
+/* Only a pair of the form `fold` gets a case: its comma puts SEGOPS_IMPL_FOLD_CASE second. */
+#define SEGOPS_IMPL_CASE_FOR_fold ~, SEGOPS_IMPL_FOLD_CASE
 #define SEGOPS_IMPL_PICK_CASE(engine, family, form)                                                \
-    SEGOPS_IMPL_IF(SEGOPS_IMPL_IS_##form, SEGOPS_IMPL_FOLD_CASE, SEGOPS_IMPL_OMIT)
+    SEGOPS_IMPL_SECOND(SEGOPS_IMPL_CASE_FOR_##form, SEGOPS_IMPL_NO_CASE, ~)
+#define SEGOPS_IMPL_SECOND(...) SEGOPS_IMPL_SECOND_OF(__VA_ARGS__)
+#define SEGOPS_IMPL_SECOND_OF(first, second, ...) second
+#define SEGOPS_IMPL_NO_CASE(op, type)
 #define SEGOPS_IMPL_FOLD_CASE(op, type)                                                            \
     SEGOPS_IMPL_CASE(op, type)                                                                     \
     return segops_##op##_##type(ctx, seg, (const segops_##type *)x, (segops_##type *)out);

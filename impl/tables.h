@@ -57,19 +57,9 @@
 #define SEGOPS_IMPL_DECLARATOR(type, name) type name
 #define SEGOPS_IMPL_NAME(type, name) name
 
-#define SEGOPS_IMPL_OMIT(...)
-
-/* `yes` if `flag` is a macro defined as `~, ~`. Any other name adds no comma, and so gives `no`. */
-#define SEGOPS_IMPL_IF(flag, yes, no) SEGOPS_IMPL_THIRD(flag, yes, no, ~)
-#define SEGOPS_IMPL_THIRD(first, second, third, ...) third
-
-/* A small number for each type. None is 0, so each can be an array's length. */
-#define SEGOPS_IMPL_TYPE_CODE(unused, type) segops_impl_code_##type,
-enum {
-    segops_impl_code_zero,
-    SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_TYPE_CODE, ~) segops_impl_code_u8,
-    segops_impl_code_other
-};
+/* Each type's segops_type plus 1. None is 0, so each can be an array's length. */
+#define SEGOPS_IMPL_TYPE_CODE(name, type) segops_impl_code_##type = (name) + 1,
+enum { SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TYPE_CODE) segops_impl_code_u8, segops_impl_code_other };
 
 #define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
     , SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
