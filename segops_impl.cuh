@@ -13,7 +13,7 @@
 #include "impl/cuda_context.cuh"
 #endif
 
-/* A built-in map, with a place in registers for each of its arrays. */
+/* A built-in map, with a place in registers for each of its arrays. `most` is a map_takes. */
 #define SEGOPS_IMPL_HELD(type, role, shape, name)                                                  \
     segops_impl::held_##role<SEGOPS_IMPL_PART(shape, type),                                        \
                              SEGOPS_IMPL_SHAPED(segops_, shape, type), pack, packs>                \
@@ -21,10 +21,11 @@
 #define SEGOPS_IMPL_COUNT_INPUT(type, role, shape, name)                                           \
     +segops_impl::held_##role<char, char, 1, 1>::reads
 #define SEGOPS_IMPL_VISIT(type, role, shape, name) visit(registers.name, arrays.name);
-#define SEGOPS_IMPL_CUDA_MAP(op, pair, type)                                                       \
+#define SEGOPS_IMPL_CUDA_MAP(op, pair, type, most)                                                 \
     struct pair##_tiles                                                                            \
         : segops_impl::map_shape<SEGOPS_IMPL_PART(whole, type), segops_##type,                     \
                                  0 SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_COUNT_INPUT, op, type)> {        \
+        static constexpr auto takes = segops_impl::map_takes::most;                                \
         template <uint32_t pack, uint32_t packs>                                                   \
         struct held {                                                                              \
             SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HELD, op, type)                                         \

@@ -121,22 +121,22 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, 
     return fits ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED;
 }
 
-#define SEGOPS_IMPL_MAP_ENGINES(op, pair, type, scalar, compute, parts)                            \
+#define SEGOPS_IMPL_MAP_ENGINES(op, pair, takes, type, scalar, compute, parts)                     \
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
     SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
-    SEGOPS_IMPL_CUDA_MAP(op, pair, type)                                                           \
+    SEGOPS_IMPL_CUDA_MAP(op, pair, type, takes)                                                    \
     SEGOPS_IMPL_MAP(pair, pair##_args, pair##_each, segops_impl_always)
 
 #define SEGOPS_IMPL_DEFINE_map(...) SEGOPS_IMPL_DEFINE_MAP(__VA_ARGS__)
 #define SEGOPS_IMPL_DEFINE_MAP(op, pair, type, scalar, compute, parts)                             \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, type, scalar, compute, parts)                                \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, modifiers, type, scalar, compute, parts)                     \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_map(&seg.impl, parts));                  \
         return pair##_run(ctx, seg.impl, args);                                                    \
     }
 
 #define SEGOPS_IMPL_DEFINE_elementwise(op, pair, type, ...)                                        \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, type, __VA_ARGS__)                                           \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, one_segment, type, __VA_ARGS__)                              \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         const segops_segments seg = segops_uniform(n, 1);                                          \
         SEGOPS_IMPL_BIND(op, pair, type, SEGOPS_OK);                                               \
@@ -183,7 +183,7 @@ static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg)
     }
 
 #define SEGOPS_IMPL_DEFINE_ids(op, pair, type, ...)                                                \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, type, __VA_ARGS__)                                           \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, layouts, type, __VA_ARGS__)                                  \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
                          segops_impl_fits_conversion(&seg.impl, false, seg.impl.m, sizeof *ids));  \

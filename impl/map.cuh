@@ -12,6 +12,9 @@
 
 namespace segops_impl {
 
+/* The most that a built-in map can be called with. It gets no kernels for more. */
+enum class map_takes : uint8_t { one_segment, layouts, modifiers };
+
 template <class Op, bool by_offsets>
 struct alignas(16) map_memory {
     uint4 staging[Op::staged_words + 1];
@@ -75,7 +78,7 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(Op::reside
         map_by_offsets<Op>(seg, args, first, segops_impl_min(first + chunk, seg.n), memory, work);
     } else {
         const auto locate = [&](auto &segments, const tile_span &span) {
-            if (seg.layout == segops_impl_uniform)
+            if (Op::takes == map_takes::one_segment || seg.layout == segops_impl_uniform)
                 return locate_by_length<Op>(segments, seg, span);
             return seg.index_bytes == 4 ? locate_by_ids<Op, uint32_t>(segments, seg, span)
                                         : locate_by_ids<Op, uint64_t>(segments, seg, span);
@@ -101,19 +104,19 @@ segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
         map_small_call(Op::element_bytes, seg.layout == segops_impl_offsets, seg.m);
     if (seg.n <= small * multiprocessors || seg.m >= INT32_MAX)
         return launch_elements<Op>(ctx, seg, args);
-    if (seg.layout != segops_impl_offsets)
-        return launch_tiles<Op, false>(ctx, seg, args, 1);
-    const int64_t share = divide_up(seg.n + 31, multiprocessors * Op::resident[true] * block_warps);
-    return launch_tiles<Op, true>(ctx, seg, args,
-                                  divide_up(segops_impl_min(share, Op::chunk), Op::length));
+    if constexpr (Op::takes != map_takes::one_segment) {
+        const int64_t share =
+            divide_up(seg.n + 31, multiprocessors * Op::resident[true] * block_warps);
+        if (seg.layout == segops_impl_offsets)
+            return launch_tiles<Op, true>(ctx, seg, args,
+                                          divide_up(segops_impl_min(share, Op::chunk), Op::length));
+    }
+    return launch_tiles<Op, false>(ctx, seg, args, 1);
 }
 
-/* Needs n > 0 and m > 0. */
 template <class Op>
-segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    if constexpr (Op::has_tiles)
-        if (seg.modifiers == 0)
-            return map_unscoped<Op>(ctx, seg, args);
+segops_status map_without_tiles(segops_context *ctx, const segops_impl_layout &seg,
+                                const typename Op::args &args) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
     const bool small = seg.n <= scoped_map_small_call(by_offsets) * ctx->impl.multiprocessors;
     const bool dense = seg.layout == segops_impl_uniform
@@ -125,6 +128,18 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
         (small || dense || segops_impl_has_cells(&seg) || seg.layout == segops_impl_unsorted_ids))
         return launch_elements<Op>(ctx, seg, args);
     return scoped_map<Op>(ctx, seg, args);
+}
+
+/* Needs n > 0 and m > 0. */
+template <class Op>
+segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
+    if constexpr (!Op::has_tiles)
+        return map_without_tiles<Op>(ctx, seg, args);
+    else if constexpr (Op::takes != map_takes::modifiers)
+        return map_unscoped<Op>(ctx, seg, args);
+    else
+        return seg.modifiers == 0 ? map_unscoped<Op>(ctx, seg, args)
+                                  : map_without_tiles<Op>(ctx, seg, args);
 }
 
 } // namespace segops_impl
