@@ -14,7 +14,7 @@
 namespace segops_impl {
 
 /* The second launch owes the outputs [begin, head_end) and [tail_begin, end). If no segment begins
- * in the chunk, `tail` is its total. */
+ * in the chunk, `tail` is its total. A running sum has no use for `head`. */
 template <class Op>
 struct chunk_record {
     int64_t begin, head_end, tail_begin, end;
@@ -137,7 +137,7 @@ SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<O
     int32_t begin = start, end = Op::runs ? start + length : start;
     if (tile.first_flag != shape::length) {
         const typename Op::state total =
-            Op::runs ? scan.carry : memory.closed[tile.first_flag / shape::rows];
+            Op::runs ? Op::identity() : memory.closed[tile.first_flag / shape::rows];
         if (scan.head_end < 0) {
             begin = scan.head_end = start + static_cast<int32_t>(tile.first_flag);
             scan.head = total;
