@@ -57,8 +57,10 @@ SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const type
         return sure;
     };
     SEGOPS_IMPL_ROLLED
-    for (; first < end; first += Op::length)
+    for (auto left = static_cast<int32_t>(end - first); left > 0; left -= int32_t{Op::length}) {
         map_tile<Op>(seg, args, first, memory.staging, locate);
+        first += Op::length;
+    }
     if (cursor.rank != cursor.last_rank)
         work->broken = 1;
 }

@@ -33,6 +33,8 @@ struct map_shape {
     static constexpr uint32_t staged_words =
         width * sizeof(Element) != 16 ? length * sizeof(Element) / 16 : 0;
     static constexpr bool has_inputs = inputs > 0;
+    /* Beside two inputs, the registers cannot hold 16 searches at once. */
+    static constexpr uint32_t search_passes = inputs > 1 && rows *width >= 16 ? 2 : 1;
     static constexpr size_t element_bytes = sizeof(Element);
     static constexpr uint32_t span_rows = map_span_rows(sizeof(Element));
     static constexpr int64_t chunk = map_chunk(sizeof(Element));
