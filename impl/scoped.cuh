@@ -26,15 +26,14 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
                                     Visit visit) {
     chunk_cursor at = {};
     int64_t number = blockIdx.x;
-    int64_t count = 0; /* of places or pieces */
+    uint32_t pieces = 0;
     const int64_t warps = int64_t{gridDim.x} * block_warps;
     if (plan.source == span_source::chunks) {
         at = open_chunk(seg, plan.grid, own_chunk(), work);
     } else if (plan.source == span_source::places) {
         number = number * block_warps + this_warp();
-        count = segops_impl_places(&seg);
     } else {
-        count = queued_pieces(plan.queue, work);
+        pieces = queued_pieces(plan.queue, work);
     }
     for (;; number += plan.source == span_source::pieces ? gridDim.x : warps) {
         batch spans;
@@ -43,19 +42,20 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
                 break;
             spans = next_of_chunk<Op>(seg, args, at, work);
         } else if (plan.source == span_source::places) {
-            if (number >= warps && number * 32 >= count)
+            const int64_t places = segops_impl_places(&seg); /* each time, to free its registers */
+            if (number >= warps && number * 32 >= places)
                 break;
-            spans = batch_of_places<Op>(seg, args, count, number, tables, work);
+            spans = batch_of_places<Op>(seg, args, places, number, tables, work);
         } else {
-            if (number >= count)
+            if (number >= pieces)
                 break;
-            if (number + gridDim.x < count)
+            if (number + gridDim.x < pieces)
                 prefetch(queue_of(work) + number + gridDim.x);
             spans = batch_of_piece(queue_of(work), static_cast<uint32_t>(number));
         }
         visit(spans, static_cast<uint32_t>(number));
     }
-    if (plan.source == span_source::pieces && count > 0)
+    if (plan.source == span_source::pieces && pieces > 0)
         leave_queue(work);
 }
 
