@@ -28,7 +28,9 @@ struct slice_plan {
 
 template <class Op>
 struct slice_board {
-    static constexpr uint32_t lane_cells = tile_rows(Op::state_bytes);
+    /* A full tile of both inputs of an f32 dot would spill. */
+    static constexpr bool halved = has_y<Op> && scalar_bytes<Op> == 4 && Op::state_bytes == 4;
+    static constexpr uint32_t lane_cells = tile_rows(Op::state_bytes) / (halved ? 2 : 1);
     static constexpr bool padded = lane_cells >= 4;
     alignas(16) typename Op::state at[32 * (lane_cells + (padded ? pack_cells<Op> : 0))];
 };
@@ -60,9 +62,10 @@ SEGOPS_IMPL_DEVICE void fill_board(const segops_impl_layout &seg, const typename
         const int64_t at = (begin + row) * width + column;
         const auto cell_at = [&](uint32_t p, uint32_t k) {
             const uint32_t later = p * plan.pack_segments;
-            const int64_t its_begin = begin + int64_t{later} * length;
-            segops_impl_cell cell = segops_impl_element(
-                s + later, its_begin, its_begin + (row + p * plan.pack_rows + (folds ? k : 0)));
+            const uint32_t further =
+                p * (plan.pack_segments * length + plan.pack_rows) + (folds ? k : 0);
+            segops_impl_cell cell = segops_impl_element(s + later, begin + int64_t{later} * length,
+                                                        begin + row + further);
             cell.column = folds ? 0 : column + k;
             cell.in_x = cell.in_elements = at + int64_t{plan.pack_step} * p + k;
             return cell;
@@ -137,7 +140,6 @@ template <class Op>
 SEGOPS_IMPL_DEVICE void reduce_slices(const segops_impl_layout &seg, const typename Op::args &args,
                                       const slice_plan &plan, bool aligned,
                                       slice_board<Op> &board) {
-    const int64_t places = segops_impl_places(&seg);
     const auto width = static_cast<uint32_t>(seg.width);
     SEGOPS_IMPL_ROLLED
     for (uint32_t item = blockIdx.x * block_warps + this_warp(); item < plan.items;
@@ -145,6 +147,7 @@ SEGOPS_IMPL_DEVICE void reduce_slices(const segops_impl_layout &seg, const typen
         const uint32_t group = plan.strips > 1 ? item / plan.strips : item;
         const uint32_t column = (item - group * plan.strips) * plan.columns.value;
         const int64_t place = int64_t{group} * plan.segments, first = seg.first + place;
+        const int64_t places = segops_impl_places(&seg); /* each time, to free its registers */
         if (place >= places)
             break;
         const auto segments = static_cast<uint32_t>(segops_impl_min(places - place, plan.segments));
