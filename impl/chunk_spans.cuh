@@ -30,6 +30,16 @@ SEGOPS_IMPL_DEVICE void load_ahead(const segops_impl_layout &seg, chunk_cursor &
         at.mask = seg.mask[at.mine.first_segment + j];
 }
 
+/* For an engine that has no registers to keep those in, and loads them again after the batch. */
+SEGOPS_IMPL_DEVICE void prefetch_ahead(const segops_impl_layout &seg, const chunk_cursor &at) {
+    const uint32_t j = at.segment + this_lane();
+    const int64_t s = at.mine.first_segment + j;
+    if (seg.layout == segops_impl_offsets && j < at.mine.segments)
+        prefetch(static_cast<const char *>(seg.index) + (s + 1) * seg.index_bytes);
+    if (segops_impl_has(&seg, segops_impl_masked) && j < at.segments)
+        prefetch(seg.mask + s);
+}
+
 SEGOPS_IMPL_DEVICE chunk_cursor open_chunk(const segops_impl_layout &seg, grid_plan plan,
                                            uint32_t number, workspace *work) {
     const chunk mine = find_chunk(seg, segops_impl_has_ids(&seg), plan, number, work);

@@ -10,6 +10,8 @@
 #include "slices.cuh"
 #include "strips.cuh"
 
+struct segops_impl_exps_f64;
+
 namespace segops_impl {
 
 /* These keep the promised accuracy of a sum: the rows of a piece, and the rows times strips of a
@@ -25,13 +27,33 @@ struct row_plan {
     uint32_t across; /* a warp takes every this-many-th strip */
 };
 
+/* Such an Op gets one resident block fewer than the size of its state allows, or it would spill. */
 template <class Op>
-constexpr uint32_t piece_rows = rows_in_flight<Op> * (scalar_bytes<Op> == 2 ? 2 : 1);
+constexpr bool has_f64_exps() {
+    return std::is_same_v<typename Op::state, segops_impl_exps_f64>;
+}
+
+/* A piece of a half type has up to twice the rows in flight: as many as do not spill. */
+template <class Op>
+constexpr uint32_t rows_of_piece() {
+    constexpr uint32_t rows = rows_in_flight<Op>;
+    if constexpr (scalar_bytes<Op> == 2) {
+        constexpr bool wide = pack_cells<Op> >= 4;
+        constexpr bool is_bf16 = std::is_same_v<decltype(Op::args::x), const segops_bf16 *>;
+        /* The state is a bare float in max, min, prod, l2_norm and the running sums. */
+        if (wide && (has_y<Op> || std::is_same_v<typename Op::state, float>))
+            return rows;
+        return has_w<Op> || (wide && is_bf16) ? rows + rows / 2 : 2 * rows;
+    }
+    return rows;
+}
+template <class Op>
+constexpr uint32_t piece_rows = rows_of_piece<Op>();
 
 struct parked_job {
     int64_t job, places;
     chunk mine;
-    uint32_t segments, segment, position, reach;
+    uint32_t segments, segment, position, reach, strip;
     bool stale;
 };
 
@@ -47,6 +69,7 @@ union row_memory {
     struct {
         pack_states<Op> totals[block_warps][32];
         uint32_t next;
+        uint32_t count, drawn; /* thread 0 parks these */
     } pieces;
 };
 
@@ -61,18 +84,26 @@ template <class Op, class Visit>
 SEGOPS_IMPL_DEVICE bool for_row_pieces(const row_plan &plan, row_memory<Op> &memory,
                                        workspace *work, Visit visit) {
     const uint32_t count = shuffle(queued_pieces(plan.spans.queue, work), 0);
-    for (uint32_t slot = blockIdx.x; slot < count; slot = shuffle(memory.pieces.next, 0)) {
-        const uint32_t next = threadIdx.x == 0 ? next_job(count, gridDim.x, work) : count;
-        if (next < count)
-            prefetch(queue_of(work) + next);
+    if (blockIdx.x >= count)
+        return count > 0;
+    if (threadIdx.x == 0)
+        memory.pieces.count = count;
+    for (uint32_t slot = blockIdx.x; slot != UINT32_MAX; slot = shuffle(memory.pieces.next, 0)) {
+        uint32_t soon = slot;
+        if (threadIdx.x == 0) {
+            const uint32_t next = next_job(memory.pieces.count, gridDim.x, work);
+            memory.pieces.drawn = next < memory.pieces.count ? next : UINT32_MAX;
+            soon = next < memory.pieces.count ? next : slot;
+        }
+        prefetch(queue_of(work) + soon); /* within the branch, this would hold two registers */
         if (ballot(queue_of(work)[slot].count > 0) != 0)
             visit(slot);
         __syncthreads();
         if (threadIdx.x == 0)
-            memory.pieces.next = next;
+            memory.pieces.next = memory.pieces.drawn;
         __syncthreads();
     }
-    return count > 0;
+    return true;
 }
 
 /* The strips from `strip` on of the segments that a batch closes. */
@@ -146,13 +177,21 @@ SEGOPS_IMPL_DEVICE void for_row_rounds(const segops_impl_layout &seg, const type
         /* Parked in shared memory, this frees its registers for the rows. */
         parked_job &parked = memory.batches.parked[this_warp()];
         if (this_lane() == 0)
-            parked = {job,        places,      at.mine,  at.segments,
-                      at.segment, at.position, at.reach, at.stale};
+            parked = {job,         places,   at.mine, at.segments, at.segment,
+                      at.position, at.reach, strip,   at.stale};
+        prefetch_ahead(seg, at);
         visit_row_batch<Op>(seg, args, plan, spans, plan.strips.first + strip, ahead, memory, work,
                             visit);
-        job = parked.job, places = parked.places;
-        at = {parked.mine,  parked.segments, parked.segment, parked.position,
-              parked.reach, parked.stale,    at.offset,      at.mask};
+        job = parked.job, places = parked.places, strip = parked.strip;
+        at = {parked.mine,
+              parked.segments,
+              parked.segment,
+              parked.position,
+              parked.reach,
+              parked.stale,
+              0,
+              0};
+        load_ahead(seg, at);
         __syncwarp();
     }
 }

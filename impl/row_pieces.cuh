@@ -13,9 +13,9 @@ SEGOPS_IMPL_DEVICE pack_states<Op> join_block(const strip_lane<Op> &me, pack_sta
     const uint32_t warp = this_warp();
     memory.pieces.totals[warp][this_lane()] = me.join_workers(total);
     __syncthreads();
-    total = memory.pieces.totals[0][this_lane()];
+    total = pack_states<Op>::identity();
     SEGOPS_IMPL_ROLLED
-    for (uint32_t other = 1; other < block_warps; ++other)
+    for (uint32_t other = 0; other < block_warps; ++other)
         total = pack_states<Op>::join(total, memory.pieces.totals[other][this_lane()]);
     return total;
 }
@@ -46,10 +46,10 @@ template <class Op>
 struct row_piece {
     typedef pack_states<Op> states;
     strip_lane<Op> me;
-    queued_piece &leader;     /* its segment's first */
-    states *totals;           /* of that segment's pieces, in the lane's columns */
-    uint32_t number;          /* among them */
-    uint32_t worker, workers; /* of the block */
+    queued_piece *queue;
+    states *records;             /* a strip's totals for each slot of the queue */
+    uint32_t slot, leading_slot; /* its own, and that of its segment's first piece */
+    uint32_t worker, workers;    /* of the block */
     int64_t first;
     int32_t length;
 
@@ -62,15 +62,22 @@ struct row_piece {
         const int64_t share = divide_up(piece.length, piece.count);
         const int64_t first = share * (slot - piece.first);
         return {me,
-                queue[piece.first],
-                reinterpret_cast<states *>(queue + plan.spans.queue.capacity) +
-                    (size_t{piece.first} * plan.strips.lanes.value +
-                     plan.strips.lanes.remainder(this_lane())),
-                slot - piece.first,
+                queue,
+                reinterpret_cast<states *>(queue + plan.spans.queue.capacity),
+                slot,
+                piece.first,
                 this_warp() * plan.strips.workers + me.worker,
                 block_warps * plan.strips.workers,
                 piece.begin + first,
                 static_cast<int32_t>(segops_impl_min(piece.length - first, share))};
+    }
+
+    SEGOPS_IMPL_DEVICE queued_piece &leader() const { return queue[leading_slot]; }
+    SEGOPS_IMPL_DEVICE uint32_t number() const { return slot - leading_slot; }
+
+    /* In the lane's columns. */
+    SEGOPS_IMPL_DEVICE states *record_of(uint32_t any_slot) const {
+        return records + (any_slot * me.plan.lanes.value + me.plan.lanes.remainder(this_lane()));
     }
 
     /* Or each trip would wait for memory twice. */
@@ -87,20 +94,20 @@ struct row_piece {
         prefetch_index();
         return join_block(me,
                           me.template total<piece_rows<Op>>(
-                              segops_impl_element(leader.segment, leader.begin, first + worker),
+                              segops_impl_element(leader().segment, leader().begin, first + worker),
                               length - static_cast<int32_t>(worker), workers),
                           memory);
     }
     SEGOPS_IMPL_DEVICE states total_of_first(uint32_t pieces, row_memory<Op> &memory) const {
         return join_block(me,
-                          total_of_pieces<Op>(totals, worker, workers, me.columns > 0 ? pieces : 0,
-                                              me.plan.lanes.value),
+                          total_of_pieces<Op>(record_of(leading_slot), worker, workers,
+                                              me.columns > 0 ? pieces : 0, me.plan.lanes.value),
                           memory);
     }
 
     SEGOPS_IMPL_DEVICE void record(const states &total) const {
         if (worker == 0)
-            totals[size_t{number} * me.plan.lanes.value] = total;
+            *record_of(slot) = total;
     }
 };
 

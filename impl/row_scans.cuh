@@ -9,6 +9,9 @@
 
 namespace segops_impl {
 
+template <class Op>
+constexpr uint32_t row_scan_resident = span_resident_blocks(Op::state_bytes) - has_f64_exps<Op>();
+
 /* What the other workers of a team hold of one trip. */
 template <class Op>
 struct trip_totals {
@@ -56,19 +59,18 @@ SEGOPS_IMPL_DEVICE void rewrite_rows(const strip_lane<Op> &me, int64_t first, in
                                      uint32_t member, uint32_t team, pack_states<Op> total,
                                      Scan scan) {
     typedef pack_states<Op> states;
-    constexpr uint32_t rows = rows_in_flight<Op>;
+    /* A half type's running sum would spill with all of them. */
+    constexpr uint32_t rows = rows_in_flight<Op> - (Op::runs && scalar_bytes<Op> == 2);
     const uint32_t own = Op::runs ? member * rows : member, step = Op::runs ? 1 : team;
     states part = states::identity();
     SEGOPS_IMPL_ROLLED
     for (uint32_t trips = 1; left > 0; ++trips) {
         const int32_t mine = me.columns > 0 ? left - static_cast<int32_t>(own) : 0;
         states values[rows], trip = states::identity();
-        int64_t places[rows];
         if (mine > 0)
             me.template fetch<rows>(segops_impl_element(0, 0, first + own), mine, step,
-                                    [&](uint32_t p, const states &value, int64_t place) {
+                                    [&](uint32_t p, const states &value) {
                                         values[p] = value;
-                                        places[p] = place;
                                         trip = states::join(trip, value);
                                     });
         states before = total;
@@ -83,7 +85,8 @@ SEGOPS_IMPL_DEVICE void rewrite_rows(const strip_lane<Op> &me, int64_t first, in
         }
         SEGOPS_IMPL_UNROLL
         for (uint32_t p = 0; p < rows && static_cast<int32_t>(p * step) < mine; ++p) {
-            store_pack<Op>(me.args, {me.columns, me.plan.aligned}, places[p],
+            const int64_t row = segops_impl_ordered(&me.seg, first + (own + p * step));
+            store_pack<Op>(me.args, {me.columns, me.plan.aligned}, row * me.seg.width + me.column,
                            [&](const typename Op::args &to, uint32_t k, int64_t at) {
                                Op::save(to, at, Op::value(values[p].at[k], before.at[k]));
                            });
@@ -118,14 +121,15 @@ SEGOPS_IMPL_DEVICE void rewrite_round(const strip_lane<Op> &me, strip_round roun
 
 template <class Op>
 SEGOPS_IMPL_DEVICE void rewrite_piece(const row_piece<Op> &piece, row_memory<Op> &memory) {
-    const auto total = piece.total_of_first(Op::runs ? piece.number : piece.leader.count, memory);
+    const auto total =
+        piece.total_of_first(Op::runs ? piece.number() : piece.leader().count, memory);
     rewrite_rows(piece.me, piece.first, piece.length, piece.worker, piece.workers,
                  shuffle(total, piece.me.plan.lanes.remainder(this_lane())),
                  [&](const pack_states<Op> &trip) { return scan_block(piece.me, trip, memory); });
 }
 
 template <class Op>
-__global__ void __launch_bounds__(block_threads, span_resident_blocks(Op::state_bytes))
+__global__ void __launch_bounds__(block_threads, row_scan_resident<Op>)
     row_scan_kernel(segops_impl_layout seg, typename Op::args args, row_plan plan, bool is_last,
                     workspace *work) {
     auto &memory = *reinterpret_cast<row_memory<Op> *>(shared_memory);
@@ -140,7 +144,7 @@ __global__ void __launch_bounds__(block_threads, span_resident_blocks(Op::state_
         const auto piece = row_piece<Op>::of(seg, args, plan, slot, work);
         if (is_last)
             rewrite_piece(piece, memory);
-        else if (!Op::runs || piece.number + 1 < piece.leader.count)
+        else if (!Op::runs || piece.number() + 1 < piece.leader().count)
             piece.record(piece.total(memory));
     });
     if (any && is_last)
@@ -151,8 +155,8 @@ __global__ void __launch_bounds__(block_threads, span_resident_blocks(Op::state_
 template <class Op>
 segops_status scan_with_rows(segops_context *ctx, const segops_impl_layout &seg,
                              const typename Op::args &args) {
-    const int64_t full = segops_impl_min(
-        int64_t{ctx->impl.multiprocessors} * span_resident_blocks(Op::state_bytes), seg.max_blocks);
+    const int64_t full =
+        segops_impl_min(int64_t{ctx->impl.multiprocessors} * row_scan_resident<Op>, seg.max_blocks);
     return plan_rows<Op>(seg, args, full, [&](row_plan plan, grid_size grid) {
         bool is_last = false;
         const auto launch_over = [&](grid_size blocks) {

@@ -9,7 +9,8 @@ namespace segops_impl {
 
 template <class Op>
 constexpr uint32_t row_resident =
-    row_resident_blocks(Op::state_bytes, runs_on_copies<Op> && !has_y<Op> && !has_w<Op>);
+    row_resident_blocks(Op::state_bytes, runs_on_copies<Op> && !has_y<Op> && !has_w<Op>) -
+    has_f64_exps<Op>();
 
 /* With narrow rows, workers on separate segments would each read their own cache line. So the warp
  * first fetches all the `count` cells from row `begin` on, in order. */
@@ -83,8 +84,8 @@ SEGOPS_IMPL_DEVICE void reduce_round(const strip_lane<Op> &me, strip_round round
 /* The whole block calls this. The one that finishes a strip's last piece joins them all. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void reduce_piece(const row_piece<Op> &piece, row_memory<Op> &memory) {
-    queued_piece &whole = piece.leader;
     pack_states<Op> total = piece.total(memory);
+    queued_piece &whole = piece.leader();
     if (whole.count > 1) {
         piece.record(total);
         __syncwarp();

@@ -56,7 +56,7 @@ struct strip_lane {
     }
 
     /* Fetches one trip: up to `rows` of every `step`-th of the `left` rows from `first` on. Calls
-     * take(p, states, where they lie among the elements' cells) for each, present or not. */
+     * take(p, states) for each, present or not. */
     template <uint32_t rows, class Take>
     SEGOPS_IMPL_DEVICE void fetch(const segops_impl_cell &first, int32_t left, uint32_t step,
                                   Take take) const {
@@ -83,9 +83,8 @@ struct strip_lane {
                 {first.segment, first.local + int64_t{step} * p, index[p], source[p], 0, 0, 0, 0},
                 column + k, seg.width);
         };
-        fetch_packs<Op, pack_cells<Op>, rows, false>(
-            args, {columns, plan.aligned}, present, cell_at,
-            [&](uint32_t p, const states &value) { take(p, value, cell_at(p, 0).in_elements); });
+        fetch_packs<Op, pack_cells<Op>, rows, false>(args, {columns, plan.aligned}, present,
+                                                     cell_at, take);
     }
 
     /* The total of them all. Joining by trip, then by 64 trips, keeps every serial chain short. */
@@ -95,7 +94,7 @@ struct strip_lane {
         SEGOPS_IMPL_ROLLED
         for (uint32_t trips = 1; left > 0 && columns > 0; ++trips) {
             states trip;
-            fetch<rows>(first, left, step, [&](uint32_t p, const states &value, int64_t) {
+            fetch<rows>(first, left, step, [&](uint32_t p, const states &value) {
                 trip = p == 0 ? value : states::join(trip, value);
             });
             part = states::join(part, trip);
