@@ -26,7 +26,7 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
                                     Visit visit) {
     chunk_cursor at = {};
     int64_t number = blockIdx.x;
-    uint32_t pieces = 0;
+    uint32_t &pieces = at.segments; /* they need no cursor, and a register more would spill */
     const int64_t warps = int64_t{gridDim.x} * block_warps;
     if (plan.source == span_source::chunks) {
         at = open_chunk(seg, plan.grid, own_chunk(), work);

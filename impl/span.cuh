@@ -159,8 +159,15 @@ SEGOPS_IMPL_DEVICE void map_spans(const typename Op::args &args, const segops_im
     }
 }
 
+template <class Op, bool = Op::is_built_in && !Op::takes_rows>
+constexpr bool reads_vec3h = false;
 template <class Op>
-using span_tile = scan_memory<Op, tile_rows(Op::state_bytes)>;
+constexpr bool reads_vec3h<Op, true> = std::is_same_v<decltype(Op::args::x), const segops_f16 *>;
+
+/* Half vectors count as at least their own size, or a tile of them would spill. */
+template <class Op>
+using span_tile =
+    scan_memory<Op, tile_rows(reads_vec3h<Op> &&Op::state_bytes < 6 ? 6 : Op::state_bytes)>;
 
 /* Fetches and scans the tile at `position`, in which some span ends. */
 template <class Op>
