@@ -63,6 +63,28 @@ SEGOPS_IMPL_FN float segops_impl_rough_root(float a) {
 #endif
 }
 
+/* On a GPU its last two bits may be wrong, but it needs no branch. */
+SEGOPS_IMPL_FN float segops_impl_rough_quotient(float a, float b) {
+#ifdef __CUDA_ARCH__
+    asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a / b;
+#endif
+}
+
+/* Needs a finite count of 1 or more. On a GPU its last bit may be wrong, but it needs no branch. */
+SEGOPS_IMPL_FN double segops_impl_rough_inverse(double count) {
+#ifdef __CUDA_ARCH__
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(count));
+    const double error = fma(-guess, count, 1.0);
+    return fma(guess, fma(error, error, error), guess);
+#else
+    return 1 / count;
+#endif
+}
+
 SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf)
 SEGOPS_IMPL_FLOATING(f64, sqrt, fma)
 SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN)

@@ -57,7 +57,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         const segops_##compute count = SEGOPS_IMPL_DIVISOR(compute);                               \
         total = SEGOPS_IMPL_IS_HALF(scalar)                                                        \
-                    ? segops_impl_##compute##x##parts##_scale(total, 1 / count)                    \
+                    ? segops_impl_##compute##x##parts##_scale(                                     \
+                          total, segops_impl_rough_quotient(1, (float)count))                      \
                     : segops_impl_##compute##x##parts##_divide(total, count);                      \
         segops_impl_put_##type(a->out, slot, total, a->fill);                                      \
     }
@@ -185,8 +186,13 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         const bool weighs = total.part[parts] != 0;                                                \
         segops_impl_##compute##x##parts mean;                                                      \
-        SEGOPS_IMPL_EACH(parts)                                                                    \
-            mean.part[k] = (weighs ? total.part[k] : 0) / (weighs ? total.part[parts] : 1);        \
+        const segops_##compute weight = weighs ? total.part[parts] : 1;                            \
+        SEGOPS_IMPL_EACH(parts) {                                                                  \
+            const segops_##compute part = weighs ? total.part[k] : 0;                              \
+            mean.part[k] = SEGOPS_IMPL_IS_HALF(scalar)                                             \
+                               ? segops_impl_rough_quotient((float)part, (float)weight)            \
+                               : part / weight;                                                    \
+        }                                                                                          \
         segops_impl_put_##type(a->out, slot, mean, a->fill);                                       \
     }
 
