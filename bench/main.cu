@@ -15,7 +15,8 @@ const char usage[] =
     "  --pairs   pairs (sum_f32), operations (sum), reductions, maps, scans or all,\n"
     "            with commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
     "  --types   keeps only these types of those pairs\n"
-    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small); the default is "
+    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small, uneven); the "
+    "default is "
     "all\n"
     "  --csv     where to write the results; the default is bench.csv\n"
     "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
@@ -91,6 +92,9 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
     for (int64_t n = 1000; n <= 1000000; n *= 10)
         for (const char *name : {"L10", "L100", "L1000", "L10000"})
             all.push_back({"small", name + ("/" + std::to_string(n)), seeded(name, n)});
+    for (int64_t n = 10000; n <= 1000000; n *= 10)
+        for (const char *name : {"zipf", "giant"})
+            all.push_back({"uneven", name + ("/" + std::to_string(n)), seeded(name, n)});
     return pick(all, chosen.shapes, [](const planned_shape &plan, const std::string &word) {
         return word == plan.grid || word == plan.name;
     });
