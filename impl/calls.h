@@ -18,7 +18,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PART_OF)
 typedef segops_u8 segops_impl_part_of_u8;
 
 #define SEGOPS_IMPL_MEMBER(type, role, shape, name)                                                \
-    SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) * name;
+    SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) * name;                                 \
+    SEGOPS_IMPL_CUDA_PARTS(name, SEGOPS_IMPL_SHAPED(segops_, shape, type))
 #define SEGOPS_IMPL_MEMBER_OPTION(type, name) type name;
 #define SEGOPS_IMPL_ARGS(op, pair, type, more)                                                     \
     typedef struct pair##_args {                                                                   \

@@ -87,6 +87,32 @@ SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count) {
     return earlier == count - 1;
 }
 
+/* If each of the `count` records closes a segment, as they usually do, that segment lies within it
+ * and the one before. Then this stores them all, and otherwise returns false. */
+template <class Op>
+SEGOPS_IMPL_DEVICE bool join_neighbours(const typename Op::args &args, const edge<Op> *records,
+                                        uint32_t count) {
+    constexpr uint32_t rows = 2;
+    int64_t segments[rows] = {};
+    piece<Op> heads[rows] = {}, tails[rows] = {};
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < rows; ++row) {
+        const uint32_t own = least(row * block_threads + threadIdx.x, count - 1);
+        segments[row] = records[own].segment;
+        heads[row] = records[own].head;
+        tails[row] = own > 0 ? records[own - 1].tail : piece<Op>::none();
+    }
+    if (__syncthreads_or(count > rows * block_threads || (segments[0] | segments[1]) < 0))
+        return false;
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < rows; ++row) {
+        const piece<Op> whole = piece<Op>::join(tails[row], heads[row]);
+        if (row * block_threads + threadIdx.x < count && whole.length >= 0)
+            Op::store(args, slot_of(segments[row], whole.length), whole.total);
+    }
+    return true;
+}
+
 /* The whole block calls this, once its warps have written `of_warps`. `of_groups` is shared memory
  * for max_blocks / 32 more records. */
 template <class Op>
@@ -110,6 +136,9 @@ SEGOPS_IMPL_DEVICE void join_edges(const typename Op::args &args, const edge<Op>
     if (!__syncthreads_or(threadIdx.x == 0 && arrives_last(&work->arrivals, blocks)))
         return;
 
+    if constexpr (Op::state_bytes <= neighbour_state_bytes)
+        if (join_neighbours<Op>(args, of_blocks, blocks))
+            return;
     for (uint32_t group = warp; group < groups; group += block_warps)
         merge_edges<Op>(args, of_blocks + size_t{group} * 32, least(blocks - group * 32, 32),
                         groups > 1 ? of_groups + group : nullptr);

@@ -45,6 +45,13 @@ template <uint32_t stride, uint32_t rows>
 SEGOPS_IMPL_DEVICE void load_rows(const uint32_t *words, uint32_t count, uint32_t past_end,
                                   uint32_t (&values)[rows]) {
     const uint32_t *const mine = words + size_t{this_lane()} * stride;
+    if (static_cast<int32_t>(count) >=
+        int32_t{32 * rows}) { /* which spares each load its own address */
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row)
+            values[row] = __ldg(mine + size_t{row} * 32 * stride);
+        return;
+    }
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row)
         values[row] = within(row, count) ? __ldg(mine + size_t{row} * 32 * stride) : past_end;

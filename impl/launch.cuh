@@ -54,11 +54,44 @@ template <class... Parameters>
 segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), grid_size blocks,
                      size_t shared_bytes, Parameters... parameters) {
     void *arguments[] = {static_cast<void *>(&parameters)...};
+
     return checked(ctx, cudaLaunchKernel(kernel,
                                          dim3(static_cast<uint32_t>(blocks.along),
                                               static_cast<uint32_t>(blocks.across)),
                                          dim3(block_threads), arguments, shared_bytes,
                                          ctx->impl.stream));
+}
+
+/* From sm_90 on, a kernel may be set up while the one before it drains, which saves a quarter of a
+ * microsecond. It must call await_stream before it touches memory. Code for an older GPU cannot,
+ * and any code of this file might be the one that runs. Static, as files may differ in that. */
+template <class... Parameters>
+static segops_status launch_early(segops_context *ctx, void (*kernel)(Parameters...),
+                                  int64_t blocks, size_t shared_bytes, Parameters... parameters) {
+#if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12030
+    constexpr int architectures[] = {__CUDA_ARCH_LIST__}; /* in rising order */
+    if (architectures[0] >= 900) {
+        void *arguments[] = {static_cast<void *>(&parameters)...};
+        cudaLaunchAttribute early = {};
+        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        early.val.programmaticStreamSerializationAllowed = 1;
+        const cudaLaunchConfig_t config = {dim3(static_cast<uint32_t>(blocks)),
+                                           dim3(block_threads),
+                                           shared_bytes,
+                                           ctx->impl.stream,
+                                           &early,
+                                           1};
+        return checked(
+            ctx, cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments));
+    }
+#endif
+    return launch(ctx, kernel, blocks, shared_bytes, parameters...);
+}
+
+static inline __device__ void await_stream() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 SEGOPS_IMPL_FN int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }

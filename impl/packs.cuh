@@ -23,11 +23,11 @@ constexpr bool runs_on_copies = Op::is_built_in && Op::takes_rows && Op::fetches
 template <class Op, class = void>
 constexpr bool has_y = false;
 template <class Op>
-constexpr bool has_y<Op, std::void_t<decltype(Op::args::y)>> = runs_on_copies<Op>;
+constexpr bool has_y<Op, std::void_t<decltype(Op::args::y)>> = Op::is_built_in;
 template <class Op, class = void>
 constexpr bool has_w = false;
 template <class Op>
-constexpr bool has_w<Op, std::void_t<decltype(Op::args::w)>> = runs_on_copies<Op>;
+constexpr bool has_w<Op, std::void_t<decltype(Op::args::w)>> = Op::is_built_in;
 template <class Op, class = void>
 constexpr bool has_out = false;
 template <class Op>

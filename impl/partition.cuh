@@ -34,6 +34,10 @@ struct grid_plan {
     uint64_t per_warp; /* 2^64 / warps, rounded down */
 };
 
+static inline grid_plan grid_of(uint32_t blocks) {
+    return {blocks, UINT64_MAX / (uint64_t{blocks} * block_warps)};
+}
+
 /* The last position in [low, high] whose margin is not negative, or any whose margin is in
  * [0, slack). Margins fall as positions rise, and the one at `low` is taken to qualify, unread.
  * Each half of the warp makes its own search, but both give the same `span`, a bound on high - low.
@@ -205,7 +209,7 @@ static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_l
                         segops_impl_min(ctx->impl.multiprocessors * blocks_each, seg.max_blocks));
     const auto blocks = static_cast<uint32_t>(
         segops_impl_clamp(wanted, divide_up(total, long_chunk * block_warps), max_blocks));
-    return {blocks, UINT64_MAX / (uint64_t{blocks} * block_warps)};
+    return grid_of(blocks);
 }
 
 /* How many of a chunk's elements, from `position`, the next tile takes. Only the first and last

@@ -1,4 +1,5 @@
-/* The GPU's reduction engine: partition, reduce each chunk, join the edges, in one launch.
+/* The GPU's reduction engine, in one launch: teams if the call is small, and otherwise partition,
+ * reduce each chunk and join the edges.
  *
  * An Op is a reduction_hooks. Without `fetches`, no element is read. Without `measures`, the length
  * in a slot may only be compared with 0. These kernels fetch an element before they know its
@@ -6,7 +7,10 @@
 #ifndef SEGOPS_IMPL_REDUCE_CUH
 #define SEGOPS_IMPL_REDUCE_CUH
 
+#include "lengths.cuh"
 #include "rows.cuh"
+#include "team_ids.cuh"
+#include "team_offsets.cuh"
 #include "walk_ids.cuh"
 #include "walk_offsets.cuh"
 
@@ -15,54 +19,56 @@ namespace segops_impl {
 template <class Op>
 struct reduce_memory {
     union {
+        team_memory<Op> teams;
         tile<Op> tiles[block_warps];
         edge<Op> group_records[max_blocks / 32]; /* once the tiles are done with */
     };
     edge<Op> records[block_warps];
 };
 
+struct reduce_plan {
+    team_plan teams;
+    grid_plan grid;
+    bool streams;
+};
+
 /* An Op and the walk that its kernel takes. */
 template <class Op, bool ids>
 struct walked : Op {
     static constexpr bool by_ids = ids;
-    static constexpr uint32_t resident = resident_blocks(Op::state_bytes, ids, widens<Op>);
+    static constexpr uint32_t resident = resident_blocks(Op::state_bytes, ids, Op::measures);
 };
 
 template <class Op>
 __global__ void __launch_bounds__(block_threads, Op::resident)
-    reduce_kernel(segops_impl_layout seg, typename Op::args args, grid_plan plan, workspace *work) {
+    reduce_kernel(segops_impl_layout seg, typename Op::args args, reduce_plan plan,
+                  workspace *work) {
     reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
+    await_stream();
+    if (plan.teams.blocks > 0) {
+        if constexpr (Op::by_ids) {
+            if (reduce_ids_in_teams<Op>(seg, args, plan.teams, memory.teams, work))
+                return;
+        } else if (reduce_offsets_in_teams<Op>(seg, args, plan.teams, memory.teams, work)) {
+            return;
+        }
+        __syncthreads();
+    }
     const uint32_t warp = this_warp();
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t row = 0; row * 32 < tile<Op>::mark_count; ++row)
-        if (within(row, tile<Op>::mark_count))
-            memory.tiles[warp].marks[row * 32 + this_lane()] = 0;
+    if (this_lane() == 0) {
+        memory.tiles[warp].begin(0) = 0;
+        memory.records[warp].head = piece<Op>::none();
+    }
     __syncwarp();
 
-    const chunk mine = find_chunk(seg, Op::by_ids, plan, own_chunk(), work);
-    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], mine, Op::identity()};
+    const chunk mine = find_chunk(seg, Op::by_ids, plan.grid, own_chunk(), work);
+    reducer<Op> r = {args, memory.tiles[warp], memory.records[warp], work,
+                     mine, plan.streams,       Op::identity()};
     if constexpr (Op::by_ids)
         walk_ids(r, seg);
     else
         walk_offsets(r, seg);
-    finish_chunk(r);
-    if (r.broken)
-        work->broken = 1;
     join_edges<Op>(args, memory.records, memory.group_records, work);
-}
-
-/* Offsets already hold the lengths, so an Op that fetches nothing has no elements to visit. */
-template <class Op>
-__global__ void lengths_kernel(segops_impl_layout seg, typename Op::args args, workspace *work) {
-    const int64_t stop = seg.first + segops_impl_places(&seg);
-    for (int64_t s = seg.first + first_item(); s < stop; s += item_step()) {
-        const int64_t begin = segops_impl_offset(&seg, s);
-        const int64_t end = segops_impl_offset(&seg, s + 1);
-        if ((begin >= 0) & (begin <= end) & (end <= seg.n))
-            Op::store(args, slot_of(s, end - begin), Op::identity());
-        else
-            work->broken = 1;
-    }
 }
 
 template <class Op>
@@ -70,11 +76,16 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
                                typename Op::args args) {
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
-    const int64_t blocks_each = seg.n >= seg.m * long_segment
-                                    ? segops_impl_min(Op::resident, long_segment_blocks)
-                                    : Op::resident;
-    const grid_plan plan = plan_grid(ctx, seg, tile<Op>::length, blocks_each, Op::fetches);
-    return launch(ctx, reduce_kernel<Op>, plan.blocks, bytes, seg, args, plan, workspace_of(ctx));
+    reduce_plan plan = {};
+    plan.teams = Op::by_ids ? plan_id_teams<Op>(ctx, seg) : plan_offset_teams<Op>(ctx, seg);
+    plan.grid = plan_grid(ctx, seg, tile<Op>::length, Op::resident, Op::fetches);
+    if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
+        plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share));
+    plan.streams = (seg.modifiers & segops_impl_narrowed) == 0 &&
+                   seg.n * int64_t{input_bytes<Op>} >= streamed_bytes &&
+                   seg.n >= seg.m * streamed_length;
+    return launch_early(ctx, reduce_kernel<Op>, plan.grid.blocks, bytes, seg, args, plan,
+                        workspace_of(ctx));
 }
 
 template <class Op>
@@ -85,8 +96,7 @@ segops_status reduce_range(segops_context *ctx, const segops_impl_layout &seg,
     if constexpr (Op::fetches)
         return launch_reduction<walked<Op, false>>(ctx, seg, args);
     else
-        return launch(ctx, lengths_kernel<Op>, stride_blocks(ctx, seg.count, seg.max_blocks), 0,
-                      seg, args, workspace_of(ctx));
+        return launch_lengths<Op>(ctx, seg, args);
 }
 
 /* Needs ordered segments, and m > 0. */

@@ -91,27 +91,8 @@ struct alignas(16) scan_memory {
         }
         if (ends != 0)
             run_of_lane() = values;
-        scan_lanes(ends, open, carry);
-    }
 
-    /* The same where the run's states are not in place, but are value_at(j). */
-    template <class ValueAt>
-    SEGOPS_IMPL_DEVICE void scan_from(uint32_t ends, state &carry, ValueAt value_at) {
-        state open = Op::identity();
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t j = 0; j < rows; ++j) {
-            const state value = value_at(j);
-            if ((ends >> j) & 1) {
-                run_of_lane().at[j] = open;
-                open = Op::identity();
-            }
-            open = j == 0 ? value : Op::join(open, value); /* a long join would get a branch */
-        }
-        scan_lanes(ends, open, carry);
-    }
-
-    /* The first segment that a lane ends began in the lanes below it, or before the tile. */
-    SEGOPS_IMPL_DEVICE void scan_lanes(uint32_t ends, state open, state &carry) {
+        /* The first segment that a lane ends began in the lanes below it, or before the tile. */
         const uint32_t lane = this_lane();
         if (lane == 0 && ends == 0)
             open = Op::join(carry, open);

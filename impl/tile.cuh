@@ -1,218 +1,197 @@
-/* One warp's reduction of its chunk, a tile at a time. The layouts' walks say where segments end;
- * the steps here fetch and store. Positions and segments are counted from the chunk's first. */
+/* One warp's reduction of its chunk, a tile at a time. The layouts' walks say where segments end.
+ *
+ * Each lane joins a run of neighbouring elements, and queues a total wherever a segment ends. One
+ * scan across the lanes then completes the first total of each. */
 #ifndef SEGOPS_IMPL_TILE_CUH
 #define SEGOPS_IMPL_TILE_CUH
 
-#include "edges.cuh"
-#include "packs.cuh"
-#include "partition.cuh"
-#include "scan.cuh"
-
-#include <type_traits>
+#include "results.cuh"
 
 namespace segops_impl {
 
-/* A state larger than its input would cost more to pass through shared memory. So a tile passes
- * the inputs, in the memory of the states, and each lane fetches from its copies. */
+/* Whether states hold a position, which a built-in's fetch takes from the element's. */
+template <class Op, class = void>
+constexpr bool is_positional = false;
 template <class Op>
-constexpr bool widens = runs_on_copies<Op> && !has_y<Op> && !has_w<Op> && Op::state_bytes > 4 &&
-                        Op::state_bytes > scalar_bytes<Op>;
+constexpr bool is_positional<Op, std::void_t<decltype(Op::state::position)>> = Op::is_built_in;
 
-/* A warp's shared memory. */
+/* Joins elements to earlier ones, unless a segment `restarts` between them. */
 template <class Op>
-struct tile : scan_memory<Op, tile_rows(Op::state_bytes, widens<Op>)> {
-    typedef typename Op::state state;
-    typedef scan_memory<Op, tile_rows(sizeof(state), widens<Op>)> scanned;
-    using scanned::length;
-    static constexpr uint32_t direct_rows = result_rows(sizeof(state));
+SEGOPS_IMPL_DEVICE typename Op::state extend(typename Op::state earlier, typename Op::state later,
+                                             bool restarts = false) {
+    if constexpr (is_positional<Op>) { /* constant positions leave only the values to compare */
+        const bool wins = restarts | (Op::join({earlier.value, 0}, {later.value, 1}).position == 1);
+        return {wins ? later.value : earlier.value, wins ? later.position : earlier.position};
+    } else {
+        const typename Op::state both = Op::join(earlier, later);
+        return restarts ? later : both;
+    }
+}
 
-    /* Where segments end: two bytes an element for ids, one for offsets. Zero between tiles. */
-    static constexpr uint32_t mark_count = Op::by_ids ? length : length / 2;
-    alignas(16) uint16_t marks[mark_count];
-    uint16_t begins[Op::by_ids && Op::measures ? length : 2];
-
-    /* Results that wait to be stored, in the rest of the warp's share. */
-    typedef typename std::conditional<Op::measures, uint32_t, bool>::type queued_length;
-    static constexpr uint32_t queue_length = (warp_shared_bytes(Op::resident, widens<Op>) -
-                                              sizeof(scanned) - sizeof marks - sizeof begins) /
-                                             (sizeof(state) + sizeof(queued_length));
-    state totals[queue_length];
-    queued_length lengths[queue_length];
-};
+/* The total of value_at(j) for `count` of them from `first` on, in pairs. */
+template <class Op, uint32_t first, uint32_t count, class ValueAt>
+SEGOPS_IMPL_DEVICE typename Op::state total_of_run(const ValueAt &value_at) {
+    if constexpr (count == 1)
+        return value_at(first);
+    else
+        return extend<Op>(total_of_run<Op, first, count / 2>(value_at),
+                          total_of_run<Op, first + count / 2, count - count / 2>(value_at));
+}
 
 template <class Op>
-struct reducer {
-    const typename Op::args &args;
-    tile<Op> &memory;
-    edge<Op> &record;
-    chunk mine;
-    typename Op::state carry;   /* in lane 0: the open segment's total up to `position` */
-    uint32_t position = 0;      /* the next element */
-    uint32_t segment = 0;       /* the open segment */
-    uint32_t segment_begin = 0; /* its first element in the chunk */
-    uint32_t queued = 0;        /* results that wait: those of the segments just before it */
-    uint32_t broken = 0;
-};
-
-/* A brief fetch of the elements from the lane's next on. */
-template <class Op>
-SEGOPS_IMPL_DEVICE auto fetch_from(const reducer<Op> &r) {
-    const int64_t first = r.mine.first_element + r.position + this_lane();
-    return [&args = r.args, first](int64_t k) {
-        return Op::fetch(args, segops_impl_element(0, 0, first + k));
-    };
+SEGOPS_IMPL_DEVICE void load_tile(reducer<Op> &r, uint32_t length) {
+    r.memory.staged().load(r.args, r.mine.first_element + r.position, length, r.streams);
 }
 
 /* Takes `count` full tiles, at most 32, that lie within the open segment. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void absorb_tiles(reducer<Op> &r, uint32_t count) {
-    if (Op::fetches)
-        r.carry = Op::join(r.carry, total_of_tiles<Op, tile<Op>::rows>(count, fetch_from(r)));
-    r.position += count * tile<Op>::length;
-}
-
-template <class Op>
-struct inputs_of {
-    typedef std::remove_const_t<std::remove_pointer_t<decltype(Op::args::x)>> state;
-    static SEGOPS_IMPL_DEVICE state identity() { return {}; }
-    static SEGOPS_IMPL_DEVICE auto &in(tile<Op> &memory) {
-        return reinterpret_cast<scan_memory<inputs_of, tile<Op>::rows> &>(memory);
-    }
-};
-
-/* The steps of scan_memory, which an Op that fetches nothing can skip. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void fetch_tile(reducer<Op> &r, uint32_t length) {
-    if constexpr (widens<Op>) {
-        const auto *const x = r.args.x + (r.mine.first_element + r.position + this_lane());
-        inputs_of<Op>::in(r.memory).fill(length, [x](uint32_t k) { return x[k]; });
-        /* Such a scan is slow, so memory starts on the next tile meanwhile. */
-        prefetch_lines<Op>(r.args, r.mine.first_element, r.position + length,
-                           least(r.position + length + tile<Op>::length, r.mine.elements));
-    } else if constexpr (Op::fetches) {
-        r.memory.fill(length, fetch_from(r));
-    }
-}
-
-template <class Op>
-SEGOPS_IMPL_DEVICE void scan_tile(reducer<Op> &r, uint32_t length, uint32_t ends) {
-    if constexpr (widens<Op>) {
-        const auto inputs = inputs_of<Op>::in(r.memory).run_of_lane();
-        __syncwarp();
-        const uint32_t first = this_lane() * tile<Op>::rows;
-        const auto fetch = [&](uint32_t j) {
-            typename Op::args copies = r.args;
-            copies.x = inputs.at;
-            segops_impl_cell cell =
-                segops_impl_element(0, 0, r.mine.first_element + (r.position + first + j));
-            cell.in_x = j;
-            return Op::fetch(copies, cell);
-        };
-        if (length == tile<Op>::length)
-            r.memory.scan_from(ends, r.carry, fetch);
-        else
-            r.memory.scan_from(ends, r.carry, [&](uint32_t j) {
-                return first + j < length ? fetch(j) : Op::identity();
-            });
-    } else if constexpr (Op::fetches) {
-        r.memory.scan(ends, r.carry);
-    }
-}
-
-template <class Op>
-SEGOPS_IMPL_DEVICE typename Op::state total_before(reducer<Op> &r, uint32_t element) {
-    return Op::fetches ? r.memory.total_before(element) : Op::identity();
-}
-
-/* What the walks give for each segment that they close. */
-template <class Op>
-struct result {
-    uint32_t length;
-    typename Op::state total;
-};
-
-/* The chunk's first segment may have begun earlier, so it goes to the edge record instead. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void store_result(reducer<Op> &r, uint32_t segment, result<Op> of) {
-    if (segment != 0)
-        Op::store(r.args, slot_of(r.mine.first_segment + segment, of.length), of.total);
-    else
-        r.record.head = {of.length, of.total};
-}
-
-template <class Op>
-SEGOPS_IMPL_DEVICE void store_queue(reducer<Op> &r) {
-    __syncwarp();
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t j = this_lane(); j < r.queued; j += 32)
-        store_result(r, r.segment - r.queued + j, {r.memory.lengths[j], r.memory.totals[j]});
-    r.queued = 0;
-    __syncwarp();
-}
-
-/* Closes the next `count` segments, calling result_of(j) once for each.
- *
- * A few results wait in the queue, because even a trickle of small writes makes the memory turn
- * round so often that reads lose a tenth of their speed. Many go straight out, in whole sectors. */
-template <class Op, class Results>
-SEGOPS_IMPL_DEVICE void close_segments(reducer<Op> &r, uint32_t count, Results result_of) {
-    if (r.queued + count > tile<Op>::queue_length)
-        store_queue(r);
-    if (count <= tile<Op>::queue_length) {
+    constexpr uint32_t rows = tile<Op>::rows;
+    if constexpr (stages_inputs<Op>) {
+        typename Op::state total = Op::identity();
         SEGOPS_IMPL_ROLLED
-        for (uint32_t j = this_lane(); j < count; j += 32) {
-            const result<Op> of = result_of(j);
-            r.memory.lengths[r.queued + j] = of.length;
-            r.memory.totals[r.queued + j] = of.total;
+        for (; count > 0; --count, r.position += tile<Op>::length) {
+            load_tile(r, tile<Op>::length);
+            __syncwarp();
+            const auto value_at =
+                r.memory.staged().take_run(r.args, r.mine.first_element + r.position);
+            total = Op::join(total, total_of_run<Op, 0, rows>(value_at));
+            __syncwarp();
         }
-        r.queued += count;
+        r.carry = Op::join(r.carry, warp_total<Op>(total));
     } else {
-        constexpr uint32_t rows = tile<Op>::direct_rows;
-        const uint32_t skew = (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 8;
+        if constexpr (Op::fetches)
+            r.carry = Op::join(
+                r.carry, total_of_tiles<Op, rows>(
+                             count, fetch_from<Op>(r.args, r.mine.first_element + r.position)));
+        r.position += count * tile<Op>::length;
+    }
+    __syncwarp(); /* or a branch in a join makes the whole walk look divergent */
+}
+
+/* In one instruction, where the compiler would take two or three. */
+SEGOPS_IMPL_DEVICE void add_if(bool wanted, uint32_t &to, uint32_t amount) {
+#ifdef __CUDA_ARCH__
+    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+        : "+r"(to)
+        : "r"(uint32_t{wanted}), "r"(amount));
+#else
+    to += wanted ? amount : 0;
+#endif
+}
+
+/* The lanes that are `active` queue a total for each of their `ends`, from `rank` on. */
+template <class Op, class ValueAt>
+SEGOPS_IMPL_DEVICE void queue_totals(reducer<Op> &r, bool active, uint32_t ends, uint32_t rank,
+                                     const ValueAt &value_at) {
+    const uint32_t lane = this_lane();
+    ends = active ? ends : 0;
+    rank = active ? rank : 0;
+    if constexpr (tile<Op>::keeps_ends) {
+        uint32_t *next = &r.memory.begin(rank + 1);
         SEGOPS_IMPL_ROLLED
-        for (uint32_t first = 0; first < count + skew; first += 32 * rows) {
-            const uint32_t j = first + this_lane() - skew;
-            result<Op> of[rows];
+        for (uint32_t left = ends; left != 0; left &= left - 1)
+            *next-- = r.position + lane * tile<Op>::rows + lowest_bit(left);
+    }
+    if constexpr (Op::fetches) {
+        typename Op::state *const first = r.memory.totals() + rank;
+        auto *const bytes = reinterpret_cast<unsigned char *>(shared_memory);
+        auto next = static_cast<uint32_t>(reinterpret_cast<unsigned char *>(first) - bytes);
+        typename Op::state open = Op::identity();
+        if (active) {
             SEGOPS_IMPL_UNROLL
-            for (uint32_t row = 0; row < rows; ++row)
-                of[row] = j + row * 32 < count ? result_of(j + row * 32) : result<Op>();
-            SEGOPS_IMPL_UNROLL
-            for (uint32_t row = 0; row < rows; ++row)
-                if (j + row * 32 < count)
-                    store_result(r, r.segment + j + row * 32, of[row]);
+            for (uint32_t j = 0; j < tile<Op>::rows; ++j) {
+                const bool restarts = (ends >> j & 1) != 0;
+                if (restarts)
+                    *reinterpret_cast<typename Op::state *>(bytes + next) = open;
+                add_if(restarts, next, sizeof open);
+                open = j == 0 ? value_at(j) : extend<Op>(open, value_at(j), restarts);
+            }
+        }
+        /* The first segment that a lane ends began in the lanes below it, or before them all. */
+        if (lane == 0 && ends == 0)
+            open = Op::join(r.carry, open);
+        const auto rotated = shuffle(warp_scan<Op>(open, ballot(ends != 0)), lane - 1);
+        if (ends != 0)
+            *first = Op::join(lane == 0 ? r.carry : rotated, *first);
+        r.carry = rotated;
+    }
+}
+
+/* Stores a tile in which every element begins a segment. Its totals would all crowd into the same
+ * few banks of the queue, which must be empty. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void store_singles(reducer<Op> &r) {
+    constexpr uint32_t length = tile<Op>::length;
+    if constexpr (gathered_bytes<Op> >
+                  0) /* they may overwrite only what the first batch has read */
+        static_assert(gathered_bytes<Op> <=
+                      tile<Op>::staged_at + 31 * Op::args::x_parts * sizeof(*r.args.x));
+    const auto state_of = [&](uint32_t e) {
+        return r.memory.staged().state_of(r.args, r.mine.first_element + r.position, e);
+    };
+    const result<Op> open = {Op::measures ? r.position - r.memory.begin(0) : 1,
+                             shuffle(r.carry, 0)};
+    r.carry = state_of(length - 1);
+    store_next(r, length,
+               [&](uint32_t j) { return j > 0 ? result<Op>{1, state_of(j - 1)} : open; });
+    __syncwarp();
+    if (tile<Op>::keeps_ends && this_lane() == 0)
+        r.memory.begin(0) = r.position + length - 1;
+}
+
+/* Reduces the `length` elements that have been loaded, among which `closed` segments end. Bit j of
+ * `ends` says that one ends just before element j of the lane's run. */
+template <class Op, class Occupancy>
+SEGOPS_IMPL_DEVICE void reduce_tile(reducer<Op> &r, uint32_t length, uint32_t ends, uint32_t closed,
+                                    Occupancy occupancy_after) {
+    constexpr uint32_t rows = tile<Op>::rows;
+    const uint32_t lane = this_lane();
+    r.segment += closed;
+    if (r.position == 0 && (shuffle(ends, 0) & 1) != 0 && closed > 0) {
+        ends &= lane == 0 ? ~1U : ~0U; /* that segment has nothing in this chunk to store */
+        r.stored = 1;
+        --closed;
+    }
+    /* An extra end after a short tile keeps whatever follows out of the open segment. */
+    const bool is_short = length < tile<Op>::length;
+    if (length - lane * rows < rows)
+        ends |= 1U << (length - lane * rows);
+    const uint32_t own = count_bits(ends), through = warp_prefix(own), count = shuffle(through, 31);
+    const bool dense = closed == count - is_short;
+
+    if (closed == tile<Op>::length && dense && r.queued == 0) {
+        store_singles(r);
+    } else {
+        auto value_at = r.memory.staged().take_run(r.args, r.mine.first_element + r.position);
+        __syncwarp();
+        /* If the totals do not all fit the queue, the lanes take turns. */
+        bool waits = true;
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t done = 0;;) {
+            const uint32_t limit = done + tile<Op>::capacity - r.queued;
+            const bool more = !tile<Op>::fits_all && count > limit;
+            const bool active = tile<Op>::fits_all || (waits && through <= limit);
+            waits = through > limit;
+            if constexpr (stages_inputs<Op> && !tile<Op>::fits_all)
+                value_at.hide();
+            queue_totals(r, active, ends, r.queued + (through - own - done), value_at);
+            const uint32_t now = more ? shuffle(through, lowest_bit(ballot(waits)) - 1) : count;
+            r.queued += now - done;
+            done = now;
+            if (is_short && !more) {
+                __syncwarp();
+                r.carry = queued_result(r, --r.queued).total;
+            }
+            /* After single elements, the next tile may well want an empty queue. */
+            if (more || !dense || r.queued > tile<Op>::kept || closed + 1 >= length)
+                store_queue(r, dense, more, occupancy_after);
+            if (!more)
+                break;
         }
     }
-    r.segment += count;
-}
-
-/* Stores the queue, then closes `count` empty segments. The chunk's first is not among them. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void close_empty_segments(reducer<Op> &r, uint32_t count) {
-    store_queue(r);
-    const uint32_t skew = (static_cast<uint32_t>(r.mine.first_segment) + r.segment) % 32;
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t j = this_lane(); j < count + skew; j += 32)
-        if (j >= skew)
-            Op::store(r.args, slot_of(r.mine.first_segment + (r.segment + j - skew), 0),
-                      Op::identity());
-    r.segment += count;
-}
-
-/* After the last tile: closes the segments that remain, of which all but the first are empty, and
- * completes the edge record. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void finish_chunk(reducer<Op> &r) {
-    const uint32_t length = r.position - r.segment_begin;
-    const bool ends_here = r.segment < r.mine.segments;
-    store_queue(r);
-    if (this_lane() == 0) {
-        r.record.segment = r.mine.segments > 0 ? r.mine.first_segment : -1;
-        r.record.tail = ends_here ? piece<Op>::none() : piece<Op>{length, r.carry};
-        if (ends_here)
-            store_result(r, r.segment, {length, r.carry});
-    }
-    r.segment += ends_here;
-    close_empty_segments(r, r.mine.segments - r.segment);
+    __syncwarp();
+    r.position += length;
 }
 
 } // namespace segops_impl

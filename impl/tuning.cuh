@@ -7,25 +7,38 @@ namespace segops_impl {
 constexpr uint32_t block_warps = 8;
 constexpr uint32_t block_threads = 32 * block_warps;
 
-/* A tile is `rows` loads of 32 elements, all in flight together. A power of two. If the state
- * `widens` a smaller input, those loads take few registers. */
-constexpr uint32_t tile_rows(size_t state_bytes, bool widens = false) {
-    return state_bytes <= (widens ? 8 : 4)     ? 16
-           : state_bytes <= (widens ? 16 : 12) ? 8
-           : state_bytes <= 24                 ? 4
-           : state_bytes <= 40                 ? 2
-                                               : 1;
+/* A tile is `rows` loads of 32 elements, all in flight together. A power of two. */
+constexpr uint32_t tile_rows(size_t state_bytes) {
+    return state_bytes <= 4    ? 16
+           : state_bytes <= 12 ? 8
+           : state_bytes <= 24 ? 4
+           : state_bytes <= 40 ? 2
+                               : 1;
+}
+
+/* Whether a tile passes through shared memory as inputs rather than as states. Halves are too small
+ * to load one by one. */
+constexpr bool suits_staging(size_t scalar_bytes, size_t input_bytes, size_t state_bytes) {
+    return scalar_bytes == 2 || input_bytes <= state_bytes;
+}
+
+/* Then a lane's run is up to 96 bytes, but for the largest inputs. */
+constexpr uint32_t staged_rows(size_t input_bytes) {
+    return input_bytes <= 3    ? 32
+           : input_bytes <= 6  ? 16
+           : input_bytes <= 12 ? 8
+           : input_bytes <= 36 ? 4
+                               : 2;
 }
 
 /* Resident blocks on a multiprocessor, which caps the registers of a thread. */
-constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool widens) {
-    return state_bytes <= 8 && !by_ids && !widens ? 4 : state_bytes <= 24 ? 3 : 2;
+constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool measures) {
+    return state_bytes <= (by_ids ? 12 : measures ? 16 : 24) ? 3 : 2;
 }
 
-/* Segments that average this length leave little to do between loads, so this many blocks fill
- * the memory pipeline. More would only add chunks to find and join. */
-constexpr int64_t long_segment = 512;
-constexpr int64_t long_segment_blocks = 3;
+/* Inputs of this many bytes cannot stay in the L2 cache. If segments average this length, their
+ * offsets and results can, so the inputs are marked to leave it first. */
+constexpr int64_t streamed_bytes = int64_t{96} << 20, streamed_length = 32;
 
 /* With ids, an element weighs 2^this times a segment, which if empty is only a store. With offsets,
  * the two weigh the same. */
@@ -40,15 +53,44 @@ constexpr uint32_t offset_batch = 32 * offset_rows;
 
 /* A warp's shared memory. What its tile leaves holds results back, to store them together. More
  * would take from the L1 cache, which needs room for every load in flight. */
-constexpr uint32_t warp_shared_bytes(uint32_t resident, bool widens) {
-    return resident > 3 ? 3840 : widens ? 6016 : 5632;
-}
+constexpr uint32_t warp_shared_bytes = 5632;
 
-/* Rows of results that are gathered at a time when there are too many to queue. */
-constexpr uint32_t result_rows(size_t state_bytes) { return state_bytes <= 24 ? 2 : 1; }
+/* Results of this many scalars pass through shared memory on their way out. */
+constexpr uint32_t gathered_parts = 9;
 
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;
+
+/* Counts from offsets have this many in flight in each thread. */
+constexpr int64_t length_rows = 4;
+
+/* Edges of states up to this size are first tried in one step. Larger ones would spill. */
+constexpr size_t neighbour_state_bytes = 16;
+
+/* ---- Small reductions ---- */
+
+/* A call is small up to this many tiles of elements for each multiprocessor, a quarter as many
+ * segments, and this mean length. */
+constexpr int64_t small_call_tiles = 32, small_call_length = 16384;
+
+/* A team is sized for a segment of twice the mean length to take one trip of this many rows. It
+ * leaves those that take more than so many full trips to a larger team. */
+constexpr uint32_t team_rows(size_t state_bytes) {
+    return state_bytes <= 4 ? 8 : tile_rows(state_bytes);
+}
+constexpr uint32_t team_trips = 4;
+
+/* A small call has at least 1 in this many of the blocks that its chunks would like. */
+constexpr uint32_t declined_share = 4;
+
+/* Segments that a block takes at a time. */
+constexpr uint32_t team_batch = 2048;
+
+/* A thread takes up to this many ids before a multiprocessor gets a second block. */
+constexpr uint32_t team_run = 4;
+
+/* This many of a block's first looks past its stretch span a segment of the mean length. */
+constexpr uint32_t probed_mean = 96;
 
 /* ---- Scopes ---- */
 

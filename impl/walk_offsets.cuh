@@ -7,14 +7,6 @@
 
 namespace segops_impl {
 
-/* The position at which a segment ends; the chunk's end for the one that it leaves open. Entry s
- * of `ends` is the offset that ends segment s. */
-SEGOPS_IMPL_DEVICE uint32_t end_of(const chunk &mine, const index_view &ends, uint32_t segment) {
-    return segment < mine.segments
-               ? entry(ends, segment) - static_cast<uint32_t>(mine.first_element)
-               : mine.elements;
-}
-
 /* How many segments from `segment` on are surely empty, given the offset that ends the one before.
  * It reads one entry in each batch, so that a long run takes few trips to memory. */
 SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends, uint32_t segment,
@@ -25,75 +17,89 @@ SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends,
     return least(lowest_bit(~same), 32) * offset_batch;
 }
 
+template <class Op>
+SEGOPS_IMPL_DEVICE auto occupancy_by_offsets(reducer<Op> &r, const index_view &ends) {
+    return [&](uint32_t) -> occupancy {
+        const uint32_t s = least(r.stored + this_lane(), r.segment - 1);
+        const uint32_t end = entry(ends, s);
+        const uint32_t begin =
+            s > 0 ? entry(ends, s - 1) : static_cast<uint32_t>(r.mine.first_element);
+        const uint32_t occupied = ballot(begin != end && r.stored + this_lane() < r.segment);
+        return {occupied,
+                occupied == 0 ? 32 + empty_run(r.mine, ends, r.stored + 32, shuffle(end, 0)) : 0};
+    };
+}
+
 /* Reduces the next `length` elements, and returns where the segment then open ends. */
 template <class Op>
 SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view &ends,
-                                               uint32_t length) {
+                                               uint32_t length, uint32_t &closed) {
     const uint32_t origin = static_cast<uint32_t>(r.mine.first_element) + r.position;
     const uint32_t remaining = r.mine.segments - r.segment;
-    unsigned char *const flags = reinterpret_cast<unsigned char *>(r.memory.marks);
+    const uint32_t chunk_end = static_cast<uint32_t>(r.mine.first_element) + r.mine.elements;
     uint32_t batch[offset_rows];
-    entry_rows(ends, r.segment, remaining, origin + length, batch);
-    fetch_tile(r, length);
+    entry_rows(ends, r.segment, remaining, chunk_end, batch);
+    /* This tile probably needs as many batches as the last. */
+    const uint32_t soon = offset_batch + this_lane() * 32;
+    if (soon < least(closed + 32, remaining) && ends.stride != 0)
+        prefetch(ends.words + size_t{r.segment + soon} * ends.stride);
+    load_tile(r, length);
 
-    /* Flag each element before which a segment ends, until a batch reaches past the tile. */
-    uint32_t closed = 0;
+    /* Flag each element before which a segment ends, until a row reaches past the tile. */
+    closed = 0;
+    uint32_t end = 0;
+    bool falls = false;
     for (;;) {
-        const uint32_t before = closed;
+        bool full = true;
         SEGOPS_IMPL_UNROLL
-        for (uint32_t row = 0; row < offset_rows; ++row) {
-            const uint32_t end = batch[row] - origin;
+        for (uint32_t row = 0; row < offset_rows && full; ++row) {
+            const uint32_t above = end;
+            end = batch[row] - origin;
+            const uint32_t before = shuffle(this_lane() == 31 ? above : end, this_lane() - 1);
+            const uint32_t inside = ballot(end < length);
             if (end < length)
-                flags[end] = 1;
-            closed += count_bits(ballot(end < length));
+                r.memory.flags[end] = 1;
+            falls |= end < before;
+            closed += count_bits(inside);
+            full = inside == all_lanes;
         }
-        if (closed - before < offset_batch)
+        if (!full)
             break;
         const uint32_t last = shuffle(batch[offset_rows - 1], 31);
         if (last == shuffle(batch[0], 0))
             closed += empty_run(r.mine, ends, r.segment + closed, last);
-        entry_rows(ends, r.segment + closed, remaining - closed, origin + length, batch);
+        entry_rows(ends, r.segment + closed, remaining - closed, chunk_end, batch);
+        __syncwarp(); /* or the compiler takes the whole walk to be divergent */
     }
-    const uint32_t next_end = end_of(r.mine, ends, r.segment + closed);
+    const uint32_t next_end = r.position + shuffle(end, closed);
+    report_if(r, falls);
     __syncwarp();
-    scan_tile(r, length, take_flags<tile<Op>::rows>(flags));
-    __syncwarp();
-
-    /* Now a lane for each segment. The offsets are still in cache, except in long empty runs. */
-    for (const uint32_t stop = r.segment + closed; r.segment < stop;) {
-        const uint32_t count = least(stop - r.segment, tile<Op>::length);
-        const uint32_t last = entry(ends, r.segment + count - 1);
-        close_segments(r, count, [&](uint32_t j) -> result<Op> {
-            const uint32_t end = entry(ends, r.segment + j) - origin;
-            const uint32_t before = entry(ends, r.segment + j - (j != 0)) - origin;
-            const uint32_t elements = end - (j != 0 ? before : r.segment_begin - r.position);
-            r.broken |= elements >> 31;
-            return {elements,
-                    elements != 0 ? total_before(r, end % tile<Op>::length) : Op::identity()};
-        });
-        r.segment_begin = r.position + (last - origin);
-        if (stop - r.segment >= offset_batch)
-            close_empty_segments(r,
-                                 least(empty_run(r.mine, ends, r.segment, last), stop - r.segment));
-    }
-    __syncwarp();
-    r.position += length;
+    reduce_tile(r, length, take_flags<tile<Op>::rows>(r.memory.flags), closed,
+                occupancy_by_offsets(r, ends));
     return next_end;
 }
 
 template <class Op>
 SEGOPS_IMPL_DEVICE void walk_offsets(reducer<Op> &r, const segops_impl_layout &seg) {
     const index_view ends = view_from(seg, r.mine.first_segment + 1);
-    uint32_t open_end = end_of(r.mine, ends, 0);
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row * 128 < tile<Op>::length; ++row)
+        if (within(row, tile<Op>::length / 4))
+            reinterpret_cast<uint32_t *>(r.memory.flags)[row * 32 + this_lane()] = 0;
+    __syncwarp();
+    uint32_t open_end = r.mine.elements, closed = 0;
+    if (r.mine.segments > 0)
+        open_end = shuffle(entry(ends, 0), 0) - static_cast<uint32_t>(r.mine.first_element);
     while (r.position < r.mine.elements) {
         const uint32_t length = tile_length(r.mine, r.position, tile<Op>::length);
         const uint32_t clear = least(open_end - r.position, r.mine.elements - r.position);
         if (length == tile<Op>::length && clear >= length)
             absorb_tiles(r, least(clear / tile<Op>::length, 32));
         else
-            open_end = reduce_offset_tile(r, ends, length);
+            open_end = reduce_offset_tile(r, ends, length, closed);
     }
-    r.broken |= open_end != r.mine.elements;
+    report_if(r, open_end != r.mine.elements);
+    finish_chunk(r, occupancy_by_offsets(r, ends));
 }
 
 } // namespace segops_impl

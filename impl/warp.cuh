@@ -26,8 +26,12 @@ SEGOPS_IMPL_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(all_lanes, 
 SEGOPS_IMPL_DEVICE uint32_t count_bits(uint32_t bits) {
     return static_cast<uint32_t>(__popc(bits));
 }
-SEGOPS_IMPL_DEVICE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
-SEGOPS_IMPL_DEVICE uint32_t most(uint32_t a, uint32_t b) { return a > b ? a : b; }
+__host__ SEGOPS_IMPL_DEVICE constexpr uint32_t least(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+__host__ SEGOPS_IMPL_DEVICE constexpr uint32_t most(uint32_t a, uint32_t b) {
+    return a > b ? a : b;
+}
 
 /* The position of a set bit, or all ones if there is none. */
 SEGOPS_IMPL_DEVICE uint32_t lowest_bit(uint32_t bits) {
@@ -53,6 +57,19 @@ SEGOPS_IMPL_DEVICE Value move_words(Value value, Move move) {
     return both.value;
 }
 
+/* The same value, but the compiler cannot tell. */
+template <class Value>
+SEGOPS_IMPL_DEVICE Value hidden(Value value) {
+#ifdef __CUDA_ARCH__
+    return move_words(value, [](uint32_t word) {
+        asm volatile("" : "+r"(word));
+        return word;
+    });
+#else
+    return value;
+#endif
+}
+
 /* The value that lane `source`, modulo 32, passes. */
 template <class Value>
 SEGOPS_IMPL_DEVICE Value shuffle(Value value, uint32_t source) {
@@ -74,6 +91,22 @@ struct wrapping_sum {
     typedef Unsigned state;
     static SEGOPS_IMPL_DEVICE state join(state a, state b) { return a + b; }
 };
+
+/* Joins fetch(row) in pairs, once all their loads have started. `count` is a power of two. */
+template <class Op, uint32_t count, class Fetch>
+SEGOPS_IMPL_DEVICE typename Op::state total_of_rows(Fetch fetch) {
+    typename Op::state values[count];
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row < count; ++row)
+        values[row] = fetch(row);
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t step = 1; step < count; step *= 2) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < count; k += 2 * step)
+            values[k] = Op::join(values[k], values[k + step]);
+    }
+    return values[0];
+}
 
 /* Lane 0 gets the join of all lanes. */
 template <class Op>
@@ -99,6 +132,33 @@ SEGOPS_IMPL_DEVICE typename Op::state warp_scan(typename Op::state value, uint32
         open &= open << step;
     }
     return value;
+}
+
+/* The sum of the lanes up to and including this one. */
+SEGOPS_IMPL_DEVICE uint32_t warp_prefix(uint32_t value) {
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t step = 1; step < 32; step *= 2) {
+#ifdef __CUDA_ARCH__ /* the shuffle says whether its source exists, which saves a compare */
+        asm volatile("{ .reg .pred p; .reg .u32 below; shfl.sync.up.b32 below|p, %0, %1, 0, -1;"
+                     "@p add.u32 %0, %0, below; }"
+                     : "+r"(value)
+                     : "r"(step));
+#else
+        const uint32_t below = shuffle(value, this_lane() - step);
+        value += this_lane() >= step ? below : 0;
+#endif
+    }
+    return value;
+}
+
+SEGOPS_IMPL_DEVICE uint32_t warp_or(uint32_t bits) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(all_lanes, bits);
+#else
+    for (uint32_t step = 1; step < 32; step *= 2)
+        bits |= shuffle(bits, this_lane() ^ step);
+    return bits;
+#endif
 }
 
 } // namespace segops_impl

@@ -85,6 +85,9 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
 #define SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, ...)                                           \
     typedef segops_impl::reduction_hooks<args, state, state##_identity, state##_join, __VA_ARGS__> \
         op##_op;
+/* Beside an array among a built-in's arguments: the scalars in each of its entries. */
+#define SEGOPS_IMPL_CUDA_PARTS(name, entry)                                                        \
+    static constexpr uint32_t name##_parts = sizeof(entry) / sizeof(*name);
 #define SEGOPS_IMPL_CUDA_USER_MAP(op, ...) typedef segops_impl::map_hooks<__VA_ARGS__> op##_op;
 
 #endif

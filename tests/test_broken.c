@@ -40,11 +40,36 @@ static void small_faults_are_found_and_reported_once(void **state) {
         {offsets_32, 5, 2, {-1, 2, 5}, 0},    {offsets_32, 5, 1, {4, 1}, 1},
         {offsets_32, 0, 1, {0, 1}, 1},
     };
+    const scope capped = {.kind = by_cap, .blocks = 1}; /* which takes the chunks, not the teams */
     for (int i = 0; i < COUNT(faults); ++i)
-        for (unsigned wide = 0; wide < 2; ++wide)
-            assert_status(survive(*state, (layout)(faults[i].how + wide), faults[i].index,
-                                  faults[i].n, faults[i].m, faults[i].first_bad, NULL),
+        for (unsigned way = 0; way < 4; ++way)
+            assert_status(survive(*state, (layout)(faults[i].how + way % 2), faults[i].index,
+                                  faults[i].n, faults[i].m, faults[i].first_bad,
+                                  way < 2 ? NULL : &capped),
                           SEGOPS_ERROR_BROKEN_SEGMENTS);
+}
+
+/* An id that the ends of its thread's run do not show, and an offset whose low half is sound. */
+static void hidden_faults_are_reported(void **state) {
+    enum { n = 3000 };
+    static int64_t ids[n];
+    for (int64_t i = 0; i < n; ++i)
+        ids[i] = i == 10 ? 7 : i / 10;
+    assert_status(survive(*state, ids_32, ids, n, n / 10, 11, NULL), SEGOPS_ERROR_BROKEN_SEGMENTS);
+    assert_status(
+        survive(*state, offsets_64, (const int64_t[]){0, (INT64_C(1) << 32) + 2, 5}, 5, 2, 1, NULL),
+        SEGOPS_ERROR_BROKEN_SEGMENTS);
+}
+
+/* With enough elements for tiles, whose ends are sound. */
+static void a_map_reports_an_offset_that_it_cannot_pass(void **state) {
+    (void)state;
+    pretend_multiprocessors(1);
+    assert_status(survive(find_pair("mul_f32"), offsets_32,
+                          (const int64_t[]){0, 10, 20, 30, 9000, 50, 60, 70, 80, 8192}, 8192, 9, 4,
+                          NULL),
+                  SEGOPS_ERROR_BROKEN_SEGMENTS);
+    pretend_multiprocessors(0);
 }
 
 /* A stray offset among others that end before n, with enough elements for tiles. */
@@ -111,9 +136,12 @@ static void valid_segments_validate(void **state) {
 }
 
 int broken_tests(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(valid_segments_validate)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(valid_segments_validate),
+        cmocka_unit_test(a_map_reports_an_offset_that_it_cannot_pass)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(small_faults_are_found_and_reported_once, is_reduction) +
+           RUN_FOR_PAIRS(hidden_faults_are_reported, is_reduction) +
            RUN_FOR_PAIRS(a_stray_offset_does_not_reach_past_the_last_segment, takes_segments) +
            RUN_FOR_PAIRS(random_damage_stays_in_bounds, takes_segments);
 }

@@ -33,6 +33,7 @@ static void grids_of_many_blocks(void **state) {
     (void)state;
     check_large("mean_f32", "mixed", 300000, 40);
     check_large("sum_i32", "L200000", 3400000, 600);
+    check_large("sum_f64", "L100", 800000, 600);
     check_large("cumsum_i32", "L400000", 1300000, 600);
     check_large("softmax_f64", "giant", 700000, 600);
     check_large("sum_vec3d", "giant", 1100000, 600);

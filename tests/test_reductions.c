@@ -34,6 +34,41 @@ static void distributions_of_lengths(void **state) {
     pretend_multiprocessors(0);
 }
 
+/* Several full tiles for each warp of one block, with more totals than a queue may hold: of single
+ * elements, then with a few empty or longer segments among them, then with runs of empty ones. */
+static void crowded_tiles(void **state) {
+    const pair_info *const pair = *state;
+    const int64_t n = 64000 / (int64_t)element_bytes(pair->type);
+    uint64_t seed = 7;
+    shape lengths = shape_begin(0);
+    while (lengths.n < n) {
+        const int64_t part = 4 * lengths.n / n, odd = part > 1 && random_below(&seed, 9) == 0;
+        shape_append(&lengths, odd ? 2 * (part % 2) : 1 + (lengths.m % 4099 == 0));
+        for (int64_t run = lengths.n > n - 150 ? 32 + random_below(&seed, 32) : 0; run > 0; --run)
+            shape_append(&lengths, 0);
+    }
+    trial t = trial_begin(pair, &lengths, &seed);
+    trial_check(&t, ids_32);
+    trial_check(&t, offsets_32);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+/* A block of a small call passes ever longer segments to ever larger teams, and may take several
+ * long ones in turn. */
+static void uneven_small_calls(void **state) {
+    (void)state;
+    uint64_t seed = 8;
+    shape ladder = shape_begin(0);
+    for (int64_t s = 0; s < 900; ++s)
+        shape_append(&ladder, s < 10 || s > 33 ? 1 : s % 8 == 0 ? 600 + s : 70 + s);
+    check_shape(find_pair("mean_f32"), ladder, &seed);
+    shape in_turn = shape_begin(0);
+    for (int64_t s = 0; s < 40; ++s)
+        shape_append(&in_turn, s < 6 && s % 2 != 0 ? 2500 + s : 600);
+    check_shape(find_pair("mean_f32"), in_turn, &seed);
+}
+
 static void uniform_lengths(void **state) {
     static const int64_t sizes[][2] = {{0, 0},   {0, 3},   {0, 2500}, {1, 1},
                                        {1, 33},  {31, 1},  {2, 700},  {7, 500},
@@ -100,7 +135,10 @@ static void same_bits_again_and_at_any_alignment(void **state) {
 }
 
 int reduction_tests(void) {
-    return RUN_FOR_PAIRS(distributions_of_lengths, is_reduction) +
+    const struct CMUnitTest tests[] = {cmocka_unit_test(uneven_small_calls)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(distributions_of_lengths, is_reduction) +
+           RUN_FOR_PAIRS(crowded_tiles, is_reduction) +
            RUN_FOR_PAIRS(uniform_lengths, is_reduction) +
            RUN_FOR_PAIRS(nothing_but_padding, is_reduction) +
            RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, is_reduction) +

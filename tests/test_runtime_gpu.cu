@@ -45,7 +45,11 @@ void expect_sums(scene &s, float first, float second, float third) {
     assert_memory_equal(got, want, sizeof want);
 }
 
+/* It lets the next kernel start at once if that one offers to wait by itself. */
 __global__ void slowly_double(float *x) {
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
     for (const long long start = clock64(); clock64() - start < 200000000;) {
     }
     x[threadIdx.x] *= 2;
@@ -155,6 +159,39 @@ void a_graph_of_many_blocks_follows_changed_offsets(void **) {
     end_scene(s);
 }
 
+__global__ void feed_back(arrays *data, cudaGraphConditionalHandle again) {
+    data->x[0] = data->out[0];
+    cudaGraphSetConditional(again, data->out[0] < 20);
+}
+
+void a_graph_loops_until_a_sum_is_reached(void **) {
+    scene s = make_scene();
+    cudaGraph_t graph = nullptr;
+    cudaGraphNode_t node = nullptr;
+    cudaGraphExec_t replay = nullptr;
+    cudaGraphNodeParams loop = {};
+    assert_cuda(cudaGraphCreate(&graph, 0));
+    loop.type = cudaGraphNodeTypeConditional;
+    loop.conditional.type = cudaGraphCondTypeWhile;
+    loop.conditional.size = 1;
+    assert_cuda(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1,
+                                                 cudaGraphCondAssignDefault));
+    assert_cuda(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+    assert_cuda(cudaStreamBeginCaptureToGraph(s.stream, loop.conditional.phGraph_out[0], nullptr,
+                                              nullptr, 0, cudaStreamCaptureModeGlobal));
+    for (int twice = 0; twice < 2; ++twice) {
+        assert_ok(sum(s));
+        feed_back<<<1, 1, 0, s.stream>>>(s.data, loop.conditional.handle);
+    }
+    assert_cuda(cudaStreamEndCapture(s.stream, nullptr));
+    assert_cuda(cudaGraphInstantiateWithFlags(&replay, graph, 0));
+    assert_cuda(cudaGraphLaunch(replay, s.stream));
+    expect_sums(s, 21, 7, 0);
+    assert_cuda(cudaGraphExecDestroy(replay));
+    assert_cuda(cudaGraphDestroy(graph));
+    end_scene(s);
+}
+
 void a_refusal_leaves_a_capture_intact(void **) {
     scene s = make_scene();
     assert_ok(segops_set_stream(&s.ctx, nullptr));
@@ -205,6 +242,7 @@ int runtime_tests(void) {
         cmocka_unit_test(a_graph_follows_a_changed_mask),
         cmocka_unit_test(a_graph_groups_changed_ids),
         cmocka_unit_test(a_graph_of_many_blocks_follows_changed_offsets),
+        cmocka_unit_test(a_graph_loops_until_a_sum_is_reached),
         cmocka_unit_test(a_refusal_leaves_a_capture_intact),
         cmocka_unit_test(calls_enqueue_on_the_stream_without_waiting),
         cmocka_unit_test(a_new_stream_runs_after_the_old_one),

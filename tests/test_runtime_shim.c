@@ -144,8 +144,30 @@ static bool stands_for_its_engine(const pair_info *pair) {
            pair == find_pair("mul_f32") || pair == find_pair("softmax_f32");
 }
 
+/* Teams alone would leave a long segment in a short range, or nearly all empty ones, to one block.
+ */
+static void lopsided_small_calls_get_many_blocks(void **state) {
+    (void)state;
+    enum { n = 120000, m = 60000 };
+    static float x[n], out[m];
+    static int32_t offsets[m + 1];
+    for (int32_t s = 1; s <= m; ++s)
+        offsets[s] = n - m + s;
+    const int32_t ids[] = {0, m / 2};
+    const segops_segments calls[] = {segops_range(segops_offsets(offsets, n, m), 0, 16),
+                                     segops_sorted_ids(ids, 2, m)};
+    pretend_multiprocessors(16);
+    for (int i = 0; i < COUNT(calls); ++i) {
+        shim.most_blocks = 0;
+        assert_ok(segops_sum_f32(&context, calls[i], x, out));
+        assert_true(shim.most_blocks > 1);
+    }
+    pretend_multiprocessors(0);
+}
+
 int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(lopsided_small_calls_get_many_blocks),
         cmocka_unit_test(without_a_gpu_init_takes_the_cpu),
         cmocka_unit_test(init_reports_a_failure_at_any_step),
         cmocka_unit_test(the_callers_workspace_may_be_dirty_and_unaligned),

@@ -57,6 +57,7 @@ template <class Value>
 Value __ldg(const Value *address) {
     return *address;
 }
+inline uint4 __ldcs(const uint4 *address) { return *address; }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 inline unsigned atomicInc(unsigned *address, unsigned last) {

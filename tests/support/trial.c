@@ -205,6 +205,12 @@ static void compare_scan(const trial *t, layout how, const int64_t *places) {
 
 void trial_check(trial *t, layout how) {
     described where = describe_shape(how, t->lengths, t->shifts[max_arrays]);
+    /* A cap on blocks sends even a small reduction to the chunks. A tight one makes those long. */
+    if (target != target_cpu && is_reduction(t->pair) && t->within == NULL) {
+        assert_ok(trial_call(
+            t, segops_max_blocks(where.seg, how == ids_32 || how == offsets_32 ? 1 : 999)));
+        trial_compare(t, how);
+    }
     assert_ok(trial_call(t, where.seg));
     assert_ok(segops_sync(&context));
     free_buffer(&where.index);
@@ -238,9 +244,9 @@ void trial_check_alignments(trial *t, layout how) {
     uint64_t seed = (uint64_t)t->lengths->n;
     trial_check(t, how);
     const uint64_t digest = trial_digest(t);
-    for (int alike = 1; alike >= 0; --alike) {
+    for (int round = 0; round < 3; ++round) { /* all alike, the second alone, and at random */
         for (int a = 0; a <= max_arrays; ++a)
-            t->shifts[a] = alike ? 1 : (int)random_below(&seed, 32);
+            t->shifts[a] = round < 2 ? round == 0 || a == 1 : (int)random_below(&seed, 32);
         trial_check(t, how);
         assert_int_equal(trial_digest(t), digest);
     }
