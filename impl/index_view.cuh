@@ -41,12 +41,11 @@ SEGOPS_IMPL_DEVICE uint32_t entry(const index_view &view, uint32_t j) {
     return view.stride != 0 ? stored_entry(view, j) : (view.first + j) * view.length;
 }
 
-template <uint32_t stride, uint32_t rows>
+template <uint32_t stride, bool mostly_all, uint32_t rows>
 SEGOPS_IMPL_DEVICE void load_rows(const uint32_t *words, uint32_t count, uint32_t past_end,
                                   uint32_t (&values)[rows]) {
     const uint32_t *const mine = words + size_t{this_lane()} * stride;
-    if (static_cast<int32_t>(count) >=
-        int32_t{32 * rows}) { /* which spares each load its own address */
+    if (mostly_all && static_cast<int32_t>(count) >= int32_t{32 * rows}) {
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
             values[row] = __ldg(mine + size_t{row} * 32 * stride);
@@ -58,21 +57,22 @@ SEGOPS_IMPL_DEVICE void load_rows(const uint32_t *words, uint32_t count, uint32_
 }
 
 /* Entries [from, from + count), striped: row r of a lane is entry from + 32 r + lane. Branching
- * on the width once leaves each load a constant offset. */
-template <uint32_t rows>
+ * on the width once leaves each load a constant offset. If they are `mostly_all` there, that case
+ * gets its own code, which is quicker but takes more registers. */
+template <bool mostly_all = false, uint32_t rows>
 SEGOPS_IMPL_DEVICE void stored_rows(const index_view &view, uint32_t from, uint32_t count,
                                     uint32_t past_end, uint32_t (&values)[rows]) {
     if (view.stride == 1)
-        load_rows<1>(view.words + from, count, past_end, values);
+        load_rows<1, mostly_all>(view.words + from, count, past_end, values);
     else
-        load_rows<2>(view.words + size_t{from} * 2, count, past_end, values);
+        load_rows<2, mostly_all>(view.words + size_t{from} * 2, count, past_end, values);
 }
 
-template <uint32_t rows>
+template <bool mostly_all = false, uint32_t rows>
 SEGOPS_IMPL_DEVICE void entry_rows(const index_view &view, uint32_t from, uint32_t count,
                                    uint32_t past_end, uint32_t (&values)[rows]) {
     if (view.stride != 0) {
-        stored_rows(view, from, count, past_end, values);
+        stored_rows<mostly_all>(view, from, count, past_end, values);
         return;
     }
     SEGOPS_IMPL_UNROLL

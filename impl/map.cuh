@@ -15,6 +15,11 @@ namespace segops_impl {
 /* The most that a built-in map can be called with. It gets no kernels for more. */
 enum class map_takes : uint8_t { one_segment, layouts, modifiers };
 
+/* With more than four blocks, offsets_to_ids would spill. */
+template <class Op, bool by_offsets>
+constexpr uint32_t map_resident =
+    Op::takes == map_takes::layouts ? least(Op::resident[by_offsets], 4) : Op::resident[by_offsets];
+
 template <class Op, bool by_offsets>
 struct alignas(16) map_memory {
     uint4 staging[Op::staged_words + 1];
@@ -68,7 +73,8 @@ SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const type
 /* Each warp takes `chunk` elements, a whole number of tiles; without offsets, one. The grid is not
  * sized to the GPU, because a sweep through the arrays in order suits the memory best. */
 template <class Op, bool by_offsets>
-__global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(Op::resident[by_offsets]))
+__global__ void __launch_bounds__(block_threads,
+                                  SEGOPS_IMPL_RESIDENT((map_resident<Op, by_offsets>)))
     map_tiles_kernel(segops_impl_layout seg, typename Op::args args, uint32_t chunk,
                      workspace *work) {
     const uint32_t warp = this_warp();
@@ -108,7 +114,7 @@ segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
         return launch_elements<Op>(ctx, seg, args);
     if constexpr (Op::takes != map_takes::one_segment) {
         const int64_t share =
-            divide_up(seg.n + 31, multiprocessors * Op::resident[true] * block_warps);
+            divide_up(seg.n + 31, multiprocessors * map_resident<Op, true> * block_warps);
         if (seg.layout == segops_impl_offsets)
             return launch_tiles<Op, true>(ctx, seg, args,
                                           divide_up(segops_impl_min(share, Op::chunk), Op::length));

@@ -36,7 +36,8 @@ struct reduce_plan {
 template <class Op, bool ids>
 struct walked : Op {
     static constexpr bool by_ids = ids;
-    static constexpr uint32_t resident = resident_blocks(Op::state_bytes, ids, Op::measures);
+    static constexpr uint32_t resident = resident_blocks(
+        Op::state_bytes, ids, Op::measures, has_y<Op> &&stages_inputs<Op> && !Op::takes_rows);
 };
 
 template <class Op>

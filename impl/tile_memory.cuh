@@ -25,7 +25,7 @@ struct tile {
     static constexpr uint32_t capacity = (bytes - 4) / entry_bytes; /* less begin(0) */
     /* Whether any tile's totals fit at once; how many fit beside a tile, less begin(0) and its
      * alignment; and how many may wait while the next one loads. */
-    static constexpr bool fits_all = capacity >= length + 32;
+    static constexpr bool fits_all = capacity >= length + least(length / 8, 32);
     static constexpr uint32_t beside = (bytes - 20 - sizeof(staging<Op>)) / entry_bytes;
     static constexpr uint32_t kept = least(beside, capacity - (fits_all ? length : rows));
     static constexpr uint32_t staged_at = (beside * total_bytes + 15) / 16 * 16;

@@ -32,8 +32,11 @@ constexpr uint32_t staged_rows(size_t input_bytes) {
 }
 
 /* Resident blocks on a multiprocessor, which caps the registers of a thread. */
-constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool measures) {
-    return state_bytes <= (by_ids ? 12 : measures ? 16 : 24) ? 3 : 2;
+constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool measures,
+                                   bool stages_two_vectors) {
+    if (by_ids)
+        return state_bytes <= 12 && !stages_two_vectors ? 3 : 2;
+    return state_bytes <= (measures ? 16 : 24) ? 3 : 2;
 }
 
 /* Inputs of this many bytes cannot stay in the L2 cache. If segments average this length, their

@@ -54,7 +54,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     uint32_t id[rows];
     uint32_t last_id;
     if (crowded) {
-        stored_rows(ids, r.position, length, 0, id);
+        stored_rows<true>(ids, r.position, length, 0, id);
         last_id = stored_entry(ids, r.position + length - 1);
         load_tile(r, length);
     } else {
@@ -68,8 +68,8 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
             const uint32_t before = last_id;
             last_id = shuffle(part_last, first / part_rows);
             uint32_t part[part_rows];
-            stored_rows(ids, r.position + first * 32, last_id != before ? length - first * 32 : 0,
-                        last_id, part);
+            stored_rows<true>(ids, r.position + first * 32,
+                              last_id != before ? length - first * 32 : 0, last_id, part);
             SEGOPS_IMPL_UNROLL
             for (uint32_t row = 0; row < part_rows; ++row)
                 id[first + row] = part[row];

@@ -38,7 +38,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
     const uint32_t remaining = r.mine.segments - r.segment;
     const uint32_t chunk_end = static_cast<uint32_t>(r.mine.first_element) + r.mine.elements;
     uint32_t batch[offset_rows];
-    entry_rows(ends, r.segment, remaining, chunk_end, batch);
+    entry_rows<true>(ends, r.segment, remaining, chunk_end, batch);
     /* This tile probably needs as many batches as the last. */
     const uint32_t soon = offset_batch + this_lane() * 32;
     if (soon < least(closed + 32, remaining) && ends.stride != 0)
@@ -68,7 +68,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
         const uint32_t last = shuffle(batch[offset_rows - 1], 31);
         if (last == shuffle(batch[0], 0))
             closed += empty_run(r.mine, ends, r.segment + closed, last);
-        entry_rows(ends, r.segment + closed, remaining - closed, chunk_end, batch);
+        entry_rows<true>(ends, r.segment + closed, remaining - closed, chunk_end, batch);
         __syncwarp(); /* or the compiler takes the whole walk to be divergent */
     }
     const uint32_t next_end = r.position + shuffle(end, closed);
