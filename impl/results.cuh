@@ -48,10 +48,10 @@ constexpr uint32_t gathered_bytes<Op, true> = 32 * out_parts<Op> * sizeof(*Op::a
  * writes for the chunk's first segment is overwritten once the edges are joined. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void store_gathered(reducer<Op> &r, uint32_t count, result<Op> of,
-                                       unsigned char *scratch) {
+                                       void *scratch) {
     constexpr uint32_t parts = out_parts<Op>;
     typename Op::args copies = r.args;
-    copies.out = reinterpret_cast<decltype(copies.out)>(scratch);
+    copies.out = static_cast<decltype(copies.out)>(scratch);
     __syncwarp();
     Op::store(copies, slot_of(this_lane(), of.length), of.total);
     if (r.stored + this_lane() == 0)
@@ -61,7 +61,7 @@ SEGOPS_IMPL_DEVICE void store_gathered(reducer<Op> &r, uint32_t count, result<Op
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < parts; ++row)
         if (within(row, count * parts))
-            out[row * 32] = copies.out[row * 32 + this_lane()];
+            out[size_t{row} * 32] = copies.out[row * 32 + this_lane()];
     __syncwarp();
 }
 

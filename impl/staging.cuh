@@ -14,7 +14,7 @@ namespace segops_impl {
 /* One input of a tile, with `parts` scalars to an element: none if the Op lacks this input. */
 template <class Scalar, uint32_t parts, uint32_t rows>
 struct alignas(16) staged_array {
-    static constexpr uint32_t run_bytes = rows * parts * sizeof(Scalar), bytes = 32 * run_bytes;
+    static constexpr uint32_t run_bytes = sizeof(Scalar) * rows * parts, bytes = 32 * run_bytes;
     static constexpr uint32_t word_rows = (bytes + 511) / 512;
     /* A gap after every 128 bytes spreads such runs over the banks. */
     static constexpr uint32_t gap = run_bytes >= 32 && (run_bytes & (run_bytes - 1)) == 0 ? 16 : 0;
@@ -199,7 +199,7 @@ struct staged_inputs {
     SEGOPS_IMPL_DEVICE run take_run(const args &a, int64_t first) {
         return {a, x().run_of_lane(),
                 has_second ? other().run_of_lane() : typename second_array::run(),
-                first + this_lane() * rows};
+                first + int64_t{this_lane()} * rows};
     }
 
     SEGOPS_IMPL_DEVICE typename Op::state state_of(const args &a, int64_t first, uint32_t e) {

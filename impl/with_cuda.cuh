@@ -68,6 +68,11 @@ struct scan_hooks : Fold {
     }
 };
 
+template <class Entry>
+constexpr uint32_t parts_in(size_t part_bytes) {
+    return static_cast<uint32_t>(sizeof(Entry) / part_bytes);
+}
+
 struct no_tiles {};
 
 template <class Args, auto each_hook, auto condition_hook, class Tiles = no_tiles>
@@ -87,7 +92,7 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
         op##_op;
 /* Beside an array among a built-in's arguments: the scalars in each of its entries. */
 #define SEGOPS_IMPL_CUDA_PARTS(name, entry)                                                        \
-    static constexpr uint32_t name##_parts = sizeof(entry) / sizeof(*name);
+    static constexpr uint32_t name##_parts = segops_impl::parts_in<entry>(sizeof(*name));
 #define SEGOPS_IMPL_CUDA_USER_MAP(op, ...) typedef segops_impl::map_hooks<__VA_ARGS__> op##_op;
 
 #endif
