@@ -80,6 +80,11 @@ SEGOPS_IMPL_DEVICE void entry_rows(const index_view &view, uint32_t from, uint32
         values[row] = within(row, count) ? entry(view, from + row * 32 + this_lane()) : past_end;
 }
 
+/* The entry before the lane's `own`, given the lane's entry of the row `above`. */
+SEGOPS_IMPL_DEVICE uint32_t previous_entry(uint32_t above, uint32_t own) {
+    return shuffle(this_lane() == 31 ? above : own, this_lane() - 1);
+}
+
 } // namespace segops_impl
 
 #endif

@@ -58,7 +58,7 @@ SEGOPS_IMPL_DEVICE void store_gathered(reducer<Op> &r, uint32_t count, result<Op
         r.record.head = {of.length, of.total};
     __syncwarp();
     auto *const out = r.args.out + (r.mine.first_segment + r.stored) * parts + this_lane();
-    SEGOPS_IMPL_UNROLL
+    SEGOPS_IMPL_UNROLL_3
     for (uint32_t row = 0; row < parts; ++row)
         if (within(row, count * parts))
             out[size_t{row} * 32] = copies.out[row * 32 + this_lane()];
@@ -124,10 +124,35 @@ SEGOPS_IMPL_DEVICE void store_empty(reducer<Op> &r, uint32_t count) {
     }
 }
 
-/* Which of the 32 segments from r.stored on have elements. If none, how many empty ones follow. */
+/* Lane k says which of the 32 segments from r.stored + 32 k on have elements, for k below
+ * occupancy_rows. If none has, `empty_run` says how many empty ones follow; otherwise it is 0. */
 struct occupancy {
     uint32_t occupied, empty_run;
 };
+
+/* Stores up to 32 segments, of which those that are `occupied` have the totals from `taken` on.
+ * Returns how many of those it took. */
+template <class Op>
+SEGOPS_IMPL_DEVICE uint32_t store_sparse(reducer<Op> &r, uint32_t occupied, uint32_t taken,
+                                         bool more) {
+    const uint32_t rank = taken + count_bits(occupied & lanes_below());
+    const bool stores = this_lane() < r.segment - r.stored && (rank < r.queued || !more);
+    const bool has_total = (occupied >> this_lane() & 1) != 0 && rank < r.queued;
+    const uint32_t storing = ballot(stores);
+    const result<Op> of = has_total ? queued_result(r, rank) : result<Op>{0, Op::identity()};
+    if constexpr (gathered_bytes<Op> > 0) {
+        if (r.queued * tile<Op>::entry_bytes + 4 + gathered_bytes<Op> <= tile<Op>::bytes)
+            store_gathered(r, count_bits(storing), of,
+                           r.memory.memory + r.queued * tile<Op>::total_bytes);
+        else if (stores)
+            store_result(r, r.stored + this_lane(), of);
+    } else if (stores) {
+        store_result(r, r.stored + this_lane(), of);
+    }
+    __syncwarp();
+    r.stored += count_bits(storing);
+    return count_bits(occupied & storing);
+}
 
 /* Stores the queue and the empty segments around it, or with `more` to come only those before its
  * last total. Unless it is known to be `dense`, occupancy_after(totals taken) finds those. */
@@ -144,28 +169,14 @@ SEGOPS_IMPL_DEVICE void store_queue(reducer<Op> &r, bool dense, bool more,
     while (r.stored < r.segment && (taken < r.queued || !more)) {
         const uint32_t left = r.segment - r.stored;
         const occupancy next = taken < r.queued ? occupancy_after(taken) : occupancy{0, left};
-        if (next.occupied == 0) {
+        if (next.empty_run > 0) {
             store_empty(r, least(next.empty_run, left));
             __syncwarp();
             continue;
         }
-        const uint32_t rank = taken + count_bits(next.occupied & lanes_below());
-        const bool stores = this_lane() < left && (rank < r.queued || !more);
-        const bool occupied = (next.occupied >> this_lane() & 1) != 0 && rank < r.queued;
-        const uint32_t storing = ballot(stores);
-        const result<Op> of = occupied ? queued_result(r, rank) : result<Op>{0, Op::identity()};
-        if constexpr (gathered_bytes<Op> > 0) {
-            if (r.queued * tile<Op>::entry_bytes + 4 + gathered_bytes<Op> <= tile<Op>::bytes)
-                store_gathered(r, count_bits(storing), of,
-                               r.memory.memory + r.queued * tile<Op>::total_bytes);
-            else if (stores)
-                store_result(r, r.stored + this_lane(), of);
-        } else if (stores) {
-            store_result(r, r.stored + this_lane(), of);
-        }
-        __syncwarp();
-        taken += count_bits(next.occupied & storing);
-        r.stored += count_bits(storing);
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t row = 0; row < occupancy_rows && row * 32 < left; ++row)
+            taken += store_sparse(r, shuffle(next.occupied, row), taken, more);
     }
     report_if(r, taken != r.queued);
     __syncwarp();

@@ -144,14 +144,13 @@ SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
     /* One sum says whether to decline, whether ids fall, and how many looks were in the last
      * segment. */
     constexpr uint32_t declines = 1U << 24, falls = 1U << 16;
-    uint32_t vote = count_bits(ballot(probed == block.last_rank)) +
-                    (ballot(run.last_rank < run.rank_before) != 0 ? falls : 0);
-    if (this_warp() == 0) {
-        const bool too_long = (sampled == shuffle(sampled, this_lane() - plan.too_long)) &
-                              (this_lane() >= plan.too_long) & (sampled - 1 < places);
-        vote += ballot(too_long) != 0 || !rises_evenly(sampled, plan.most_rise) ? declines : 0;
-    }
-    const uint32_t votes = add_votes(memory.votes[0], vote);
+    const bool too_long = (sampled == shuffle(sampled, this_lane() - plan.too_long)) &
+                          (this_lane() >= plan.too_long) & (sampled - 1 < places);
+    const bool even = rises_evenly(sampled, plan.most_rise),
+               sorted = ballot(run.last_rank < run.rank_before) == 0;
+    const uint32_t votes = add_votes(
+        memory.votes[0], (ballot(too_long) == 0 && even ? 0 : declines) + (sorted ? 0 : falls) +
+                             count_bits(ballot(probed == block.last_rank)));
     if (votes >= declines)
         return false;
     if (votes >= falls)

@@ -148,7 +148,7 @@ team_sizes size_teams(const segops_context *ctx, const segops_impl_layout &seg) 
         seg.n > seg.m * small_call_length)
         return {};
     return {static_cast<uint32_t>(segops_impl_min(multiprocessors * Op::resident, max_blocks)),
-            static_cast<uint32_t>(seg.n / seg.m + 1), block_warps * tile_length};
+            static_cast<uint32_t>(seg.n / seg.m + 1), team_slack * tile_length};
 }
 
 } // namespace segops_impl

@@ -61,6 +61,9 @@ constexpr uint32_t warp_shared_bytes = 5632;
 /* Results of this many scalars pass through shared memory on their way out. */
 constexpr uint32_t gathered_parts = 9;
 
+/* Where some segments are empty, this many rows of them are looked at together. */
+constexpr uint32_t occupancy_rows = 4;
+
 /* After a tile that closes more segments than this, ids are read without looking ahead. */
 constexpr uint32_t crowded_tile = 2;
 
@@ -82,6 +85,9 @@ constexpr uint32_t team_rows(size_t state_bytes) {
     return state_bytes <= 4 ? 8 : tile_rows(state_bytes);
 }
 constexpr uint32_t team_trips = 4;
+
+/* Teams take a call whose lengths are uneven by up to this many tiles. */
+constexpr uint32_t team_slack = 24;
 
 /* A small call has at least 1 in this many of the blocks that its chunks would like. */
 constexpr uint32_t declined_share = 4;

@@ -36,10 +36,24 @@ SEGOPS_IMPL_DEVICE uint32_t clear_tiles(const reducer<Op> &r, const index_view &
 template <class Op>
 SEGOPS_IMPL_DEVICE auto occupancy_by_ids(reducer<Op> &r, const index_view &ids) {
     return [&](uint32_t taken) -> occupancy {
-        const uint32_t rank = least(taken + this_lane(), r.queued - 1);
-        const uint32_t ahead = stored_entry(ids, most(r.memory.begin(rank + 1), 1) - 1) -
-                               static_cast<uint32_t>(r.mine.first_segment) - r.stored;
-        return {warp_or(ahead < 32 ? 1U << ahead : 0), shuffle(ahead, 0)};
+        uint32_t ahead[occupancy_rows], occupied = 0;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < occupancy_rows; ++row) {
+            const uint32_t rank = least(taken + row * 32 + this_lane(), r.queued - 1);
+            ahead[row] = stored_entry(ids, most(r.memory.begin(rank + 1), 1) - 1) -
+                         static_cast<uint32_t>(r.mine.first_segment) - r.stored;
+        }
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < occupancy_rows; ++row) {
+            uint32_t bits = 0;
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t from = 0; from <= row; ++from) /* later totals lie further on */
+                bits |= ahead[from] / 32 == row ? 1U << ahead[from] % 32 : 0;
+            bits = warp_or(bits);
+            occupied = this_lane() == row ? bits : occupied;
+        }
+        const uint32_t first = shuffle(ahead[0], 0);
+        return {occupied, first >= 32 * occupancy_rows ? first : 0};
     };
 }
 
@@ -81,8 +95,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_id_tile(reducer<Op> &r, const index_view &ids
     uint32_t above = open_id;
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
-        const uint32_t row_ends =
-            ballot(id[row] != shuffle(lane == 31 ? above : id[row], lane - 1));
+        const uint32_t row_ends = ballot(id[row] != previous_entry(above, id[row]));
         ends = lane * rows / 32 == row ? row_ends : ends;
         above = id[row];
     }

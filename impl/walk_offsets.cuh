@@ -20,13 +20,22 @@ SEGOPS_IMPL_DEVICE uint32_t empty_run(const chunk &mine, const index_view &ends,
 template <class Op>
 SEGOPS_IMPL_DEVICE auto occupancy_by_offsets(reducer<Op> &r, const index_view &ends) {
     return [&](uint32_t) -> occupancy {
-        const uint32_t s = least(r.stored + this_lane(), r.segment - 1);
-        const uint32_t end = entry(ends, s);
-        const uint32_t begin =
-            s > 0 ? entry(ends, s - 1) : static_cast<uint32_t>(r.mine.first_element);
-        const uint32_t occupied = ballot(begin != end && r.stored + this_lane() < r.segment);
-        return {occupied,
-                occupied == 0 ? 32 + empty_run(r.mine, ends, r.stored + 32, shuffle(end, 0)) : 0};
+        uint32_t end[occupancy_rows], occupied = 0;
+        const uint32_t left = r.segment - r.stored;
+        entry_rows<true>(ends, r.stored, left, 0, end);
+        uint32_t above =
+            r.stored > 0 ? entry(ends, r.stored - 1) : static_cast<uint32_t>(r.mine.first_element);
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < occupancy_rows; ++row) {
+            const uint32_t bits =
+                ballot((end[row] != previous_entry(above, end[row])) & within(row, left));
+            occupied = this_lane() == row ? bits : occupied;
+            above = end[row];
+        }
+        if (ballot(occupied != 0) != 0)
+            return {occupied, 0};
+        constexpr uint32_t seen = 32 * occupancy_rows;
+        return {0, seen + empty_run(r.mine, ends, r.stored + seen, shuffle(end[0], 0))};
     };
 }
 
@@ -55,7 +64,7 @@ SEGOPS_IMPL_DEVICE uint32_t reduce_offset_tile(reducer<Op> &r, const index_view 
         for (uint32_t row = 0; row < offset_rows && full; ++row) {
             const uint32_t above = end;
             end = batch[row] - origin;
-            const uint32_t before = shuffle(this_lane() == 31 ? above : end, this_lane() - 1);
+            const uint32_t before = previous_entry(above, end);
             const uint32_t inside = ballot(end < length);
             if (end < length)
                 r.memory.flags[end] = 1;

@@ -8,10 +8,12 @@
 
 #ifdef __CUDA_ARCH__
 #define SEGOPS_IMPL_UNROLL _Pragma("unroll")
+#define SEGOPS_IMPL_UNROLL_3 _Pragma("unroll 3")
 #define SEGOPS_IMPL_UNROLL_4 _Pragma("unroll 4")
 #define SEGOPS_IMPL_ROLLED _Pragma("unroll 1")
 #else
 #define SEGOPS_IMPL_UNROLL
+#define SEGOPS_IMPL_UNROLL_3
 #define SEGOPS_IMPL_UNROLL_4
 #define SEGOPS_IMPL_ROLLED
 #endif

@@ -8,6 +8,7 @@ static void check_large(const char *pair, const char *name, int64_t n, int multi
     uint64_t seed = (uint64_t)n;
     shape lengths = shape_named(name, n, &seed);
     trial t = trial_begin(find_pair(pair), &lengths, &seed);
+    t.cap = INT32_MAX * (int64_t)is_reduction(t.pair);
     pretend_multiprocessors(multiprocessors);
     trial_check(&t, ids_32);
     trial_check(&t, offsets_64);

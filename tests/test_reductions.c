@@ -25,6 +25,7 @@ static void distributions_of_lengths(void **state) {
         trial t = trial_begin(pair, &lengths, &seed);
         for (int layouts = 0; layouts < 2; ++layouts) {
             pretend_multiprocessors((int)random_below(&seed, 2));
+            t.cap = (int64_t[]){0, 0, 1, 999}[random_below(&seed, 4)];
             trial_check(&t,
                         (layout)((layouts == 0 ? ids_32 : offsets_32) + random_below(&seed, 2)));
         }
@@ -44,10 +45,11 @@ static void crowded_tiles(void **state) {
     while (lengths.n < n) {
         const int64_t part = 4 * lengths.n / n, odd = part > 1 && random_below(&seed, 9) == 0;
         shape_append(&lengths, odd ? 2 * (part % 2) : 1 + (lengths.m % 4099 == 0));
-        for (int64_t run = lengths.n > n - 150 ? 32 + random_below(&seed, 32) : 0; run > 0; --run)
+        for (int64_t run = lengths.n > n - 150 ? 128 + random_below(&seed, 32) : 0; run > 0; --run)
             shape_append(&lengths, 0);
     }
     trial t = trial_begin(pair, &lengths, &seed);
+    t.cap = 1;
     trial_check(&t, ids_32);
     trial_check(&t, offsets_32);
     trial_end(&t);
@@ -128,6 +130,7 @@ static void same_bits_again_and_at_any_alignment(void **state) {
     uint64_t seed = 6;
     shape lengths = shape_named("mixed", typical_size(*state) / 2, &seed);
     trial t = trial_begin(*state, &lengths, &seed);
+    t.cap = 1; /* only full tiles depend on alignment */
     trial_check_alignments(&t, ids_32);
     trial_check_alignments(&t, offsets_32);
     trial_end(&t);

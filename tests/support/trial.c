@@ -205,13 +205,7 @@ static void compare_scan(const trial *t, layout how, const int64_t *places) {
 
 void trial_check(trial *t, layout how) {
     described where = describe_shape(how, t->lengths, t->shifts[max_arrays]);
-    /* A cap on blocks sends even a small reduction to the chunks. A tight one makes those long. */
-    if (target != target_cpu && is_reduction(t->pair) && t->within == NULL) {
-        assert_ok(trial_call(
-            t, segops_max_blocks(where.seg, how == ids_32 || how == offsets_32 ? 1 : 999)));
-        trial_compare(t, how);
-    }
-    assert_ok(trial_call(t, where.seg));
+    assert_ok(trial_call(t, t->cap > 0 ? segops_max_blocks(where.seg, t->cap) : where.seg));
     assert_ok(segops_sync(&context));
     free_buffer(&where.index);
     trial_compare(t, how);
@@ -235,9 +229,16 @@ static bool is_uniform(const shape *lengths) {
 void trial_check_layouts(trial *t) {
     const bool listed = t->within != NULL && (t->within->kind & by_list) != 0;
     const bool any_order = !listed && (is_map(t->pair) || t->pair->engine_kind == engine_tally);
-    for (layout how = ids_32; how <= (any_order ? unsorted_64 : uniform); ++how)
-        if (how != uniform || is_uniform(t->lengths))
+    for (layout how = ids_32; how <= (any_order ? unsorted_64 : uniform); ++how) {
+        if (how == uniform && !is_uniform(t->lengths))
+            continue;
+        trial_check(t, how);
+        if (target != target_cpu && is_reduction(t->pair) && t->within == NULL) {
+            t->cap = how == ids_32 || how == offsets_32 ? 1 : 999;
             trial_check(t, how);
+            t->cap = 0;
+        }
+    }
 }
 
 void trial_check_alignments(trial *t, layout how) {

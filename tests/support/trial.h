@@ -27,6 +27,7 @@ typedef struct trial {
     int shifts[max_arrays + 1]; /* scalars past an aligned address; the last is the index's */
     int in_place;               /* 1 + the input that is also the output, or 0 */
     const scope *within;        /* null for all segments */
+    int64_t cap; /* on blocks, or 0. Any sends even a small reduction to the chunks. */
     bool has_fill;
     double fill;
 } trial;
