@@ -124,15 +124,21 @@ targets = {
                     link_with: cpu_library, dependencies: suite_deps, build_by_default: false),
 }
 if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
+  shim_args = sanitize + ['-Og', '-g1', '-fno-strict-aliasing']
+  # Ninja starts on libraries first, and this one takes longer than anything else.
+  shim_library = static_library('shim', 'shim/library.cpp', include_directories: 'shim',
+                                cpp_args: shim_args, dependencies: segops_dep,
+                                build_by_default: false)
   targets += {
     'shim': executable(
       'suite_shim',
       suite_sources,
-      files('shim/library.cpp', 'shim/operations.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp',
-            'shim/threads.cpp', 'test_runtime_shim.c'),
+      files('shim/operations.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp', 'shim/threads.cpp',
+            'test_runtime_shim.c'),
       include_directories: 'shim',
       c_args: ['-DTARGET_SHIM', '-DSAMPLE_PAIRS'],
-      cpp_args: sanitize + ['-Og', '-g1', '-fno-strict-aliasing'],
+      cpp_args: shim_args,
+      link_with: shim_library,
       link_args: sanitize,
       dependencies: suite_deps,
       build_by_default: false,
