@@ -45,7 +45,7 @@ static void crowded_tiles(void **state) {
     while (lengths.n < n) {
         const int64_t part = 4 * lengths.n / n, odd = part > 1 && random_below(&seed, 9) == 0;
         shape_append(&lengths, odd ? 2 * (part % 2) : 1 + (lengths.m % 4099 == 0));
-        for (int64_t run = lengths.n > n - 150 ? 128 + random_below(&seed, 32) : 0; run > 0; --run)
+        for (int64_t run = lengths.n > n - 150 ? 128 + random_below(&seed, 128) : 0; run > 0; --run)
             shape_append(&lengths, 0);
     }
     trial t = trial_begin(pair, &lengths, &seed);
