@@ -112,8 +112,12 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename 
     }
     if constexpr (!Op::locates && !Op::has_condition) {
         const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
-        if (!picks && !(narrows<Op>(seg) && suits_places(ctx, seg, scoped_resident<Op>)))
-            return reduce_range<Op>(ctx, seg, args);
+        if (!picks && !(narrows<Op>(seg) && suits_places(ctx, seg, scoped_resident<Op>))) {
+            if constexpr (!is_positional<Op>)
+                return reduce_range<Op>(ctx, seg, args);
+            else if (seg.n <= UINT32_MAX)
+                return reduce_range<short_positions<Op>>(ctx, seg, args);
+        }
     }
     return scoped_reduce<Op>(ctx, seg, args);
 }

@@ -5,15 +5,10 @@
 #ifndef SEGOPS_IMPL_TILE_CUH
 #define SEGOPS_IMPL_TILE_CUH
 
+#include "positions.cuh"
 #include "results.cuh"
 
 namespace segops_impl {
-
-/* Whether states hold a position, which a built-in's fetch takes from the element's. */
-template <class Op, class = void>
-constexpr bool is_positional = false;
-template <class Op>
-constexpr bool is_positional<Op, std::void_t<decltype(Op::state::position)>> = Op::is_built_in;
 
 /* Joins elements to earlier ones, unless a segment `restarts` between them. */
 template <class Op>

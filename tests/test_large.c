@@ -230,9 +230,13 @@ static void elements_past_2_to_the_32(void **state) {
 
     int64_t at = 0;
     buffer position = output_buffer(NULL, sizeof at, 0);
-    assert_ok(segops_argmax_i32(&context, segops_uniform(n, 1), x, out.data, position.data));
-    read_buffer(&position, &at);
-    assert_int_equal(at, n - 5);
+    /* On a GPU, these lie on both sides of the size up to which positions are held in 32 bits. */
+    for (int64_t skipped = 0; skipped <= (target == target_gpu ? 6 : 0); ++skipped) {
+        assert_ok(segops_argmax_i32(&context, segops_uniform(n - skipped, 1), x + skipped, out.data,
+                                    position.data));
+        read_buffer(&position, &at);
+        assert_int_equal(at, n - 5 - skipped);
+    }
     free_buffer(&position);
     assert_ok(segops_sync(&context));
     free_buffer(&out);
