@@ -14,9 +14,31 @@
 #define SEGOPS_IMPL_FUSES false
 #endif
 
-/* `divide` needs a count of 1 or more. On a GPU it corrects a product, so that quotients by one
- * count share a division. `holds` says whether a double converts to the type; for integers,
- * exactly. */
+/* These two need a finite count of 1 or more, which spares a GPU the branch of a division. There,
+ * the last bit of an f64 may be wrong. */
+SEGOPS_IMPL_FN float segops_impl_inverse_f32(float count) {
+#ifdef __CUDA_ARCH__
+    float guess;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(count));
+    return fmaf(guess, fmaf(-guess, count, 1.0F), guess);
+#else
+    return 1 / count;
+#endif
+}
+SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
+#ifdef __CUDA_ARCH__
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(count));
+    const double error = fma(-guess, count, 1.0);
+    return fma(guess, fma(error, error, error), guess);
+#else
+    return 1 / count;
+#endif
+}
+
+/* `root` keeps 0, which every empty segment has, from a GPU's slow path. `divide` needs a count of
+ * 1 or more. On a GPU it corrects a product, so that quotients by one count share a division.
+ * `holds` says whether a double converts to the type; for integers, exactly. */
 #define SEGOPS_IMPL_FLOATING(compute, root, fused)                                                 \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
@@ -24,7 +46,8 @@
     }                                                                                              \
     SEGOPS_IMPL_FN bool segops_impl_is_nan_##compute(segops_##compute a) { return a != a; }        \
     SEGOPS_IMPL_FN segops_##compute segops_impl_root_##compute(segops_##compute a) {               \
-        return root(a);                                                                            \
+        const segops_##compute found = root(a != 0 ? a : 1);                                       \
+        return a != 0 ? found : a;                                                                 \
     }                                                                                              \
     SEGOPS_IMPL_FN segops_##compute segops_impl_fused_##compute(                                   \
         segops_##compute a, segops_##compute b, segops_##compute c) {                              \
@@ -34,7 +57,8 @@
                                                                  segops_##compute count) {         \
         if (!SEGOPS_IMPL_FUSES)                                                                    \
             return a / count;                                                                      \
-        const segops_##compute inverse = 1 / count, guess = a * inverse;                           \
+        const segops_##compute inverse = segops_impl_inverse_##compute(count),                     \
+                               guess = a * inverse;                                                \
         const segops_##compute rest = fused(-guess, count, a);                                     \
         return rest == rest ? fused(rest, inverse, guess) : guess;                                 \
     }                                                                                              \
@@ -70,18 +94,6 @@ SEGOPS_IMPL_FN float segops_impl_rough_quotient(float a, float b) {
     return a;
 #else
     return a / b;
-#endif
-}
-
-/* Needs a finite count of 1 or more. On a GPU its last bit may be wrong, but it needs no branch. */
-SEGOPS_IMPL_FN double segops_impl_rough_inverse(double count) {
-#ifdef __CUDA_ARCH__
-    double guess;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(count));
-    const double error = fma(-guess, count, 1.0);
-    return fma(guess, fma(error, error, error), guess);
-#else
-    return 1 / count;
 #endif
 }
 

@@ -45,6 +45,9 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 
 /* Such a result keeps too few bits to show the last one of f32, so it can take short cuts. */
 #define SEGOPS_IMPL_IS_HALF(scalar) (sizeof(segops_##scalar) == 2)
+#define SEGOPS_IMPL_ROOT(scalar, compute, square)                                                  \
+    (SEGOPS_IMPL_IS_HALF(scalar) ? segops_impl_rough_root((float)(square))                         \
+                                 : segops_impl_root_##compute(square))
 
 #define SEGOPS_IMPL_HOOKS_sum(pair, type, scalar, compute, parts)                                  \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
@@ -105,9 +108,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         return x * x;                                                                              \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
-        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out,                                               \
-                               SEGOPS_IMPL_IS_HALF(scalar) ? segops_impl_rough_root((float)total)  \
-                                                           : segops_impl_root_##compute(total));   \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, SEGOPS_IMPL_ROOT(scalar, compute, total));    \
     }
 
 /* Compares squares, and takes one root for each segment. */
@@ -119,7 +120,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out,                                               \
-                               segops_impl_root_##compute(slot.length != 0 ? total : 1));          \
+                               SEGOPS_IMPL_ROOT(scalar, compute, slot.length != 0 ? total : 1));   \
     }
 
 #define SEGOPS_IMPL_HOOKS_rms_norm(pair, type, scalar, compute, parts)                             \
@@ -130,8 +131,9 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         return square;                                                                             \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
-        const segops_##compute mean = total.part[0] / SEGOPS_IMPL_DIVISOR(compute);                \
-        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(mean));            \
+        const segops_##compute mean =                                                              \
+            segops_impl_divide_##compute(total.part[0], SEGOPS_IMPL_DIVISOR(compute));             \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, SEGOPS_IMPL_ROOT(scalar, compute, mean));     \
     }
 
 #define SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, state)                                       \
@@ -169,7 +171,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
 
-/* The weight is the state's last part. */
+/* The weight is the state's last part. A GPU takes a slow path to divide 0, so that is left out. */
 #define SEGOPS_IMPL_WITH_WEIGHT_1(compute) segops_impl_##compute##x2
 #define SEGOPS_IMPL_WITH_WEIGHT_3(compute) segops_impl_##compute##x4
 #define SEGOPS_IMPL_STATE_OF(...) SEGOPS_IMPL_STATE(__VA_ARGS__)
@@ -188,10 +190,13 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         segops_impl_##compute##x##parts mean;                                                      \
         const segops_##compute weight = weighs ? total.part[parts] : 1;                            \
         SEGOPS_IMPL_EACH(parts) {                                                                  \
-            const segops_##compute part = weighs ? total.part[k] : 0;                              \
-            mean.part[k] = SEGOPS_IMPL_IS_HALF(scalar)                                             \
-                               ? segops_impl_rough_quotient((float)part, (float)weight)            \
-                               : part / weight;                                                    \
+            const bool divides = weighs && (SEGOPS_IMPL_IS_HALF(scalar) || total.part[k] != 0);    \
+            const segops_##compute part = divides ? total.part[k] : weight;                        \
+            const segops_##compute quotient =                                                      \
+                SEGOPS_IMPL_IS_HALF(scalar)                                                        \
+                    ? segops_impl_rough_quotient((float)part, (float)weight)                       \
+                    : part / weight;                                                               \
+            mean.part[k] = divides ? quotient : 0;                                                 \
         }                                                                                          \
         segops_impl_put_##type(a->out, slot, mean, a->fill);                                       \
     }

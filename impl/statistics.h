@@ -100,7 +100,7 @@ SEGOPS_IMPL_FN segops_impl_moments_f32 segops_impl_moments_of_f32(float x) {
 }
 SEGOPS_IMPL_FN segops_impl_spread segops_impl_spread_f32(segops_impl_moments_f32 total,
                                                          double count, double divisor) {
-    const double inverse = segops_impl_rough_inverse(count * divisor);
+    const double inverse = segops_impl_inverse_f64(count * divisor);
     const double squares = count * total.part[1];
     const double scaled = segops_impl_fused_f64(-total.part[0], total.part[0], squares);
     const segops_impl_spread spread = {total.part[0] * divisor * inverse,
@@ -125,7 +125,7 @@ SEGOPS_IMPL_FN segops_impl_moments_f64 segops_impl_moments_f64_join(segops_impl_
                                                                     segops_impl_moments_f64 b) {
     const double count = a.count + b.count;
     /* Where a is the identity, the product could fall short of 1. */
-    const double part = b.count * segops_impl_rough_inverse(count > 0 ? count : 1);
+    const double part = b.count * segops_impl_inverse_f64(count > 0 ? count : 1);
     const double share = a.count > 0 ? part : 1;
     const double gap = b.mean - a.mean;
     const double updated = segops_impl_fused_f64(gap, share, a.mean);
