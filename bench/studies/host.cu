@@ -1,4 +1,4 @@
-/* The host's time in a call, beside that of launching as many empty kernels. */
+/* The host's time in a call, beside that of its launches alone and of as many empty ones. */
 #include "studies.cuh"
 
 #include <algorithm>
@@ -14,16 +14,18 @@ constexpr int64_t row_width = 8;
 
 __global__ void empty_kernel() {}
 
-template <class Call>
-size_t launches_in(cudaStream_t stream, const Call &call) {
-    cudaGraph_t graph = nullptr;
-    size_t nodes = 0;
-    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    call();
-    check(cudaStreamEndCapture(stream, &graph));
-    check(cudaGraphGetNodes(graph, nullptr, &nodes));
-    check(cudaGraphDestroy(graph));
-    return nodes;
+/* A graph's chain of kernels, in order. Their arguments last as long as the graph. */
+std::vector<cudaKernelNodeParams> launches_in(cudaGraph_t graph) {
+    std::vector<cudaKernelNodeParams> launches;
+    cudaGraphNode_t node = nullptr;
+    size_t found = 1;
+    check(cudaGraphGetRootNodes(graph, &node, &found));
+    while (found > 0) {
+        cudaGraphEdgeData edge = {};
+        check(cudaGraphKernelNodeGetParams(node, &launches.emplace_back()));
+        check(cudaGraphNodeGetDependentNodes(node, &node, &edge, &found));
+    }
+    return launches;
 }
 
 /* Microseconds for each call of a batch. The untimed one wakes the idle stream. */
@@ -44,22 +46,33 @@ double median(std::vector<double> &times) {
     return times[times.size() / 2];
 }
 
-/* The two kinds of batch alternate, so that a change in the host's speed affects both. */
+/* The kinds of batch alternate, so that a change in the host's speed affects them all. */
 template <class Call>
 void measure(study_run &run, const char *name, const char *layout, const device_shape &lengths,
              const Call &operation) {
     const auto call = [&] { check(operation()); };
-    const size_t launches = launches_in(run.stream, call);
-    const auto bare = [&] {
-        for (size_t k = 0; k < launches; ++k)
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(run.stream, cudaStreamCaptureModeGlobal));
+    call();
+    check(cudaStreamEndCapture(run.stream, &graph));
+    const std::vector<cudaKernelNodeParams> launches = launches_in(graph);
+    const auto same = [&] {
+        for (const cudaKernelNodeParams &one : launches)
+            check(cudaLaunchKernel(one.func, one.gridDim, one.blockDim, one.kernelParams,
+                                   one.sharedMemBytes, run.stream));
+    };
+    const auto empty = [&] {
+        for (size_t k = 0; k < launches.size(); ++k)
             check(cudaLaunchKernel(empty_kernel, 1, 256, nullptr, 0, run.stream));
     };
-    std::vector<double> ours(batches), theirs(batches);
+    std::vector<double> ours(batches), sames(batches), empties(batches);
     for (size_t batch = 0; batch < batches; ++batch) {
         ours[batch] = time_batch(run.stream, call);
-        theirs[batch] = time_batch(run.stream, bare);
+        sames[batch] = time_batch(run.stream, same);
+        empties[batch] = time_batch(run.stream, empty);
     }
-    const double us = median(ours), bare_us = median(theirs);
+    check(cudaGraphDestroy(graph));
+    const double us = median(ours), same_us = median(sames), empty_us = median(empties);
     run.record({"host",
                 name,
                 layout,
@@ -68,9 +81,9 @@ void measure(study_run &run, const char *name, const char *layout, const device_
                 lengths.m,
                 us,
                 NAN,
-                {{"empty launches", bare_us}}});
-    printf("%52s%+9.2f us beyond %zu empty launch%s\n", "", us - bare_us, launches,
-           launches == 1 ? "" : "es");
+                {{"the same launches", same_us}, {"empty launches", empty_us}}});
+    printf("%52s%+9.2f us beyond its launches (%zu), and %+.2f beyond empty ones\n", "",
+           us - same_us, launches.size(), us - empty_us);
 }
 
 void measure_calls(study_run &run, const device_shape &lengths) {
