@@ -82,32 +82,35 @@ SEGOPS_IMPL_DEVICE uint32_t follow_last(const segops_impl_layout &seg, uint32_t 
 SEGOPS_IMPL_DEVICE void mark_extents(const segops_impl_layout &seg, uint32_t places, ranked_run run,
                                      uint32_t first, uint32_t count, extent *extents,
                                      workspace *work) {
-    uint32_t open = run.rank_before;
+    const uint32_t base = first + 1,
+                   closing = run.last_rank - base; /* ranks count from the batch */
+    uint32_t open = run.rank_before - base;
+    bool broken = false;
     const auto meet = [&](uint32_t i, uint32_t rank) {
-        if (rank - open > run.last_rank - open) {
-            work->broken = 1;
-        } else if (rank != open) {
-            if (open - 1 - first < count)
-                extents[open - 1 - first].end = i;
-            if (rank - 1 - first < count)
-                extents[rank - 1 - first].begin = i;
-            open = rank;
-        }
+        const bool ordered = rank - open <= closing - open, rises = ordered & (rank != open);
+        if (rises & (open < count))
+            extents[open].end = i;
+        if (rises & (rank < count))
+            extents[rank].begin = i;
+        open = ordered ? rank : open;
+        broken |= !ordered;
     };
     const uint32_t last = least(run.last, static_cast<uint32_t>(seg.n));
     SEGOPS_IMPL_ROLLED
-    for (uint32_t i = run.first; i < last && open != run.last_rank; i += team_run - 1) {
+    for (uint32_t i = run.first; i < last && open != closing; i += team_run - 1) {
         uint32_t found[team_run - 1] = {};
         with_ranks(seg, places, [&](auto ranks) {
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < team_run - 1; ++k)
-                found[k] = ranks.of(ranks.ids[least(i + k, last - 1)]);
+                found[k] = ranks.of(ranks.ids[least(i + k, last - 1)]) - base;
         });
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < team_run - 1; ++k)
             meet(i + k, found[k]);
     }
-    meet(last, run.last_rank);
+    meet(last, closing);
+    if (broken)
+        work->broken = 1;
 }
 
 /* Makes the segments [first, stop) empty, as far as a batch goes. */
