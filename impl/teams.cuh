@@ -9,6 +9,7 @@
 #include "edges.cuh"
 #include "index_view.cuh"
 #include "scope.h"
+#include "staging.cuh"
 
 namespace segops_impl {
 
@@ -145,7 +146,7 @@ team_sizes size_teams(const segops_context *ctx, const segops_impl_layout &seg) 
     const int64_t multiprocessors = ctx->impl.multiprocessors;
     const int64_t limit = multiprocessors * small_call_tiles * tile_length;
     if (segops_impl_has(&seg, segops_impl_capped) || seg.n > limit || seg.m > limit / 4 ||
-        seg.n > seg.m * small_call_length)
+        seg.n > seg.m * small_call_length || seg.n * int64_t{input_bytes<Op>} > small_call_bytes)
         return {};
     return {static_cast<uint32_t>(segops_impl_min(multiprocessors * Op::resident, max_blocks)),
             static_cast<uint32_t>(seg.n / seg.m + 1), team_slack * tile_length};

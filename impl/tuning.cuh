@@ -79,6 +79,9 @@ constexpr size_t neighbour_state_bytes = 16;
  * segments, and this mean length. */
 constexpr int64_t small_call_tiles = 32, small_call_length = 16384;
 
+/* Inputs of more bytes than this are seldom in the L2 cache, and chunks read the memory better. */
+constexpr int64_t small_call_bytes = int64_t{16} << 20;
+
 /* A team is sized for a segment of twice the mean length to take one trip of this many rows. It
  * leaves those that take more than so many full trips to a larger team. */
 constexpr uint32_t team_rows(size_t state_bytes) {
