@@ -31,11 +31,12 @@ struct window {
 /* What find_chunk needs from the host. It spares every warp a 64-bit division. */
 struct grid_plan {
     uint32_t blocks;
+    int segment_log2;  /* a segment's weight, unless there are ids */
     uint64_t per_warp; /* 2^64 / warps, rounded down */
 };
 
-static inline grid_plan grid_of(uint32_t blocks) {
-    return {blocks, UINT64_MAX / (uint64_t{blocks} * block_warps)};
+static inline grid_plan grid_of(uint32_t blocks, int segment_log2) {
+    return {blocks, segment_log2, UINT64_MAX / (uint64_t{blocks} * block_warps)};
 }
 
 /* The last position in [low, high] whose margin is not negative, or any whose margin is in
@@ -143,7 +144,7 @@ SEGOPS_IMPL_DEVICE uint32_t own_chunk() { return blockIdx.x * block_warps + thre
  * leave none. */
 SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, grid_plan plan,
                                     uint32_t number, workspace *work) {
-    const int along_log2 = by_ids ? id_weight_log2 : 0;
+    const int along_log2 = by_ids ? id_weight_log2 : plan.segment_log2;
     const int64_t places = segops_impl_places(&seg);
     const window range = {seg.first, seg.first + places};
     const window live =
@@ -198,8 +199,11 @@ static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_l
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
-    const int weight = seg.layout == segops_impl_sorted_ids ? id_weight_log2 : 0;
-    const int64_t total = (seg.n << weight) + seg.count;
+    const bool by_ids = seg.layout == segops_impl_sorted_ids;
+    const int weight = by_ids ? id_weight_log2 : 0;
+    const int segment_log2 =
+        !by_ids && seg.n >= seg.m << segment_weight_log2 ? segment_weight_log2 : 0;
+    const int64_t total = (seg.n << weight) + (seg.count << segment_log2);
     const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, seg.width > 1 ? 1 : 128)
                                 << weight;
     const int64_t long_chunk =
@@ -209,7 +213,7 @@ static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_l
                         segops_impl_min(ctx->impl.multiprocessors * blocks_each, seg.max_blocks));
     const auto blocks = static_cast<uint32_t>(
         segops_impl_clamp(wanted, divide_up(total, long_chunk * block_warps), max_blocks));
-    return grid_of(blocks);
+    return grid_of(blocks, segment_log2);
 }
 
 /* How many of a chunk's elements, from `position`, the next tile takes. Only the first and last

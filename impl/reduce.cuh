@@ -81,7 +81,8 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
     plan.teams = Op::by_ids ? plan_id_teams<Op>(ctx, seg) : plan_offset_teams<Op>(ctx, seg);
     plan.grid = plan_grid(ctx, seg, tile<Op>::length, Op::resident, Op::fetches);
     if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
-        plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share));
+        plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share),
+                            plan.grid.segment_log2);
     plan.streams = (seg.modifiers & segops_impl_narrowed) == 0 &&
                    seg.n * int64_t{input_bytes<Op>} >= streamed_bytes &&
                    seg.n >= seg.m * streamed_length;

@@ -43,9 +43,12 @@ constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool measure
  * offsets and results can, so the inputs are marked to leave it first. */
 constexpr int64_t streamed_bytes = int64_t{96} << 20, streamed_length = 32;
 
-/* With ids, an element weighs 2^this times a segment, which if empty is only a store. With offsets,
- * the two weigh the same. */
+/* With ids, an element weighs 2^this times a segment, which if empty is only a store. */
 constexpr int id_weight_log2 = 3;
+
+/* With offsets, a segment weighs 2^this times an element, if the elements then have at least half
+ * of the weight. Otherwise most segments may be empty, and the two weigh the same. */
+constexpr int segment_weight_log2 = 2;
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
 constexpr uint32_t chunk_slack = 16;
