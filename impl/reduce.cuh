@@ -36,8 +36,10 @@ struct reduce_plan {
 template <class Op, bool ids>
 struct walked : Op {
     static constexpr bool by_ids = ids;
-    static constexpr uint32_t resident = resident_blocks(
-        Op::state_bytes, ids, Op::measures, has_y<Op> &&stages_inputs<Op> && !Op::takes_rows);
+    static constexpr bool is_light = Op::is_built_in && input_bytes<Op> <= 8 && !has_f64_exps<Op>();
+    static constexpr uint32_t resident =
+        resident_blocks(Op::state_bytes, ids, Op::measures,
+                        has_y<Op> &&stages_inputs<Op> && !Op::takes_rows, is_light);
 };
 
 template <class Op>

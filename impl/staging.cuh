@@ -123,7 +123,7 @@ struct staged_inputs {
     typedef std::remove_const_t<std::remove_pointer_t<decltype(args::x)>> scalar;
     static constexpr uint32_t second_parts = parts_of_second<Op>();
     static constexpr bool has_second = second_parts > 0;
-    static constexpr uint32_t rows = staged_rows(input_bytes<Op>);
+    static constexpr uint32_t rows = staged_rows(input_bytes<Op>, Op::state_bytes, Op::resident);
     typedef staged_array<scalar, args::x_parts, rows> x_array;
     typedef staged_array<scalar, has_second ? second_parts : args::x_parts, rows> second_array;
 

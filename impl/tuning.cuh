@@ -22,20 +22,23 @@ constexpr bool suits_staging(size_t scalar_bytes, size_t input_bytes, size_t sta
     return scalar_bytes == 2 || input_bytes <= state_bytes;
 }
 
-/* Then a lane's run is up to 96 bytes, but for the largest inputs. */
-constexpr uint32_t staged_rows(size_t input_bytes) {
-    return input_bytes <= 3    ? 32
-           : input_bytes <= 6  ? 16
-           : input_bytes <= 12 ? 8
-           : input_bytes <= 36 ? 4
-                               : 2;
+/* Then a lane's run is up to 96 bytes, but for the largest inputs, and up to 144 where the
+ * registers allow. */
+constexpr uint32_t staged_rows(size_t input_bytes, size_t state_bytes, uint32_t resident) {
+    const bool has_room = resident == 2 || state_bytes <= 16;
+    return input_bytes <= 3                      ? 32
+           : input_bytes <= 6                    ? 16
+           : input_bytes <= (has_room ? 18 : 12) ? 8
+           : input_bytes <= 36                   ? 4
+                                                 : 2;
 }
 
-/* Resident blocks on a multiprocessor, which caps the registers of a thread. */
+/* Resident blocks on a multiprocessor, which caps the registers of a thread. A light operation has
+ * small inputs and a short join. */
 constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool measures,
-                                   bool stages_two_vectors) {
+                                   bool stages_two_vectors, bool is_light) {
     if (by_ids)
-        return state_bytes <= 12 && !stages_two_vectors ? 3 : 2;
+        return state_bytes <= (is_light ? 16 : 12) && !stages_two_vectors ? 3 : 2;
     return state_bytes <= (measures ? 16 : 24) ? 3 : 2;
 }
 
