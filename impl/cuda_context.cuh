@@ -52,7 +52,8 @@ static segops_status acquire(segops_context *ctx, const cudaStream_t *stream, vo
     }
     const size_t skip = (0 - reinterpret_cast<uintptr_t>(memory)) % workspace_alignment;
     self.workspace = static_cast<char *>(memory) + skip;
-    SEGOPS_IMPL_TRY_CUDA(cudaMemsetAsync(self.workspace, 0, sizeof(workspace), self.stream));
+    /* Only the start needs it, but initcheck would report the padding of a state in a record. */
+    SEGOPS_IMPL_TRY_CUDA(cudaMemsetAsync(memory, 0, SEGOPS_WORKSPACE_BYTES, self.stream));
     return checked(ctx, cudaStreamSynchronize(self.stream));
 }
 

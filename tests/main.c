@@ -64,9 +64,18 @@ static const struct {
 #endif
 };
 
+/* A new context's records are zeros, which could hide a read of one that no kernel wrote. */
+static segops_status soil_records(void) {
+    const size_t start = 256; /* the bytes before them, and the most that alignment skips */
+    return enqueue_dirt(&context, (char *)context.impl.workspace + start,
+                        SEGOPS_WORKSPACE_BYTES - 2 * start);
+}
+
 int main(int argc, char **argv) {
-    const segops_status status =
+    segops_status status =
         target == target_cpu ? segops_init_cpu(&context) : segops_init_cuda(&context, NULL);
+    if (status == SEGOPS_OK && target != target_cpu)
+        status = soil_records();
     if (status != SEGOPS_OK) {
         (void)fprintf(stderr, "%s\n", segops_status_string(status));
         return target == target_gpu && status == SEGOPS_ERROR_NO_GPU ? exit_skipped : EXIT_FAILURE;

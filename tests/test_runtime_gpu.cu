@@ -165,7 +165,7 @@ __global__ void feed_back(arrays *data, cudaGraphConditionalHandle again) {
 }
 
 void a_graph_loops_until_a_sum_is_reached(void **) {
-    if (is_slow) /* memcheck and initcheck of CUDA 13.0 can fault in a loop of any kernels */
+    if (is_slow) /* the sanitizers of CUDA 13.0 are unreliable in such a loop */
         skip();
     scene s = make_scene();
     cudaGraph_t graph = nullptr;

@@ -2,6 +2,8 @@
 #include "shim/shim.h"
 #include "support/trial.h"
 
+#include <string.h>
+
 enum { cuda_error_unknown = 999 };
 
 static void without_a_gpu_init_takes_the_cpu(void **state) {
@@ -44,6 +46,7 @@ static void the_callers_workspace_may_be_dirty_and_unaligned(void **state) {
     buffer memory = output_buffer(NULL, SEGOPS_WORKSPACE_BYTES, 1);
     const segops_context usual = context;
     assert_ok(segops_init_cuda_with(&context, NULL, memory.data, memory.bytes));
+    assert_null(memchr(memory.data, dirt, memory.bytes));
     uint64_t seed = 1;
     shape lengths = shape_named("giant", 30000, &seed);
     trial t = trial_begin(find_pair("sum_f64"), &lengths, &seed);
