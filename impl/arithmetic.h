@@ -14,8 +14,8 @@
 #define SEGOPS_IMPL_FUSES false
 #endif
 
-/* These two need a finite count of 1 or more, which spares a GPU the branch of a division. There,
- * the last bit of an f64 may be wrong. */
+/* These two need a count of moderate size, between 2^-100 and 2^100, which spares a GPU the branch
+ * of a division. There, the last bit of an f64 may be wrong. */
 SEGOPS_IMPL_FN float segops_impl_inverse_f32(float count) {
 #ifdef __CUDA_ARCH__
     float guess;
@@ -37,9 +37,9 @@ SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
 }
 
 /* `root` keeps 0, which every empty segment has, from a GPU's slow path. `divide` needs a count of
- * 1 or more. On a GPU it corrects a product, so that quotients by one count share a division.
+ * moderate size. On a GPU it corrects a product, so that quotients by one count share a division.
  * `holds` says whether a double converts to the type; for integers, exactly. */
-#define SEGOPS_IMPL_FLOATING(compute, root, fused)                                                 \
+#define SEGOPS_IMPL_FLOATING(compute, root, fused, size)                                           \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
         return a + b;                                                                              \
@@ -60,7 +60,10 @@ SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
         const segops_##compute inverse = segops_impl_inverse_##compute(count),                     \
                                guess = a * inverse;                                                \
         const segops_##compute rest = fused(-guess, count, a);                                     \
-        return rest == rest ? fused(rest, inverse, guess) : guess;                                 \
+        return size(rest) < (segops_##compute)INFINITY ? fused(rest, inverse, guess) : guess;      \
+    }                                                                                              \
+    SEGOPS_IMPL_FN bool segops_impl_is_moderate_##compute(segops_##compute a) {                    \
+        return size(a) > (segops_##compute)1e-30 && size(a) < (segops_##compute)1e30;              \
     }                                                                                              \
     static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }
 
@@ -97,8 +100,8 @@ SEGOPS_IMPL_FN float segops_impl_rough_quotient(float a, float b) {
 #endif
 }
 
-SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf)
-SEGOPS_IMPL_FLOATING(f64, sqrt, fma)
+SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf, fabsf)
+SEGOPS_IMPL_FLOATING(f64, sqrt, fma, fabs)
 SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN)
 SEGOPS_IMPL_INTEGER(i64, uint64_t, INT64_MIN)
 

@@ -171,7 +171,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) { segops_impl_put_##type(a->out, slot, total, a->fill); }
 
-/* The weight is the state's last part. A GPU takes a slow path to divide 0, so that is left out. */
+/* The weight is the state's last part. */
 #define SEGOPS_IMPL_WITH_WEIGHT_1(compute) segops_impl_##compute##x2
 #define SEGOPS_IMPL_WITH_WEIGHT_3(compute) segops_impl_##compute##x4
 #define SEGOPS_IMPL_STATE_OF(...) SEGOPS_IMPL_STATE(__VA_ARGS__)
@@ -187,16 +187,18 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         const bool weighs = total.part[parts] != 0;                                                \
-        segops_impl_##compute##x##parts mean;                                                      \
         const segops_##compute weight = weighs ? total.part[parts] : 1;                            \
-        SEGOPS_IMPL_EACH(parts) {                                                                  \
-            const bool divides = weighs && (SEGOPS_IMPL_IS_HALF(scalar) || total.part[k] != 0);    \
-            const segops_##compute part = divides ? total.part[k] : weight;                        \
-            const segops_##compute quotient =                                                      \
-                SEGOPS_IMPL_IS_HALF(scalar)                                                        \
-                    ? segops_impl_rough_quotient((float)part, (float)weight)                       \
-                    : part / weight;                                                               \
-            mean.part[k] = divides ? quotient : 0;                                                 \
+        segops_impl_##compute##x##parts mean;                                                      \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            mean.part[k] = weighs ? total.part[k] : 0;                                             \
+        if (SEGOPS_IMPL_IS_HALF(scalar)) {                                                         \
+            SEGOPS_IMPL_EACH(parts)                                                                \
+                mean.part[k] = segops_impl_rough_quotient((float)mean.part[k], (float)weight);     \
+        } else if (segops_impl_is_moderate_##compute(weight)) {                                    \
+            mean = segops_impl_##compute##x##parts##_divide(mean, weight);                         \
+        } else {                                                                                   \
+            SEGOPS_IMPL_EACH(parts)                                                                \
+                mean.part[k] /= weight;                                                            \
         }                                                                                          \
         segops_impl_put_##type(a->out, slot, mean, a->fill);                                       \
     }

@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #define NUMBERS(...)                                                                               \
     (const number[]) { __VA_ARGS__ }
@@ -105,6 +106,39 @@ static void ties_go_to_the_lowest_index(void **state) {
 static void weights_that_cancel_give_zero(void **state) {
     (void)state;
     expect("weighted_mean_f32", SHAPE(4, 0, 2, 4), NUMBERS(3, -3, 1, 3), NUMBERS(0, 2.5));
+}
+
+/* Segment s weighs 3 and 9 as 1 to 2, at its own power of two and in either sign. In the last, the
+ * weights nearly cancel and the mean overflows. */
+static void weights_may_have_any_size(void **state) {
+    const pair_info *const pair = *state;
+    const scalar_kind kind = pair->type->scalar;
+    const int parts = pair->type->parts;
+    const int lowest = kind == kind_f64 ? DBL_MIN_EXP - DBL_MANT_DIG : FLT_MIN_EXP - FLT_MANT_DIG;
+    const int highest = (kind == kind_f64 ? DBL_MAX_EXP : FLT_MAX_EXP) - 1;
+    const int last = highest - 5 - lowest;
+    shape lengths = shape_uniform(2, last + 1);
+    number *const want = allocate((size_t)(lengths.m * parts) * sizeof *want);
+    uint64_t seed = 0;
+    trial t = trial_begin(pair, &lengths, &seed);
+    for (int64_t s = 0; s <= last; ++s) {
+        const number unit = s < last ? ldexpl(s % 2 == 0 ? 1 : -1, lowest + (int)s) : 1;
+        write_number(kind, t.before[0], 2 * s, unit);
+        write_number(kind, t.before[0], 2 * s + 1, s < last ? 2 * unit : -0.75L);
+        for (int k = 0; k < parts; ++k) {
+            write_number(kind, t.before[1], 2 * s * parts + k,
+                         s < last ? 3 * (k + 1) : ldexpl(1, highest));
+            write_number(kind, t.before[1], (2 * s + 1) * parts + k, s < last ? 9 * (k + 1) : 0);
+            want[s * parts + k] = s < last ? 7 * (k + 1) : (number)INFINITY;
+        }
+    }
+    expect_results(&t, want);
+    free(want);
+    shape_free(&lengths);
+}
+
+static bool is_wide_weighted_mean(const pair_info *pair) {
+    return strcmp(pair->op, "weighted_mean") == 0 && pair->type->scalar_bytes > 2;
 }
 
 static void outer_sum_is_x_times_y_transposed(void **state) {
@@ -266,6 +300,7 @@ int case_tests(void) {
         cmocka_unit_test(an_ill_conditioned_sum_repeats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(weights_may_have_any_size, is_wide_weighted_mean) +
            RUN_FOR_PAIRS(variance_is_stable, is_wide_variance) +
            RUN_FOR_PAIRS(equal_values_have_no_variance, is_wide_variance);
 }
