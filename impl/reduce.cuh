@@ -26,10 +26,12 @@ struct reduce_memory {
     edge<Op> records[block_warps];
 };
 
+/* Kept short: a small call takes 3% longer once the kernel's parameters pass 240 bytes. */
+template <class Op>
 struct reduce_plan {
-    team_plan teams;
-    grid_plan grid;
+    std::conditional_t<Op::by_ids, id_team_plan, offset_team_plan> teams;
     bool streams;
+    grid_plan grid;
 };
 
 /* An Op and the walk that its kernel takes. */
@@ -44,7 +46,7 @@ struct walked : Op {
 
 template <class Op>
 __global__ void __launch_bounds__(block_threads, Op::resident)
-    reduce_kernel(segops_impl_layout seg, typename Op::args args, reduce_plan plan,
+    reduce_kernel(segops_impl_layout seg, typename Op::args args, reduce_plan<Op> plan,
                   workspace *work) {
     reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
     await_stream();
@@ -79,8 +81,11 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
                                typename Op::args args) {
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
-    reduce_plan plan = {};
-    plan.teams = Op::by_ids ? plan_id_teams<Op>(ctx, seg) : plan_offset_teams<Op>(ctx, seg);
+    reduce_plan<Op> plan = {};
+    if constexpr (Op::by_ids)
+        plan.teams = plan_id_teams<Op>(ctx, seg);
+    else
+        plan.teams = plan_offset_teams<Op>(ctx, seg);
     plan.grid = plan_grid(ctx, seg, tile<Op>::length, Op::resident, Op::fetches);
     if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
         plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share),

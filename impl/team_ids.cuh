@@ -10,6 +10,11 @@
 
 namespace segops_impl {
 
+struct id_team_plan : team_plan {
+    uint32_t probe_step; /* between the first looks for the end of a block's last segment */
+    uint32_t too_long;   /* a segment that holds two samples this many apart */
+};
+
 /* An element's rank is 1 + its segment; 0 before the range, and one more than the last after it. */
 template <class Id>
 struct id_ranks {
@@ -125,7 +130,7 @@ SEGOPS_IMPL_DEVICE void clear_extents(team_memory<Op> &memory, uint32_t first, u
 /* Returns false, having done nothing, if it declines the call. */
 template <class Op>
 SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
-                                            const typename Op::args &args, const team_plan &plan,
+                                            const typename Op::args &args, const id_team_plan &plan,
                                             team_memory<Op> &memory, workspace *work) {
     const auto places = static_cast<uint32_t>(segops_impl_places(&seg));
     const uint32_t begin = blockIdx.x * block_threads * plan.each,
@@ -184,14 +189,14 @@ SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
 
 /* The stretches cover n + 1 elements, so that the last has the empty segments at the end. */
 template <class Op>
-team_plan plan_id_teams(const segops_context *ctx, const segops_impl_layout &seg) {
+id_team_plan plan_id_teams(const segops_context *ctx, const segops_impl_layout &seg) {
     const team_sizes size = size_teams<Op>(ctx, seg);
     if (size.blocks == 0)
         return {};
     const auto n = static_cast<uint32_t>(seg.n);
     const uint32_t rows = n / block_threads;
     const uint32_t spread = rows / static_cast<uint32_t>(ctx->impl.multiprocessors) + 1;
-    team_plan plan = {};
+    id_team_plan plan = {};
     plan.each = most(rows / size.blocks + 1, least(spread, least(size.mean / 4 + 1, team_run)));
     plan.blocks = rows / plan.each + 1;
     if (seg.count > int64_t{plan.blocks} * team_batch) /* nearly all are empty */

@@ -19,10 +19,6 @@ struct team_plan {
     uint32_t each;        /* with offsets a block's segments, and with ids a thread's elements */
     uint32_t sample_step; /* entries of the index from one sample to the next */
     uint32_t most_rise;   /* in their values: about half as much again as is usual */
-    uint32_t team_log2;   /* with offsets */
-    uint32_t
-        probe_step;    /* with ids: between the first looks for the end of a block's last segment */
-    uint32_t too_long; /* with ids: a segment that holds two samples this many apart */
 };
 
 constexpr uint32_t whole_block = 8; /* as a team_log2 */
@@ -94,6 +90,17 @@ SEGOPS_IMPL_DEVICE uint32_t team_for(uint32_t count) {
     return whole_block - least(highest_bit(2 * count - 1), whole_block);
 }
 
+/* A team leaves a segment that is longer than this to a larger one. */
+template <class Op>
+__host__ SEGOPS_IMPL_DEVICE uint32_t longest_for(uint32_t team_log2) {
+    return Op::fetches && team_log2 < whole_block ? team_trips * team_memory<Op>::rows << team_log2
+                                                  : UINT32_MAX;
+}
+
+SEGOPS_IMPL_DEVICE bool leads_team(uint32_t team_log2) {
+    return (threadIdx.x & ((1U << team_log2) - 1)) == 0;
+}
+
 /* Reduces the `count` segments in memory.extents, from `first` on. Those that are too long for
  * their team wait for a pass with larger ones. Their order there varies, but changes no result. */
 template <class Op>
@@ -101,13 +108,11 @@ SEGOPS_IMPL_DEVICE void reduce_extents(const typename Op::args &args, team_memor
                                        int64_t first, uint32_t count, uint32_t team_log2) {
     SEGOPS_IMPL_ROLLED
     for (uint32_t pass = 0;; ++pass) {
-        const uint32_t longest = Op::fetches && team_log2 < whole_block
-                                     ? team_trips * team_memory<Op>::rows << team_log2
-                                     : UINT32_MAX;
+        const uint32_t longest = longest_for<Op>(team_log2);
         SEGOPS_IMPL_ROLLED
         for (uint32_t done = 0; done < count; done += block_threads >> team_log2) {
             const uint32_t turn = done + (threadIdx.x >> team_log2);
-            const bool leads = turn < count && (threadIdx.x & ((1U << team_log2) - 1)) == 0;
+            const bool leads = turn < count && leads_team(team_log2);
             const uint32_t j = pass > 0 && turn < count ? memory.deferred[pass % 2][turn] : turn;
             const extent of = turn < count ? memory.extents[j] : extent{0, 0};
             const bool defers = of.end - of.begin > longest;
