@@ -193,16 +193,17 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, 
  * keeps the promised accuracy of a sum. */
 constexpr int64_t longest_chain = 96;
 
-/* A small call gets about one tile for each warp. The longest chunk overrides a cap on blocks. */
+/* A small call gets about one tile for each warp. The longest chunk overrides a cap on blocks.
+ * `wanted_log2` is one of the segment weights of tuning.cuh. */
 static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
-                                  int64_t tile_elements, int64_t blocks_each, bool joins) {
+                                  int64_t tile_elements, int64_t blocks_each, bool joins,
+                                  int wanted_log2) {
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
     const bool by_ids = seg.layout == segops_impl_sorted_ids;
     const int weight = by_ids ? id_weight_log2 : 0;
-    const int segment_log2 =
-        !by_ids && seg.n >= seg.m << segment_weight_log2 ? segment_weight_log2 : 0;
+    const int segment_log2 = !by_ids && seg.n >= seg.m << wanted_log2 ? wanted_log2 : 0;
     const int64_t total = (seg.n << weight) + (seg.count << segment_log2);
     const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, seg.width > 1 ? 1 : 128)
                                 << weight;

@@ -86,7 +86,8 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
         plan.teams = plan_id_teams<Op>(ctx, seg);
     else
         plan.teams = plan_offset_teams<Op>(ctx, seg);
-    plan.grid = plan_grid(ctx, seg, tile<Op>::length, Op::resident, Op::fetches);
+    plan.grid = plan_grid(ctx, seg, tile<Op>::length, Op::resident, Op::fetches,
+                          Op::is_built_in ? segment_weight_log2 : brief_segment_weight_log2);
     if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
         plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share),
                             plan.grid.segment_log2);

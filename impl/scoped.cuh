@@ -127,6 +127,7 @@ __global__ void __launch_bounds__(block_threads, span_map_blocks)
 struct span_needs {
     size_t shared_bytes, state_bytes;
     int64_t resident, tile_length, longest_kept;
+    int segment_log2;
 };
 
 /* Whether places suit a scope that has no list. They must be few enough for one batch in each warp.
@@ -165,7 +166,8 @@ segops_status launch_scoped(segops_context *ctx, segops_impl_layout seg, Args ar
     };
     if (!segops_impl_has(&seg, segops_impl_listed) &&
         !(narrowed && suits_places(ctx, seg, needs.resident))) {
-        plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, needs.state_bytes > 0);
+        plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, needs.state_bytes > 0,
+                              needs.segment_log2);
         return launch_over(plan.grid.blocks);
     }
 
@@ -188,17 +190,24 @@ template <class Op>
 segops_status scoped_reduce(segops_context *ctx, const segops_impl_layout &seg,
                             const typename Op::args &args) {
     static_assert(sizeof(scoped_memory<Op>) <= size_t{48} << 10, "more needs asking for");
-    const span_needs needs = {sizeof(scoped_memory<Op>), Op::state_bytes, scoped_resident<Op>,
+    const span_needs needs = {sizeof(scoped_memory<Op>),
+                              Op::state_bytes,
+                              scoped_resident<Op>,
                               span_tile<Op>::length,
-                              Op::fetches ? int64_t{4} * span_tile<Op>::length : SEGOPS_MAX_SIZE};
+                              Op::fetches ? int64_t{4} * span_tile<Op>::length : SEGOPS_MAX_SIZE,
+                              segment_weight_log2};
     return launch_scoped(ctx, seg, args, scoped_reduce_kernel<Op>, needs, narrows<Op>(seg));
 }
 
 template <class Op>
 segops_status scoped_map(segops_context *ctx, const segops_impl_layout &seg,
                          const typename Op::args &args) {
-    const span_needs needs = {sizeof(span_table) * block_warps, 0, span_map_blocks, 32,
-                              divide_up(map_long_segment, seg.width)};
+    const span_needs needs = {sizeof(span_table) * block_warps,
+                              0,
+                              span_map_blocks,
+                              32,
+                              divide_up(map_long_segment, seg.width),
+                              Op::has_tiles ? segment_weight_log2 : hooked_map_segment_weight_log2};
     return launch_scoped(ctx, seg, args, scoped_map_kernel<Op>, needs, narrows<Op>(seg));
 }
 

@@ -53,6 +53,10 @@ constexpr int id_weight_log2 = 3;
  * of the weight. Otherwise most segments may be empty, and the two weigh the same. */
 constexpr int segment_weight_log2 = 2;
 
+/* The same where an element costs more: a user's brief fetch often gathers, and a user's map has
+ * only one row in flight. */
+constexpr int brief_segment_weight_log2 = 0, hooked_map_segment_weight_log2 = 1;
+
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
 constexpr uint32_t chunk_slack = 16;
 
