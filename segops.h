@@ -301,7 +301,7 @@ typedef SEGOPS_IMPL_ENUM(segops_type) {
 /* clang-format on */
 
 /* Declares segops_<op>_<type>(ctx, seg, inputs..., outputs...) for every pair in ops.def. */
-#include "impl/tables.h"
+#include "impl/core/tables.h"
 SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_DECLARE)
 
 /* A reduction chosen at run time. A pair that SEGOPS_ONLY left out gives SEGOPS_ERROR_NOT_BUILT,
@@ -313,8 +313,8 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 }
 #endif
 
-#include "impl/generic.h"
-#include "impl/half.h"
+#include "impl/api/generic.h"
+#include "impl/math/half.h"
 
 /* The generic names pick the typed call from the pointers; C++ has them as overloads. */
 #ifndef __cplusplus
@@ -447,18 +447,18 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #ifdef __CUDACC__
 #include "segops_impl.cuh"
 #else
-#include "impl/without_cuda.h"
+#include "impl/api/without_cuda.h"
 /* after the back end */
-#include "impl/pairs.h"
+#include "impl/api/pairs.h"
 #endif
 #endif
 
 #ifdef SEGOPS_CUSTOM
 #ifdef __CUDACC__
-#include "impl/reducers.cuh"
-#include "impl/with_cuda.cuh"
+#include "impl/api/reducers.cuh"
+#include "impl/api/with_cuda.cuh"
 #elif !defined(SEGOPS_IMPL_CUDA)
-#include "impl/without_cuda.h"
+#include "impl/api/without_cuda.h"
 #endif
-#include "impl/custom.h"
+#include "impl/api/custom.h"
 #endif

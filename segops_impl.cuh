@@ -3,14 +3,14 @@
 #ifndef SEGOPS_IMPL_CUH
 #define SEGOPS_IMPL_CUH
 
-#include "impl/convert.cuh"
-#include "impl/group.cuh"
-#include "impl/histogram.cuh"
-#include "impl/prefix.cuh"
-#include "impl/tile_scans.cuh"
-#include "impl/with_cuda.cuh"
+#include "impl/api/with_cuda.cuh"
+#include "impl/gpu/convert/group.cuh"
+#include "impl/gpu/convert/histogram.cuh"
+#include "impl/gpu/convert/offsets.cuh"
+#include "impl/gpu/convert/prefix.cuh"
+#include "impl/gpu/rewrite/rewrite.cuh"
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
-#include "impl/cuda_context.cuh"
+#include "impl/api/cuda_context.cuh"
 #endif
 
 /* A built-in map, with a place in registers for each of its arrays. `most` is a map_takes. */
@@ -45,6 +45,6 @@
                                     pair##_lift, pair##_value, pair##_save>                        \
         pair##_op;
 
-#include "impl/pairs.h"
+#include "impl/api/pairs.h"
 
 #endif

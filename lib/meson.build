@@ -5,7 +5,7 @@ table = fs.read('../ops.def')
 header = fs.read('../segops.h')
 hooks = ''
 foreach name : ['reductions', 'statistics', 'maps', 'scans']
-  hooks += fs.read(f'../impl/@name@.h')
+  hooks += fs.read(f'../impl/math/@name@.h')
 endforeach
 foreach line : table.split('\n')
   if line.startswith('#define SEGOPS_IMPL_OP_')
@@ -16,7 +16,7 @@ foreach line : table.split('\n')
     engine = line.split('(')[2].split(',')[0]
     assert(f'X(with, @op@)' in table, f'@op@ has a row in ops.def: add it to SEGOPS_IMPL_OPS there')
     assert(engine in ['offsets', 'prefix', 'select', 'sort'] or f'IMPL_HOOKS_@op@(' in hooks,
-           f'@op@ has no arithmetic: define SEGOPS_IMPL_HOOKS_@op@ in impl/reductions.h, '
+           f'@op@ has no arithmetic: define SEGOPS_IMPL_HOOKS_@op@ in impl/math/reductions.h, '
            + 'statistics.h, maps.h or scans.h')
     assert(f'#define segops_@op@(' in header,
            f'@op@ has no generic name in C: define segops_@op@ in segops.h')

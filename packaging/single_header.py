@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parent.parent
 END_OF_DECLARATIONS = "#endif /* SEGOPS_H */\n"
 INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
 LOGICAL_LINE = re.compile(r"(?:.*\\\n)*.*\n")
@@ -44,7 +45,7 @@ def included(name: str, by: Path) -> Path:
 
 
 def flag_of(path: Path) -> str:
-    return "SEGOPS_IMPL_USE_" + re.sub(r"\W", "_", path.name)
+    return "SEGOPS_IMPL_USE_" + re.sub(r"\W", "_", path.relative_to(ROOT).as_posix())
 
 
 def if_set(flag: str, text: str) -> str:
@@ -179,7 +180,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--depfile", type=Path, help="also write a Make rule of the files read")
     options = parser.parse_args()
-    header = Header(Path(__file__).resolve().parent.parent / "segops.h")
+    header = Header(ROOT / "segops.h")
     if options.output.resolve() == header.root:
         parser.error("the output would overwrite the source")
     options.output.write_text(header.generate(), encoding="utf-8")

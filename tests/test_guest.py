@@ -82,7 +82,7 @@ class Names(Guest):
             *ROOT.glob("*.h"),
             *ROOT.glob("*.cuh"),
             *ROOT.glob("*.def"),
-            *ROOT.glob("impl/*"),
+            *ROOT.glob("impl/**/*.*"),
         ]
         text = "".join(path.read_text() for path in sources)
         macros = re.findall(r"^\s*#\s*(?:define|undef)\s+(\w+)", text, re.MULTILINE)

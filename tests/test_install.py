@@ -127,7 +127,8 @@ class Single(Way):
         self.check_program()
 
     def test_it_is_about_the_size_of_its_parts(self):
-        parts = [ROOT / "segops.h", *ROOT.glob("*.cuh"), *ROOT.glob("*.def"), *ROOT.glob("impl/*")]
+        parts = [ROOT / "segops.h", *ROOT.glob("*.cuh"), *ROOT.glob("*.def")]
+        parts += ROOT.glob("impl/**/*.*")
         size = (self.folder / "segops/segops.h").stat().st_size
         self.assertLess(size, 1.1 * sum(path.stat().st_size for path in parts))
 

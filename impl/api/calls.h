@@ -1,0 +1,227 @@
+/* The body of a typed call, for each engine in ops.def: check, then hand over to a back end. */
+#ifndef SEGOPS_IMPL_API_CALLS_H
+#define SEGOPS_IMPL_API_CALLS_H
+
+#include "../cpu/convert.h"
+#include "../cpu/rewrite.h"
+#include "../math/maps.h"
+#include "../math/reductions.h"
+#include "../math/scans.h"
+#include "../math/statistics.h"
+#include "hooks.h"
+
+/* The hooks see each array as its scalar components. */
+#define SEGOPS_IMPL_PART(shape, type) SEGOPS_IMPL_SHAPED(segops_impl_part_of_, shape, type)
+#define SEGOPS_IMPL_PART_OF(unused, type, scalar, compute, parts)                                  \
+    typedef segops_##scalar segops_impl_part_of_##type;
+SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PART_OF)
+typedef segops_u8 segops_impl_part_of_u8;
+
+#define SEGOPS_IMPL_MEMBER(type, role, shape, name)                                                \
+    SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) * name;                                 \
+    SEGOPS_IMPL_CUDA_PARTS(name, SEGOPS_IMPL_SHAPED(segops_, shape, type))
+#define SEGOPS_IMPL_MEMBER_OPTION(type, name) type name;
+#define SEGOPS_IMPL_ARGS(op, pair, type, more)                                                     \
+    typedef struct pair##_args {                                                                   \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_MEMBER, op, type)                                           \
+        more                                                                                       \
+    } pair##_args;
+
+#define SEGOPS_IMPL_LENGTH_input seg.impl.n
+#define SEGOPS_IMPL_LENGTH_output seg.impl.n
+#define SEGOPS_IMPL_LENGTH_update seg.impl.n
+#define SEGOPS_IMPL_LENGTH_value seg.impl.m
+#define SEGOPS_IMPL_LENGTH_result seg.impl.m
+#define SEGOPS_IMPL_LENGTH_bounds (seg.impl.m + 1)
+#define SEGOPS_IMPL_LENGTH_total 1
+
+/* The values that an option may have. segops_impl_check_group sees to its own. */
+#define SEGOPS_IMPL_ALLOWS_correction (correction == 0 || correction == 1)
+#define SEGOPS_IMPL_ALLOWS_scratch true
+#define SEGOPS_IMPL_ALLOWS_bytes true
+
+/* Declares `args`, and returns from the call if it must be refused. */
+#define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
+    SEGOPS_IMPL_TRY(segops_impl_check_array(name, SEGOPS_IMPL_LENGTH_##role, sizeof *args.name));  \
+    args.name = (SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) *)name;
+#define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name)                                                  \
+    SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED);             \
+    args.name = name;
+#define SEGOPS_IMPL_BIND(op, pair, type, fits)                                                     \
+    pair##_args args;                                                                              \
+    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));                                       \
+    SEGOPS_IMPL_TRY(fits);                                                                         \
+    SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
+    SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, &seg))
+
+/* ---- Reductions ---------------------------------------------------------------------------- */
+
+static inline segops_status segops_impl_fits_reduction(const segops_impl_layout *seg,
+                                                       bool needs_order, int parts,
+                                                       bool holds_fill) {
+    if (!needs_order && seg->axis && seg->width != 1) /* count has no columns to fill */
+        return SEGOPS_ERROR_UNSUPPORTED;
+    if (parts > 1 && (seg->axis || segops_impl_has(seg, segops_impl_rowed)))
+        return SEGOPS_ERROR_UNSUPPORTED;
+    if (needs_order && seg->layout == segops_impl_unsorted_ids)
+        return SEGOPS_ERROR_UNSORTED;
+    return segops_impl_has(seg, segops_impl_filled) && !holds_fill ? SEGOPS_ERROR_MODIFIER
+                                                                   : SEGOPS_OK;
+}
+
+/* For an operation that reads no element. */
+static inline segops_impl_layout segops_impl_without_cells(segops_impl_layout seg) {
+    seg.width = 1;
+    seg.modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_indirect);
+    return seg;
+}
+
+SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
+
+#define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, scalar, compute, parts)           \
+    SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; int64_t axis_length;)                  \
+    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
+    SEGOPS_IMPL_REDUCTION(pair, pair##_args, pair##_state, pair##_fetch, pair##_store,             \
+                          segops_impl_always, segops_impl_whole_slot,                              \
+                          (needs) | ((parts) > 1 ? segops_impl_no_rows : 0))                       \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(                                                                          \
+            op, pair, type,                                                                        \
+            segops_impl_fits_reduction(&seg.impl, ((needs) & segops_impl_needs_elements) != 0,     \
+                                       parts, segops_impl_holds_##compute(seg.impl.fill)));        \
+        args.fill = segops_impl_has(&seg.impl, segops_impl_filled)                                 \
+                        ? (segops_##compute)seg.impl.fill                                          \
+                        : pair##_empty();                                                          \
+        args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
+        if (((needs) & segops_impl_needs_elements) == 0)                                           \
+            seg.impl = segops_impl_without_cells(seg.impl);                                        \
+        if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
+            return unsorted;                                                                       \
+        return pair##_run(ctx, seg.impl, args);                                                    \
+    }
+#define SEGOPS_IMPL_HOOKS(op, ...) SEGOPS_IMPL_HOOKS_##op(__VA_ARGS__)
+
+#define SEGOPS_IMPL_DEFINE_reduction(op, pair, ...)                                                \
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_elements, SEGOPS_ERROR_UNSORTED,           \
+                            __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_average(op, pair, ...)                                                  \
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_elements | segops_impl_needs_lengths,      \
+                            SEGOPS_ERROR_UNSORTED, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_tally(op, pair, ...)                                                    \
+    SEGOPS_IMPL_DEFINE_FOLD(                                                                       \
+        op, pair, segops_impl_needs_lengths,                                                       \
+        SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_histogram(seg.impl, out, sizeof *out, args.fill),     \
+                        SEGOPS_IMPL_CUDA(histogram, ctx, seg.impl, out, args.fill)),               \
+        __VA_ARGS__)
+
+/* ---- Maps ---------------------------------------------------------------------------------- */
+
+static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, int parts) {
+    const bool fits =
+        segops_impl_suits_map(seg) && (parts == 1 || !segops_impl_has(seg, segops_impl_rowed));
+    return fits ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED;
+}
+
+#define SEGOPS_IMPL_MAP_ENGINES(op, pair, takes, type, scalar, compute, parts)                     \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
+    SEGOPS_IMPL_CUDA_MAP(op, pair, type, takes)                                                    \
+    SEGOPS_IMPL_MAP(pair, pair##_args, pair##_each, segops_impl_always)
+
+#define SEGOPS_IMPL_DEFINE_map(...) SEGOPS_IMPL_DEFINE_MAP(__VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_MAP(op, pair, type, scalar, compute, parts)                             \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, modifiers, type, scalar, compute, parts)                     \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_map(&seg.impl, parts));                  \
+        return pair##_run(ctx, seg.impl, args);                                                    \
+    }
+
+#define SEGOPS_IMPL_DEFINE_elementwise(op, pair, type, ...)                                        \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, one_segment, type, __VA_ARGS__)                              \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        const segops_segments seg = segops_uniform(n, 1);                                          \
+        SEGOPS_IMPL_BIND(op, pair, type, SEGOPS_OK);                                               \
+        return pair##_run(ctx, seg.impl, args);                                                    \
+    }
+
+/* ---- Scans --------------------------------------------------------------------------------- */
+
+static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_fits_map(seg, 1));
+    return seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED : SEGOPS_OK;
+}
+
+#define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, scalar, compute, parts)                      \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
+    SEGOPS_IMPL_SCAN_ACCESS(pair, type, compute)                                                   \
+    SEGOPS_IMPL_CPU_FOLD(pair, pair##_args, pair##_state, pair##_fetch, true)                      \
+    SEGOPS_IMPL_CPU_SCAN(pair, runs)                                                               \
+    SEGOPS_IMPL_CUDA_SCAN(pair, segops_##compute, runs)                                            \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_scan(&seg.impl));                        \
+        if (seg.impl.n == 0 || seg.impl.m == 0 || seg.impl.count == 0)                             \
+            return SEGOPS_OK;                                                                      \
+        return SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(seg.impl, args),                                 \
+                               SEGOPS_IMPL_CUDA(scan<pair##_op>, ctx, seg.impl, args));            \
+    }
+#define SEGOPS_IMPL_DEFINE_share(op, pair, ...)                                                    \
+    SEGOPS_IMPL_DEFINE_SCAN(op, pair, false, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_running(op, pair, ...)                                                  \
+    SEGOPS_IMPL_DEFINE_SCAN(op, pair, true, __VA_ARGS__)
+
+/* ---- Conversions --------------------------------------------------------------------------- */
+
+#define SEGOPS_IMPL_DEFINE_offsets(op, pair, type, ...)                                            \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(                                                                          \
+            op, pair, type,                                                                        \
+            segops_impl_fits_conversion(&seg.impl, true, seg.impl.n, sizeof *offsets));            \
+        return SEGOPS_IMPL_RUN(                                                                    \
+            ctx, segops_impl_cpu_ids_to_offsets(seg.impl, args.offsets, sizeof *offsets),          \
+            SEGOPS_IMPL_CUDA(ids_to_offsets, ctx, seg.impl, args.offsets));                        \
+    }
+
+#define SEGOPS_IMPL_DEFINE_ids(op, pair, type, ...)                                                \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, layouts, type, __VA_ARGS__)                                  \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_fits_conversion(&seg.impl, false, seg.impl.m, sizeof *ids));  \
+        SEGOPS_IMPL_TRY(pair##_run(ctx, seg.impl, args));                                          \
+        return SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_pad_ids(seg.impl, ids, sizeof *ids),           \
+                               SEGOPS_IMPL_CUDA(pad_ids, ctx, seg.impl, ids));                     \
+    }
+
+#define SEGOPS_IMPL_DEFINE_prefix(op, pair, type, ...)                                             \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        const segops_segments seg = segops_uniform(0, m);                                          \
+        SEGOPS_IMPL_BIND(op, pair, type, SEGOPS_OK);                                               \
+        return SEGOPS_IMPL_RUN(                                                                    \
+            ctx, segops_impl_cpu_counts_to_offsets(m, args.counts, args.offsets, sizeof *offsets), \
+            SEGOPS_IMPL_CUDA(counts_to_offsets, ctx, m, args.counts, args.offsets));               \
+    }
+
+#define SEGOPS_IMPL_DEFINE_select(op, pair, type, ...)                                             \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        const segops_segments seg = segops_uniform(0, m);                                          \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_fits_conversion(&seg.impl, false, m, sizeof *list));          \
+        return SEGOPS_IMPL_RUN(                                                                    \
+            ctx, segops_impl_cpu_select(m, args.mask, args.list, args.count, sizeof *list),        \
+            SEGOPS_IMPL_CUDA(select, ctx, m, args.mask, args.list, args.count));                   \
+    }
+
+#define SEGOPS_IMPL_DEFINE_sort(op, pair, type, ...)                                               \
+    SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_check_group(&seg.impl, sizeof *order, scratch, bytes));       \
+        return SEGOPS_IMPL_RUN(                                                                    \
+            ctx, segops_impl_cpu_group(seg.impl, args.offsets, args.order, sizeof *order),         \
+            SEGOPS_IMPL_CUDA(group, ctx, seg.impl, args.offsets, args.order, args.scratch));       \
+    }
+
+#endif

@@ -1,0 +1,80 @@
+/* SEGOPS_REDUCTION and SEGOPS_MAP, for a file that defines SEGOPS_CUSTOM. */
+#ifndef SEGOPS_IMPL_API_CUSTOM_H
+#define SEGOPS_IMPL_API_CUSTOM_H
+
+#include "../math/states.h"
+#include "hooks.h"
+
+#define SEGOPS_FN SEGOPS_IMPL_FN
+#define SEGOPS_MAX_STATE_BYTES 128
+
+/* The condition is optional, and C11 has no empty list of variable arguments. */
+#define SEGOPS_REDUCTION(...) SEGOPS_IMPL_USER_REDUCTION(__VA_ARGS__, segops_impl_always, ~)
+#define SEGOPS_MAP(...) SEGOPS_IMPL_USER_MAP(__VA_ARGS__, segops_impl_always, ~)
+
+#ifdef __cplusplus
+#define SEGOPS_IMPL_ALIGNMENT alignof
+#else
+#define SEGOPS_IMPL_ALIGNMENT _Alignof
+#endif
+
+SEGOPS_IMPL_FN segops_slot segops_impl_public_slot(segops_impl_slot slot) {
+    const segops_slot told = {slot.segment, slot.column, slot.place, slot.length == 0};
+    return told;
+}
+
+/* What an empty segment gets is up to the store hook, so segops_if_empty is refused. */
+static inline segops_status segops_impl_check_custom(segops_context *ctx, segops_segments seg,
+                                                     bool reduces) {
+    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));
+    if (reduces && seg.impl.layout == segops_impl_unsorted_ids)
+        return SEGOPS_ERROR_UNSORTED;
+    if (reduces ? segops_impl_has(&seg.impl, segops_impl_filled)
+                : !segops_impl_suits_map(&seg.impl))
+        return SEGOPS_ERROR_UNSUPPORTED;
+    return segops_impl_check_debug(ctx, &seg);
+}
+
+/* It ends with a declaration, which takes the user's semicolon. */
+#define SEGOPS_IMPL_USER_CALL(name, args, reduces)                                                 \
+    static inline segops_status name(segops_context *segops_impl_ctx,                              \
+                                     segops_segments segops_impl_seg, args segops_impl_a) {        \
+        SEGOPS_IMPL_TRY(segops_impl_check_custom(segops_impl_ctx, segops_impl_seg, reduces));      \
+        return segops_impl_user_##name##_run(segops_impl_ctx, segops_impl_seg.impl,                \
+                                             segops_impl_a);                                       \
+    }                                                                                              \
+    struct segops_impl_semicolon
+
+#define SEGOPS_IMPL_USER_REDUCTION(name, args, state, fetch, store, condition, ...)                \
+    SEGOPS_IMPL_ASSERT(sizeof(state) <= SEGOPS_MAX_STATE_BYTES,                                    \
+                       #name ": the state " #state " is larger than 128 bytes");                   \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_ALIGNMENT(state) <= 16,                                         \
+                       #name ": the state " #state " is aligned to more than 16 bytes");           \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(fetch, state (*)(const args *, int64_t)) ||                  \
+                           SEGOPS_IMPL_IS(fetch, state (*)(const args *, segops_element)),         \
+                       #name ": " #fetch " must return " #state " and take const " #args           \
+                             " *, then int64_t or segops_element");                                \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(store, void (*)(const args *, segops_slot, state)),          \
+                       #name ": " #store " must return void and take const " #args                 \
+                             " *, segops_slot and " #state);                                       \
+    SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition);                                           \
+    SEGOPS_IMPL_REDUCTION(segops_impl_user_##name, args, state, fetch, store, condition,           \
+                          segops_impl_public_slot, segops_impl_needs_elements)                     \
+    SEGOPS_IMPL_USER_CALL(name, args, true)
+
+#define SEGOPS_IMPL_USER_MAP(name, args, each, condition, ...)                                     \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(each, void (*)(const args *, segops_element)),               \
+                       #name ": " #each " must return void and take const " #args                  \
+                             " * and segops_element");                                             \
+    SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition);                                           \
+    SEGOPS_IMPL_CUDA_USER_MAP(segops_impl_user_##name, args, each, condition)                      \
+    SEGOPS_IMPL_MAP(segops_impl_user_##name, args, each, condition)                                \
+    SEGOPS_IMPL_USER_CALL(name, args, false)
+
+#define SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition)                                        \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(condition, bool (*)(const args *, int64_t)) ||               \
+                           SEGOPS_IMPL_IS(condition, bool (*)(const void *, int64_t)),             \
+                       #name ": " #condition " must return bool and take const " #args             \
+                             " * and int64_t")
+
+#endif

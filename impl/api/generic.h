@@ -1,0 +1,189 @@
+/* The generic names: _Generic in C, overloads in C++. Both check every array's type, and take
+ * float3, double3 and either spelling of a 64-bit integer for the segops type of that layout. */
+#ifndef SEGOPS_IMPL_API_GENERIC_H
+#define SEGOPS_IMPL_API_GENERIC_H
+
+#ifndef __cplusplus
+
+/* The code of the type that `p` points to, if its qualifier is `qualifier`; else `otherwise`. */
+#define SEGOPS_IMPL_CODE_CASE(qualifier, type) qualifier segops_##type * : segops_impl_code_##type,
+#define SEGOPS_IMPL_CODE_ALIAS(p, type)                                                            \
+    (sizeof *(p) == sizeof(segops_##type) ? segops_impl_code_##type : segops_impl_code_other)
+/* clang-format off */
+#define SEGOPS_IMPL_CODE(qualifier, p, otherwise)                                                  \
+    _Generic((p), SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_CODE_CASE, qualifier) default:                \
+        _Generic((p),                                                                              \
+            qualifier segops_u8 *: segops_impl_code_u8,                                            \
+            qualifier long long *: SEGOPS_IMPL_CODE_ALIAS(p, i64),                                 \
+            qualifier long *: SEGOPS_IMPL_CODE_ALIAS(p, i64),                                      \
+            qualifier struct float3 *: SEGOPS_IMPL_CODE_ALIAS(p, vec3f),                           \
+            qualifier struct double3 *: SEGOPS_IMPL_CODE_ALIAS(p, vec3d),                          \
+            default: (otherwise)))
+
+/* A call's key is the type char (*)[code][code]..., with one dimension for each array. A call
+ * whose key matches no pair does not compile. */
+#define SEGOPS_IMPL_WRITES(p) [SEGOPS_IMPL_CODE(, p, segops_impl_code_other)]
+#define SEGOPS_IMPL_READS(p)                                                                       \
+    [SEGOPS_IMPL_CODE(const, p, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))]
+#define SEGOPS_IMPL_KEY_PART(type, role, shape, name)                                              \
+    [SEGOPS_IMPL_SHAPED(segops_impl_code_, shape, type)]
+#define SEGOPS_IMPL_KEY_PART_OPTION(type, name)
+#define SEGOPS_IMPL_KEY_CASE(op, type)                                                             \
+    , char (*)SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_KEY_PART, op, type): segops_##op##_##type
+#define SEGOPS_IMPL_SELECT(op, key)                                                                \
+    _Generic((char (*)key)0 SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, op))
+
+#define SEGOPS_IMPL_BY_INDEX(name, index)                                                          \
+    _Generic((char (*)SEGOPS_IMPL_READS(index))0,                                                  \
+        char (*)[segops_impl_code_i32]: name##_i32,                                                \
+        char (*)[segops_impl_code_i64]: name##_i64)
+#define SEGOPS_IMPL_LAYOUT(name, index, n, m)                                                      \
+    SEGOPS_IMPL_BY_INDEX(name, index)((const void *)(index), n, m)
+
+/* SEGOPS_IMPL_CALL_<inputs>_<outputs> */
+#define SEGOPS_IMPL_CALL_0_1(op, ctx, seg, a)                                                      \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_WRITES(a))(ctx, seg, (void *)(a))
+#define SEGOPS_IMPL_CALL_0_2(op, ctx, seg, a, b, scratch, bytes)                                   \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_WRITES(a) SEGOPS_IMPL_WRITES(b))                            \
+    (ctx, seg, (void *)(a), (void *)(b), scratch, bytes)
+#define SEGOPS_IMPL_CALL_1_1(op, ctx, seg, a, b)                                                   \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b))                             \
+    (ctx, seg, (const void *)(a), (void *)(b))
+#define SEGOPS_IMPL_CALL_1_2(op, ctx, seg, a, b, c)                                                \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b) SEGOPS_IMPL_WRITES(c))       \
+    (ctx, seg, (const void *)(a), (void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_1_2_WITH(op, ctx, seg, a, option, b, c)                                   \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b) SEGOPS_IMPL_WRITES(c))       \
+    (ctx, seg, (const void *)(a), option, (void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_2_1(op, ctx, seg, a, b, c)                                                \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))        \
+    (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_4_1(op, ctx, seg, a, b, c, d, e)                                          \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_READS(c)          \
+                           SEGOPS_IMPL_READS(d) SEGOPS_IMPL_WRITES(e))                             \
+    (ctx, seg, (const void *)(a), (const void *)(b), (const void *)(c), (const void *)(d),         \
+     (void *)(e))
+#define SEGOPS_IMPL_CALL_2_3(op, ctx, seg, a, b, c, d, e)                                          \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c)         \
+                           SEGOPS_IMPL_WRITES(d) SEGOPS_IMPL_WRITES(e))                            \
+    (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c), (void *)(d), (void *)(e))
+
+/* segops_add also takes the two mixes of scalar and vector. */
+#define SEGOPS_IMPL_CALL_ADD(ctx, seg, a, b, c)                                                    \
+    _Generic((char (*)SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))0            \
+        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add)                                            \
+        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add_scalar)                                     \
+        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add_to_scalar))                                 \
+    (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
+/* clang-format on */
+
+#else
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
+struct __half;
+struct __nv_bfloat16;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+extern "C++" {
+namespace segops_impl {
+
+/* Not <type_traits>: it would be most of the cost of including segops.h. */
+template <bool condition>
+struct only_if {};
+template <>
+struct only_if<true> {
+    typedef int type;
+};
+template <class First, class Second>
+struct same {
+    static constexpr bool value = false;
+};
+template <class Both>
+struct same<Both, Both> {
+    static constexpr bool value = true;
+};
+
+/* Whether an array of Theirs can stand for an array of Ours. float3 is known by its members,
+ * because declaring it here would clash with a program's own. */
+template <class Ours, class Theirs, class = int>
+struct stands_for : same<Ours, Theirs> {};
+template <>
+struct stands_for<segops_f16, __half> : same<int, int> {};
+template <>
+struct stands_for<segops_bf16, __nv_bfloat16> : same<int, int> {};
+template <>
+struct stands_for<segops_i64, long long> : same<int, int> {};
+template <class Ours, class Theirs>
+struct stands_for<Ours, Theirs,
+                  typename only_if<same<decltype(Ours::x), decltype(Theirs::x)>::value &&
+                                   same<decltype(Ours::y), decltype(Theirs::y)>::value &&
+                                   same<decltype(Ours::z), decltype(Theirs::z)>::value &&
+                                   sizeof(Ours) == sizeof(Theirs)>::type> : same<int, int> {};
+
+/* The parameter type of an overload: converts from the pointers that fit, and no others. */
+template <class Ours>
+struct array_of {
+    Ours *pointer;
+    template <class Theirs, typename only_if<stands_for<Ours, Theirs>::value &&
+                                             !same<Theirs, const Theirs>::value>::type = 0>
+    array_of(Theirs *theirs) : pointer(reinterpret_cast<Ours *>(theirs)) {}
+};
+template <class Ours>
+struct array_of<const Ours> {
+    const Ours *pointer;
+    template <class Theirs, typename only_if<stands_for<Ours, Theirs>::value>::type = 0>
+    array_of(const Theirs *theirs) : pointer(reinterpret_cast<const Ours *>(theirs)) {}
+};
+
+} // namespace segops_impl
+
+#define SEGOPS_IMPL_OVERLOAD_PARAMETER(type, role, shape, name)                                    \
+    , segops_impl::array_of<SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type)> name
+#define SEGOPS_IMPL_OVERLOAD_ARGUMENT(type, role, shape, name) , name.pointer
+#define SEGOPS_IMPL_OVERLOAD_PARAMETER_OPTION(type, name) , type name
+#define SEGOPS_IMPL_OVERLOAD_ARGUMENT_OPTION(type, name) , name
+#define SEGOPS_IMPL_OVERLOAD_AS(name, op, type)                                                    \
+    inline segops_status name(segops_context *ctx,                                                 \
+                              SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)                        \
+                                  SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_PARAMETER, op, type)) {  \
+        return segops_##op##_##type(                                                               \
+            ctx, SEGOPS_IMPL_WHERE(SEGOPS_IMPL_NAME, op)                                           \
+                     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_OVERLOAD_ARGUMENT, op, type));                 \
+    }
+#define SEGOPS_IMPL_OVERLOAD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_##op, op, type)
+#define SEGOPS_IMPL_OVERLOAD_ADD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_add, op, type)
+SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_OVERLOAD)
+SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_scalar)
+SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_to_scalar)
+
+#define SEGOPS_IMPL_OVERLOAD_LAYOUT(name, type)                                                    \
+    inline segops_segments name(segops_impl::array_of<const segops_##type> index, int64_t n,       \
+                                int64_t m) {                                                       \
+        return name##_##type(index.pointer, n, m);                                                 \
+    }
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_sorted_ids)
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_offsets)
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
+
+#define SEGOPS_IMPL_OVERLOAD_SCOPES(unused, type)                                                  \
+    inline segops_segments segops_subset(                                                          \
+        segops_segments seg, segops_impl::array_of<const segops_##type> list, int64_t count) {     \
+        return segops_subset_##type(seg, list.pointer, count);                                     \
+    }                                                                                              \
+    inline segops_segments segops_live(segops_segments seg,                                        \
+                                       segops_impl::array_of<const segops_##type> count) {         \
+        return segops_live_##type(seg, count.pointer);                                             \
+    }                                                                                              \
+    inline segops_segments segops_gather(segops_segments seg,                                      \
+                                         segops_impl::array_of<const segops_##type> index) {       \
+        return segops_gather_##type(seg, index.pointer);                                           \
+    }                                                                                              \
+    inline segops_segments segops_permute(segops_segments seg,                                     \
+                                          segops_impl::array_of<const segops_##type> order) {      \
+        return segops_permute_##type(seg, order.pointer);                                          \
+    }
+SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
+}
+
+#endif
+#endif

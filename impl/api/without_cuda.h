@@ -1,0 +1,22 @@
+/* Stands in for the GPU's engines in a file that nvcc does not compile. */
+#ifndef SEGOPS_IMPL_API_WITHOUT_CUDA_H
+#define SEGOPS_IMPL_API_WITHOUT_CUDA_H
+
+#include "../core/checks.h"
+
+static inline segops_status segops_impl_not_built(const segops_context *ctx, ...) {
+    return (void)ctx, SEGOPS_ERROR_NOT_BUILT;
+}
+
+static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
+    return segops_impl_not_built(ctx);
+}
+
+#define SEGOPS_IMPL_CUDA(name, ...) segops_impl_not_built(__VA_ARGS__)
+#define SEGOPS_IMPL_CUDA_REDUCTION(...)
+#define SEGOPS_IMPL_CUDA_PARTS(...)
+#define SEGOPS_IMPL_CUDA_SCAN(...)
+#define SEGOPS_IMPL_CUDA_MAP(...)
+#define SEGOPS_IMPL_CUDA_USER_MAP(...)
+
+#endif

@@ -1,0 +1,96 @@
+/* Walks dtypes.def and ops.def, and turns a pair (operation, type) into a prototype. */
+#ifndef SEGOPS_IMPL_CORE_TABLES_H
+#define SEGOPS_IMPL_CORE_TABLES_H
+
+#include "../../dtypes.def"
+#include "../../ops.def"
+
+#define SEGOPS_IMPL_PICK_FAMILY(engine, family, form) SEGOPS_IMPL_FAMILY_##family
+#define SEGOPS_IMPL_PICK_FORM(engine, family, form) SEGOPS_IMPL_FORM_##form
+
+/* X(op, type) for each type of one operation, and for every pair. */
+#define SEGOPS_IMPL_PAIRS_OF(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_FAMILY)(X, op)
+#define SEGOPS_IMPL_PAIRS(X) SEGOPS_IMPL_OPS(SEGOPS_IMPL_PAIRS_OF, X)
+
+/* X(type, role, shape, name) for each array that a pair takes, and X_OPTION(type, name) for each
+ * other argument after the segments. */
+#define SEGOPS_IMPL_ARRAYS(X, op, type) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_FORM)(X, type)
+
+/* X(with, type, scalar, compute, parts) for one type. Passed to a family, it walks the rows. */
+#define SEGOPS_IMPL_ROW(X, type) SEGOPS_IMPL_TYPE_##type(X, ~)
+#define SEGOPS_IMPL_TYPES(X) SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_ROW, X)
+
+/* `prefix` pasted to the name of the type that an array of this shape holds. */
+#define SEGOPS_IMPL_SHAPED(prefix, shape, type)                                                    \
+    SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_SHAPE_##shape, prefix)
+#define SEGOPS_IMPL_SHAPE_whole(prefix, type, scalar, compute, parts) prefix##type
+#define SEGOPS_IMPL_SHAPE_scalar(prefix, type, scalar, compute, parts) prefix##scalar
+#define SEGOPS_IMPL_SHAPE_matrix(prefix, type, scalar, compute, parts)                             \
+    SEGOPS_IMPL_MATRIX_##type(prefix)
+#define SEGOPS_IMPL_SHAPE_int32(prefix, type, scalar, compute, parts) prefix##i32
+#define SEGOPS_IMPL_SHAPE_int64(prefix, type, scalar, compute, parts) prefix##i64
+#define SEGOPS_IMPL_SHAPE_mask(prefix, type, scalar, compute, parts) prefix##u8
+
+#define SEGOPS_IMPL_CONST_input const
+#define SEGOPS_IMPL_CONST_value const
+#define SEGOPS_IMPL_CONST_output
+#define SEGOPS_IMPL_CONST_update
+#define SEGOPS_IMPL_CONST_result
+#define SEGOPS_IMPL_CONST_bounds
+#define SEGOPS_IMPL_CONST_total
+
+/* X(type, name) for the parameter that comes after the context. */
+#define SEGOPS_IMPL_WHERE(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_WHERE)(X)
+#define SEGOPS_IMPL_PICK_WHERE(engine, family, form) SEGOPS_IMPL_WHERE_##engine
+#define SEGOPS_IMPL_WHERE_reduction(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_average(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_tally(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_map(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_share(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_running(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_offsets(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_ids(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_sort(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_elementwise(X) X(int64_t, n)
+#define SEGOPS_IMPL_WHERE_prefix(X) X(int64_t, m)
+#define SEGOPS_IMPL_WHERE_select(X) X(int64_t, m)
+#define SEGOPS_IMPL_DECLARATOR(type, name) type name
+#define SEGOPS_IMPL_NAME(type, name) name
+
+/* Each type's segops_type plus 1. None is 0, so each can be an array's length. */
+#define SEGOPS_IMPL_TYPE_CODE(name, type) segops_impl_code_##type = (name) + 1,
+enum { SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TYPE_CODE) segops_impl_code_u8, segops_impl_code_other };
+
+#define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
+    , SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
+#define SEGOPS_IMPL_PARAMETER_OPTION(type, name) , type name
+#define SEGOPS_IMPL_PROTOTYPE(op, type)                                                            \
+    segops_status segops_##op##_##type(segops_context *ctx,                                        \
+                                       SEGOPS_IMPL_WHERE(SEGOPS_IMPL_DECLARATOR, op)               \
+                                           SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PARAMETER, op, type))
+#define SEGOPS_IMPL_DECLARE(op, type) SEGOPS_IMPL_PROTOTYPE(op, type);
+
+#ifdef __cplusplus
+#define SEGOPS_IMPL_ASSERT static_assert
+#else
+#define SEGOPS_IMPL_ASSERT _Static_assert
+#endif
+
+/* Qualifies a function that both back ends share. */
+#ifdef __CUDACC__
+#define SEGOPS_IMPL_SHARED __host__ __device__
+#else
+#define SEGOPS_IMPL_SHARED
+#endif
+#define SEGOPS_IMPL_FN static inline SEGOPS_IMPL_SHARED
+
+/* Host functions that must, and must not, be inlined. */
+#ifdef __GNUC__
+#define SEGOPS_IMPL_INLINE static inline __attribute__((always_inline))
+#define SEGOPS_IMPL_OUTLINE static __attribute__((noinline))
+#else
+#define SEGOPS_IMPL_INLINE static inline
+#define SEGOPS_IMPL_OUTLINE static
+#endif
+
+#endif

@@ -1,0 +1,127 @@
+/* The workspace, and the one function through which kernels are launched. */
+#ifndef SEGOPS_IMPL_GPU_BASE_LAUNCH_CUH
+#define SEGOPS_IMPL_GPU_BASE_LAUNCH_CUH
+
+#include "../../core/checks.h"
+#include "tuning.cuh"
+
+#include <cuda_runtime.h>
+
+/* For __launch_bounds__: a multiprocessor of sm_75 holds only 1,024 threads. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define SEGOPS_IMPL_RESIDENT(blocks)                                                               \
+    ((blocks) * block_threads > 1024 ? 1024 / block_threads : (blocks))
+#else
+#define SEGOPS_IMPL_RESIDENT(blocks) (blocks)
+#endif
+
+namespace segops_impl {
+
+constexpr uint32_t max_blocks = 1024;
+constexpr size_t workspace_alignment = 256;
+
+/* The start of the workspace. Records of one launch follow it, and need no initial value. */
+struct alignas(workspace_alignment) workspace {
+    uint32_t arrivals;            /* blocks that have finished; zero between launches */
+    uint32_t tickets;             /* drawn for chunks or pieces; zero between launches */
+    unsigned long long queued;    /* pieces of long segments; zero between calls */
+    unsigned long long first_bad; /* segops_validate's answer */
+    int broken;                   /* set by kernels, cleared by segops_sync */
+};
+
+static inline workspace *workspace_of(const segops_context *ctx) {
+    return static_cast<workspace *>(ctx->impl.workspace);
+}
+
+/* Records a CUDA failure in the context, and clears it from the runtime's last error, where the
+ * program would take it for its own. */
+static inline segops_status checked(segops_context *ctx, cudaError_t error) {
+    if (error == cudaSuccess)
+        return SEGOPS_OK;
+    ctx->impl.cuda_error = error;
+    (void)cudaGetLastError();
+    if (error == cudaErrorMemoryAllocation)
+        return SEGOPS_ERROR_OUT_OF_MEMORY;
+    return error == cudaErrorNoKernelImageForDevice ? SEGOPS_ERROR_NOT_BUILT : SEGOPS_ERROR_CUDA;
+}
+
+struct grid_size {
+    int64_t along, across;
+    grid_size(int64_t x, int64_t y = 1) : along(x), across(y) {}
+};
+
+template <class... Parameters>
+segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), grid_size blocks,
+                     size_t shared_bytes, Parameters... parameters) {
+    void *arguments[] = {static_cast<void *>(&parameters)...};
+
+    return checked(ctx, cudaLaunchKernel(kernel,
+                                         dim3(static_cast<uint32_t>(blocks.along),
+                                              static_cast<uint32_t>(blocks.across)),
+                                         dim3(block_threads), arguments, shared_bytes,
+                                         ctx->impl.stream));
+}
+
+/* From sm_90 on, a kernel may be set up while the one before it drains, which saves a quarter of a
+ * microsecond. It must call await_stream before it touches memory. Code for an older GPU cannot,
+ * and any code of this file might be the one that runs. Static, as files may differ in that. */
+template <class... Parameters>
+static segops_status launch_early(segops_context *ctx, void (*kernel)(Parameters...),
+                                  int64_t blocks, size_t shared_bytes, Parameters... parameters) {
+#if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12030
+    constexpr int architectures[] = {__CUDA_ARCH_LIST__}; /* in rising order */
+    if (architectures[0] >= 900) {
+        void *arguments[] = {static_cast<void *>(&parameters)...};
+        cudaLaunchAttribute early = {};
+        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        early.val.programmaticStreamSerializationAllowed = 1;
+        const cudaLaunchConfig_t config = {dim3(static_cast<uint32_t>(blocks)),
+                                           dim3(block_threads),
+                                           shared_bytes,
+                                           ctx->impl.stream,
+                                           &early,
+                                           1};
+        return checked(
+            ctx, cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments));
+    }
+#endif
+    return launch(ctx, kernel, blocks, shared_bytes, parameters...);
+}
+
+static inline __device__ void await_stream() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+SEGOPS_IMPL_FN int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
+
+/* The grid of a kernel whose threads stride over `count` items with first_item and item_step. */
+static inline int64_t stride_blocks(const segops_context *ctx, int64_t count,
+                                    int64_t cap = INT32_MAX) {
+    return segops_impl_clamp(divide_up(count, block_threads), 1,
+                             segops_impl_min(int64_t{ctx->impl.multiprocessors} * 32, cap));
+}
+static inline __device__ int64_t first_item() {
+    return int64_t{blockIdx.x} * block_threads + threadIdx.x;
+}
+static inline __device__ int64_t item_step() { return int64_t{gridDim.x} * block_threads; }
+
+/* Into the L2 cache. */
+static inline __device__ void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+extern __shared__ uint4 shared_memory[];
+
+} // namespace segops_impl
+
+static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
+    int device = -1;
+    SEGOPS_IMPL_TRY(segops_impl::checked(ctx, cudaGetDevice(&device)));
+    return device == ctx->impl.device ? SEGOPS_OK : SEGOPS_ERROR_WRONG_DEVICE;
+}
+
+#endif

@@ -1,0 +1,201 @@
+/* Fetches and stores a reduction's cells in packs: a few that are neighbours in memory.
+ *
+ * A built-in hook runs on copies in registers, which move in one access where the arrays are
+ * aligned. The arithmetic is the same where they are not. Any other hook reads where it likes. */
+#ifndef SEGOPS_IMPL_GPU_COLUMNS_PACKS_CUH
+#define SEGOPS_IMPL_GPU_COLUMNS_PACKS_CUH
+
+#include "../../core/element.h"
+#include "../base/traits.cuh"
+#include "../base/warp.cuh"
+
+#include <type_traits>
+
+namespace segops_impl {
+
+template <class Op>
+constexpr uint32_t pack_cells = Op::takes_rows ? lane_columns(Op::state_bytes) : 1;
+
+/* Whether packs that start at multiples of their length can move in one access. */
+template <class Op>
+bool aligns_packs([[maybe_unused]] const typename Op::args &args) {
+    uintptr_t addresses = 0;
+    if constexpr (runs_on_copies<Op>)
+        addresses |= reinterpret_cast<uintptr_t>(args.x);
+    if constexpr (has_y<Op>)
+        addresses |= reinterpret_cast<uintptr_t>(args.y);
+    if constexpr (has_out<Op>)
+        addresses |= reinterpret_cast<uintptr_t>(args.out);
+    return addresses % (pack_cells<Op> * scalar_bytes<Op>) == 0;
+}
+
+/* A state for each cell of a pack. It is itself an Op's state, with its identity and join. */
+template <class Op, uint32_t cells = pack_cells<Op>>
+struct pack_states {
+    typedef pack_states state;
+    static constexpr size_t state_bytes = cells * Op::state_bytes;
+    alignas(typename Op::state) alignas(state_bytes == 16 ? 16 : 1) typename Op::state at[cells];
+
+    static SEGOPS_IMPL_DEVICE state identity() {
+        state none;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < cells; ++k)
+            none.at[k] = Op::identity();
+        return none;
+    }
+    static SEGOPS_IMPL_DEVICE state join(state a, const state &b) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < cells; ++k)
+            a.at[k] = Op::join(a.at[k], b.at[k]);
+        return a;
+    }
+};
+
+struct pack_fit {
+    uint32_t cells; /* that exist */
+    bool aligned;   /* and then they all do */
+};
+
+template <class Scalar, uint32_t cells>
+union pack_copy {
+    static constexpr size_t bytes = cells * sizeof(Scalar);
+    typedef std::conditional_t<bytes == 16, uint4, std::conditional_t<bytes == 8, uint2, uint32_t>>
+        wide_word;
+    typedef std::conditional_t<cells == 1, Scalar, wide_word> word;
+    word whole;
+    Scalar at[cells];
+};
+
+template <class Scalar, uint32_t cells, uint32_t packs, class Present, class Place>
+SEGOPS_IMPL_DEVICE void load_packs(pack_copy<Scalar, cells> (&copies)[packs], const Scalar *array,
+                                   pack_fit fit, Present present, Place place) {
+    typedef typename pack_copy<Scalar, cells>::word word;
+    const Scalar *const first = array + place(0); /* so that even steps cost one instruction */
+    if (cells == 1 || fit.aligned) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t p = 0; p < packs; ++p)
+            if (present(p))
+                copies[p].whole = *reinterpret_cast<const word *>(first + (place(p) - place(0)));
+    } else {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < packs * cells; ++k)
+            if (present(k / cells) && k % cells < fit.cells)
+                copies[k / cells].at[k % cells] = first[place(k / cells) - place(0) + k % cells];
+    }
+}
+
+/* Calls take(p, states) for each pack p, once all their loads have started. cell_at(p, k) is cell k
+ * of pack p. A pack that is not present(p) gives the identity, and the first must be present. */
+template <class Op, uint32_t cells, uint32_t packs, class Present, class CellAt, class Take>
+SEGOPS_IMPL_DEVICE void fetch_present(const typename Op::args &args, pack_fit fit, Present present,
+                                      CellAt cell_at, Take take) {
+    pack_states<Op, cells> values[packs];
+    const auto fetch_all = [&](auto fetch) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t p = 0; p < packs; ++p) {
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t k = 0; k < cells; ++k)
+                values[p].at[k] = (p == 0 || present(p)) && (runs_on_copies<Op> || k < fit.cells)
+                                      ? fetch(p, k)
+                                      : Op::identity();
+        }
+    };
+    if constexpr (runs_on_copies<Op>) {
+        typedef std::remove_const_t<std::remove_pointer_t<decltype(args.x)>> scalar;
+        [[maybe_unused]] pack_copy<scalar, cells> x[packs] = {}, y[packs] = {};
+        load_packs(x, args.x, fit, present, [&](uint32_t p) { return cell_at(p, 0).in_x; });
+        if constexpr (has_y<Op>)
+            load_packs(y, args.y, fit, present,
+                       [&](uint32_t p) { return cell_at(p, 0).in_elements; });
+        fetch_all([&](uint32_t p, uint32_t k) {
+            typename Op::args copies = args;
+            copies.x = x[p].at;
+            if constexpr (has_y<Op>)
+                copies.y = y[p].at;
+            segops_impl_cell cell = cell_at(p, k);
+            cell.in_x = cell.in_elements = k;
+            return Op::fetch(copies, cell);
+        });
+    } else {
+        fetch_all([&](uint32_t p, uint32_t k) { return Op::fetch(args, cell_at(p, k)); });
+    }
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t p = 0; p < packs; ++p)
+        take(p, values[p]);
+}
+
+/* The same, where those present come first. If they are `mostly_all`, that case gets its own code.
+ * It always does without copies, because a branch between two hooks keeps their loads apart. */
+template <class Op, uint32_t cells, uint32_t packs, bool mostly_all, class Present, class CellAt,
+          class Take>
+SEGOPS_IMPL_DEVICE void fetch_packs(const typename Op::args &args, pack_fit fit, Present present,
+                                    CellAt cell_at, Take take) {
+    if (runs_on_copies<Op> ? mostly_all && present(packs - 1)
+                           : present(packs - 1) && fit.cells == cells)
+        fetch_present<Op, cells, packs>(
+            args, {runs_on_copies<Op> ? fit.cells : cells, fit.aligned},
+            [](uint32_t) { return true; }, cell_at, take);
+    else
+        fetch_present<Op, cells, packs>(args, fit, present, cell_at, take);
+}
+
+/* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. */
+template <class Op, class Store>
+SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, int64_t first,
+                                   Store store) {
+    constexpr uint32_t cells = pack_cells<Op>;
+    if constexpr (has_out<Op> && cells > 1) {
+        pack_copy<std::remove_pointer_t<decltype(args.out)>, cells> out;
+        typename Op::args copies = args;
+        copies.out = out.at;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < cells; ++k)
+            store(copies, k, k);
+        if (fit.aligned)
+            *reinterpret_cast<decltype(out.whole) *>(args.out + first) = out.whole;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < cells; ++k)
+            if (!fit.aligned && k < fit.cells)
+                args.out[first + k] = out.at[k];
+    } else {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < cells; ++k)
+            if (k < fit.cells)
+                store(args, k, first + k);
+    }
+}
+
+template <class Op>
+constexpr uint32_t line_cells = 128 / scalar_bytes<Op>;
+
+/* Starts the inputs' cells [begin, end) from `first` on their way to the L2 cache, if it knows the
+ * arrays, up to a line in each lane. */
+template <class Op>
+SEGOPS_IMPL_DEVICE void
+prefetch_lines([[maybe_unused]] const typename Op::args &args, [[maybe_unused]] int64_t first,
+               [[maybe_unused]] uint32_t begin, [[maybe_unused]] uint32_t end) {
+    if constexpr (runs_on_copies<Op>) {
+        const uint32_t at = begin + this_lane() * line_cells<Op>;
+        if (at < end) {
+            prefetch(args.x + first + at);
+            if constexpr (has_y<Op>)
+                prefetch(args.y + first + at);
+        }
+    }
+}
+
+/* Divides where the product of the two is below 65536, in two instructions. */
+struct small_divisor {
+    uint32_t value, reciprocal;
+
+    static small_divisor of(int64_t by) {
+        const auto value = static_cast<uint32_t>(by);
+        return {value, (65535 + value) / value};
+    }
+    SEGOPS_IMPL_DEVICE uint32_t quotient(uint32_t of) const { return of * reciprocal >> 16; }
+    SEGOPS_IMPL_DEVICE uint32_t remainder(uint32_t of) const { return of - quotient(of) * value; }
+};
+
+} // namespace segops_impl
+
+#endif
