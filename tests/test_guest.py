@@ -89,6 +89,16 @@ class Names(Guest):
         self.assertIn("SEGOPS_H", macros)
         self.assertEqual([name for name in macros if not PREFIXED.match(name)], [])
 
+    def test_the_macros_of_windows_h_do_no_harm(self):
+        theirs = ["near", "far", "pascal", "cdecl", "IN", "OUT", "OPTIONAL", "small char"]
+        theirs += ["hyper long", "interface struct", "ERROR 0", "CONST const", "VOID void"]
+        theirs += ["min(a, b) @", "max(a, b) @"]
+        text = "#include <math.h>\n" + "".join(f"#define {macro}\n" for macro in theirs)
+        only = "#define SEGOPS_ONLY(X) X(max, f32) X(min, i32) X(mul, f32) X(softmax, f32)\n"
+        for flags in [C, [*CPP, "-D__CUDACC__", "-include", "cuda_runtime.h"]]:
+            command = [self.tool("gcc"), *flags, f"-I{ROOT}", f"-I{ROOT}/tests/shim"]
+            self.quietly(*command, "-fsyntax-only", "-", text=text + only + EVERYTHING)
+
     def declared(self, flags, text):
         command = [self.tool("clang-22", "clang"), *flags, f"-I{ROOT}", f"-I{ROOT}/tests/shim"]
         tree = self.quietly(*command, "-fsyntax-only", "-w", "-Xclang", "-ast-dump", "-", text=text)

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <tuple>
 #include <utility>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
@@ -118,17 +119,15 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
                         const std::function<void()> &thread);
 
-template <class... Parameters, size_t... index>
-void shim_call(void (*kernel)(Parameters...), void **arguments, std::index_sequence<index...>) {
-    kernel(*static_cast<Parameters *>(arguments[index])...);
+template <class... Parameters>
+void shim_call(void (*kernel)(Parameters...), void **arguments) {
+    std::apply(kernel, std::tuple<Parameters &...>{*static_cast<Parameters *>(*arguments++)...});
 }
 
-template <class... Parameters>
-cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void **arguments,
+template <class Kernel>
+cudaError_t cudaLaunchKernel(Kernel *kernel, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t) {
-    return shim_launch(grid, block, shared_bytes, [=] {
-        shim_call(kernel, arguments, std::index_sequence_for<Parameters...>());
-    });
+    return shim_launch(grid, block, shared_bytes, [=] { shim_call(kernel, arguments); });
 }
 
 #endif

@@ -54,12 +54,12 @@ template <class... Parameters>
 segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), grid_size blocks,
                      size_t shared_bytes, Parameters... parameters) {
     void *arguments[] = {static_cast<void *>(&parameters)...};
-
-    return checked(ctx, cudaLaunchKernel(kernel,
-                                         dim3(static_cast<uint32_t>(blocks.along),
-                                              static_cast<uint32_t>(blocks.across)),
-                                         dim3(block_threads), arguments, shared_bytes,
-                                         ctx->impl.stream));
+    /* Before CUDA 12.6, the kernel's type cannot be deduced. */
+    return checked(
+        ctx,
+        cudaLaunchKernel<void(Parameters...)>(
+            kernel, dim3(static_cast<uint32_t>(blocks.along), static_cast<uint32_t>(blocks.across)),
+            dim3(block_threads), arguments, shared_bytes, ctx->impl.stream));
 }
 
 /* From sm_90 on, a kernel may be set up while the one before it drains, which saves a quarter of a

@@ -108,9 +108,9 @@ template <class Op>
 segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
                            const typename Op::args &args) {
     const int64_t multiprocessors = ctx->impl.multiprocessors;
-    const int64_t small =
+    const int64_t small_call =
         map_small_call(Op::element_bytes, seg.layout == segops_impl_offsets, seg.m);
-    if (seg.n <= small * multiprocessors || seg.m >= INT32_MAX)
+    if (seg.n <= small_call * multiprocessors || seg.m >= INT32_MAX)
         return launch_elements<Op>(ctx, seg, args);
     if constexpr (Op::takes != map_takes::one_segment) {
         const int64_t share =
@@ -126,14 +126,15 @@ template <class Op>
 segops_status map_without_tiles(segops_context *ctx, const segops_impl_layout &seg,
                                 const typename Op::args &args) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
-    const bool small = seg.n <= scoped_map_small_call(by_offsets) * ctx->impl.multiprocessors;
+    const bool is_small = seg.n <= scoped_map_small_call(by_offsets) * ctx->impl.multiprocessors;
     const bool dense = seg.layout == segops_impl_uniform
                            ? !narrows<Op>(seg)
                            : !by_offsets &&
                                  !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
                                  seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
     if (!segops_impl_has(&seg, segops_impl_listed) &&
-        (small || dense || segops_impl_has_cells(&seg) || seg.layout == segops_impl_unsorted_ids))
+        (is_small || dense || segops_impl_has_cells(&seg) ||
+         seg.layout == segops_impl_unsorted_ids))
         return launch_elements<Op>(ctx, seg, args);
     return scoped_map<Op>(ctx, seg, args);
 }

@@ -203,6 +203,17 @@ SEGOPS_IMPL_DEVICE void apply_hook(held_tile<Op> &registers, typename Op::args a
     }
 }
 
+/* From the warp's shared memory, which it has just written and may then write again. */
+template <uint32_t count>
+SEGOPS_IMPL_DEVICE void copy_words(uint4 *to, const uint4 *staging) {
+    __syncwarp();
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t row = 0; row * 32 < count; ++row)
+        if (row * 32 + this_lane() < count)
+            to[row * 32 + this_lane()] = staging[row * 32 + this_lane()];
+    __syncwarp();
+}
+
 /* `missing` has a bit for each of the lane's elements that is not to be stored. `staging` is the
  * warp's Op::staged_words of shared memory. */
 template <class Op>
@@ -218,13 +229,7 @@ SEGOPS_IMPL_DEVICE void store_output(held_tile<Op> &registers, const typename Op
                 held.store_all(to);
             } else {
                 held.store_all(reinterpret_cast<decltype(array)>(staging));
-                __syncwarp();
-                SEGOPS_IMPL_UNROLL
-                for (uint32_t row = 0; row * 32 < Op::staged_words; ++row)
-                    if (row * 32 + this_lane() < Op::staged_words)
-                        reinterpret_cast<uint4 *>(to)[row * 32 + this_lane()] =
-                            staging[row * 32 + this_lane()];
-                __syncwarp();
+                copy_words<Op::staged_words>(reinterpret_cast<uint4 *>(to), staging);
             }
         }
     });

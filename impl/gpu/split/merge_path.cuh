@@ -53,8 +53,8 @@ SEGOPS_IMPL_DEVICE int64_t search(Margin margin, int64_t low, int64_t high, int6
         const int64_t position = low + (int64_t{this_lane() % 16 + 1} << shift);
         const int64_t found = position <= high ? margin(position) : -1;
         low += int64_t{count_bits(ballot(found >= 0) & own_half)} << shift;
-        const uint32_t near = ballot(static_cast<uint64_t>(found) < slack);
-        high = (near & own_half) != 0 ? low : high;
+        const uint32_t within_slack = ballot(static_cast<uint64_t>(found) < slack);
+        high = (within_slack & own_half) != 0 ? low : high;
         if (shift == 0 || ballot(low < high) == 0)
             return low;
     }
