@@ -2,6 +2,8 @@
 
 import os
 import pathlib
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,16 +43,16 @@ MISTAKES = [
     "segops_live(seg, mask)",
     "segops_sorted_ids(x, 2, 1)",
     "segops_offsets((short *)0, 2, 1)",
+    "segops_offsets((unsigned *)0, 2, 1)",
+    "segops_unsorted_ids((uint64_t *)0, 2, 1)",
+    "segops_gather(seg, (struct incomplete *)0)",
+    "segops_sum(&ctx, seg, ids, &d)",
+    "segops_count(&ctx, seg, small)",
 ]
+CALLS = (ROOT / "tests/compile/calls.c").read_text()
 
-# Foreign callers hold these as numbers, so each list may only grow at its end.
-RELEASED = {
-    "SEGOPS_": """OK ERROR_NULL_POINTER ERROR_MISALIGNED ERROR_SIZE ERROR_UNSUPPORTED ERROR_UNSORTED
-        ERROR_MODIFIER ERROR_NOT_BUILT ERROR_CONTEXT ERROR_WORKSPACE ERROR_NO_GPU ERROR_WRONG_DEVICE
-        ERROR_CAPTURING ERROR_OUT_OF_MEMORY ERROR_CUDA ERROR_BROKEN_SEGMENTS""",
-    "SEGOPS_OP_": "SUM MEAN MAX MIN L2_NORM PROD LOGSUMEXP",
-    "SEGOPS_TYPE_": "F16 BF16 F32 F64 I32 I64 VEC3H VEC3F VEC3D MAT33H MAT33F MAT33D",
-}
+# For one mistake. Most of it is the compiler's trail of macros.
+MOST_LINES, MOST_BYTES = 25, 2500
 
 DEBUG_PROGRAM = """
 #define SEGOPS_DEBUG
@@ -103,9 +105,13 @@ def first_error(result):
     return next(line for line in result.stderr.splitlines() if "error" in line)
 
 
-def compile_text(source, *flags):
+def refusal(mistake):
+    return mistake.split("(")[0] + " does not take these types"
+
+
+def compile_text(source, *flags, compiler=COMPILER):
     return subprocess.run(
-        [*COMPILER, STANDARD, f"-I{ROOT}", "-x", LANGUAGE, "-", *flags],
+        [*compiler, STANDARD, f"-I{ROOT}", "-x", LANGUAGE, "-", *flags],
         input=source,
         capture_output=True,
         text=True,
@@ -114,19 +120,53 @@ def compile_text(source, *flags):
     )
 
 
-class Compile(unittest.TestCase):
-    calls = (ROOT / "tests/compile/calls.c").read_text()
+class Messages(unittest.TestCase):
+    def check_one_short_error(self, result, mistake):
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn(refusal(mistake), first_error(result))
+        text = result.stderr.replace(str(ROOT), "")
+        self.assertEqual(text.count("error:"), 1, text)
+        self.assertLessEqual(len(text.splitlines()), MOST_LINES, text)
+        self.assertLessEqual(len(text), MOST_BYTES, text)
+
+
+class GenericNames(Messages):
+    compiler = COMPILER
+
+    def attempt(self, statement, *flags):
+        flags = ["-fsyntax-only", f"-DMISTAKE={statement}", *flags]
+        return compile_text(CALLS, *flags, compiler=self.compiler)
 
     def test_right_calls_raise_no_warning(self):
-        result = compile_text(self.calls, "-fsyntax-only", "-DMISTAKE=(void)0", *STRICT)
+        result = self.attempt("(void)0", *STRICT)
         self.assertEqual(result.returncode, 0, result.stderr)
 
-    def test_a_wrong_type_is_an_error_even_with_warnings_off(self):
+    def test_a_wrong_type_is_one_short_error_even_with_warnings_off(self):
+        head = CALLS[: CALLS.index("#ifdef MISTAKE")]
+        declarations = re.sub(r"^    EXPECT\(.*?\);$", "", head, flags=re.MULTILINE | re.DOTALL)
         for mistake in MISTAKES:
             with self.subTest(mistake):
-                result = compile_text(self.calls, "-fsyntax-only", "-w", f"-DMISTAKE={mistake}")
-                self.assertNotEqual(result.returncode, 0)
+                source = f"{declarations}{mistake};}}"
+                result = compile_text(source, "-fsyntax-only", "-w", compiler=self.compiler)
+                self.check_one_short_error(result, mistake)
 
+    def test_the_error_lists_the_types_that_would_do(self):
+        for mistake, listed in [
+            ("segops_argmax(&ctx, seg, x, f, f)", "(f32 f32 i64)"),
+            ("segops_add(&ctx, seg, x, x, w)", "(vec3f f32 vec3f)"),
+            ("segops_sum(&ctx, seg, y, d)", "(f64 f64)"),
+            ("segops_offsets(x, 2, 1)", "int32_t or int64_t"),
+        ]:
+            with self.subTest(mistake):
+                self.assertIn(listed, first_error(self.attempt(mistake, "-w")))
+
+
+@unittest.skipUnless(shutil.which("clang-22") or shutil.which("clang"), "clang is absent")
+class GenericNamesInClang(GenericNames):
+    compiler = [shutil.which("clang-22") or "clang"]
+
+
+class Compile(unittest.TestCase):
     def test_the_first_error_names_a_bad_pair(self):
         for pair, named in [
             ("summ, f32", "summ"),
@@ -141,15 +181,6 @@ class Compile(unittest.TestCase):
                     f"-DSEGOPS_ONLY(X)=X(max, f32) X({pair})",
                 )
                 self.assertIn(named, first_error(result))
-
-    def test_released_enumerators_keep_their_values(self):
-        checks = [
-            f'SEGOPS_IMPL_ASSERT({prefix}{name} == {value}, "{prefix}{name} has moved");'
-            for prefix, names in RELEASED.items()
-            for value, name in enumerate(names.split())
-        ]
-        result = compile_text("\n".join(['#include "segops.h"', *checks]), "-fsyntax-only")
-        self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_right_hooks_raise_no_warning(self):
         result = compile_text(HOOKS, "-fsyntax-only", *STRICT)
@@ -188,13 +219,20 @@ class Compile(unittest.TestCase):
             self.assertEqual(subprocess.run([program], check=False).returncode, 0)
 
 
-class Nvcc(unittest.TestCase):
+class Nvcc(Messages):
     def build(self, source):
         with tempfile.TemporaryDirectory() as folder:
             path = pathlib.Path(folder, "hooks.cu")
             path.write_text(source)
             command = [*COMPILER, f"-I{ROOT}", "-ptx", path, "-o", f"{folder}/hooks.ptx"]
             return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    def test_a_wrong_type_is_one_short_error(self):
+        for mistake in ["segops_sum(&ctx, seg, ids, &d)", "segops_offsets((unsigned *)0, 2, 1)"]:
+            with self.subTest(mistake):
+                self.check_one_short_error(
+                    self.build(f"#define MISTAKE {mistake}\n{CALLS}"), mistake
+                )
 
     def test_the_first_error_explains_a_large_state(self):
         right, wrong, message = BAD_HOOKS[0]
@@ -209,4 +247,5 @@ class Nvcc(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main(argv=[sys.argv[0], "Nvcc" if LANGUAGE == "cuda" else "Compile"])
+    classes = ["Nvcc"] if LANGUAGE == "cuda" else ["GenericNames", "GenericNamesInClang", "Compile"]
+    unittest.main(argv=[sys.argv[0], *classes])

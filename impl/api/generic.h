@@ -3,40 +3,82 @@
 #ifndef SEGOPS_IMPL_API_GENERIC_H
 #define SEGOPS_IMPL_API_GENERIC_H
 
+/* X(op, type) for each pair behind the generic name segops_<op>. Those are its own, unless a row
+ * SEGOPS_IMPL_SERVES_<op> names another list: segops_add also takes a scalar beside a vector. */
+#define SEGOPS_IMPL_SERVED(X, op)                                                                  \
+    SEGOPS_IMPL_INVOKE(SEGOPS_IMPL_PICK_LIST, SEGOPS_IMPL_SERVES_##op, SEGOPS_IMPL_PAIRS_OF,       \
+                       ~)(X, op)
+#define SEGOPS_IMPL_SERVES_add ~, SEGOPS_IMPL_ADDITIONS
+#define SEGOPS_IMPL_ADDITIONS(X, op) SEGOPS_IMPL_PAIRS_OF(X, op) SEGOPS_IMPL_MIXED_ADDITIONS(X)
+#define SEGOPS_IMPL_MIXED_ADDITIONS(X)                                                             \
+    SEGOPS_IMPL_PAIRS_OF(X, add_scalar) SEGOPS_IMPL_PAIRS_OF(X, add_to_scalar)
+#define SEGOPS_IMPL_INVOKE(macro, ...) macro(__VA_ARGS__)
+#define SEGOPS_IMPL_PICK_LIST(unused, list, ...) list
+
+/* The compiler's message for a call that matches no pair, and for ids, offsets or a list. */
+#define SEGOPS_IMPL_WRONG_ARRAYS(op)                                                               \
+    "segops_" #op " does not take these types. No output may be const, and the arrays must hold "  \
+    "one of:" SEGOPS_IMPL_SERVED(SEGOPS_IMPL_QUOTE_PAIR, op)
+#define SEGOPS_IMPL_WRONG_INDEX(name)                                                              \
+    #name " does not take these types. Its array must hold int32_t or int64_t"
+#define SEGOPS_IMPL_QUOTE_PAIR(op, type)                                                           \
+    SEGOPS_IMPL_INVOKE(SEGOPS_IMPL_QUOTE_TYPES, SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HOLDS, op, type))
+#define SEGOPS_IMPL_QUOTE_TYPES(types) " (" #types ")"
+#define SEGOPS_IMPL_HOLDS(type, role, shape, name) SEGOPS_IMPL_SHAPED(, shape, type)
+#define SEGOPS_IMPL_HOLDS_OPTION(type, name)
+
 #ifndef __cplusplus
 
-/* The code of the type that `p` points to, if its qualifier is `qualifier`; else `otherwise`. */
+/* The code of the type that `p` points to, if its qualifier is `qualifier`; else `otherwise`. It
+ * raises no error of its own, even if `p` is no pointer, or the program has no float3. */
 #define SEGOPS_IMPL_CODE_CASE(qualifier, type) qualifier segops_##type * : segops_impl_code_##type,
-#define SEGOPS_IMPL_CODE_ALIAS(p, type)                                                            \
-    (sizeof *(p) == sizeof(segops_##type) ? segops_impl_code_##type : segops_impl_code_other)
+#define SEGOPS_IMPL_CODE_IF_SIZE(bytes, type)                                                      \
+    ((bytes) == sizeof(segops_##type) ? segops_impl_code_##type : segops_impl_code_other)
 /* clang-format off */
+#define SEGOPS_IMPL_CODE_STRUCT(p, theirs, type)                                                   \
+    theirs *: SEGOPS_IMPL_CODE_IF_SIZE(sizeof *_Generic((p), theirs *: (p), default: ""), type)
 #define SEGOPS_IMPL_CODE(qualifier, p, otherwise)                                                  \
     _Generic((p), SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_CODE_CASE, qualifier) default:                \
         _Generic((p),                                                                              \
             qualifier segops_u8 *: segops_impl_code_u8,                                            \
-            qualifier long long *: SEGOPS_IMPL_CODE_ALIAS(p, i64),                                 \
-            qualifier long *: SEGOPS_IMPL_CODE_ALIAS(p, i64),                                      \
-            qualifier struct float3 *: SEGOPS_IMPL_CODE_ALIAS(p, vec3f),                           \
-            qualifier struct double3 *: SEGOPS_IMPL_CODE_ALIAS(p, vec3d),                          \
+            qualifier long long *: SEGOPS_IMPL_CODE_IF_SIZE(sizeof(long long), i64),               \
+            qualifier long *: SEGOPS_IMPL_CODE_IF_SIZE(sizeof(long), i64),                         \
+            SEGOPS_IMPL_CODE_STRUCT(p, qualifier struct float3, vec3f),                            \
+            SEGOPS_IMPL_CODE_STRUCT(p, qualifier struct double3, vec3d),                           \
             default: (otherwise)))
 
-/* A call's key is the type char (*)[code][code]..., with one dimension for each array. A call
- * whose key matches no pair does not compile. */
+/* A call's key is the type char (*)[code][code]..., with one dimension for each array. */
 #define SEGOPS_IMPL_WRITES(p) [SEGOPS_IMPL_CODE(, p, segops_impl_code_other)]
 #define SEGOPS_IMPL_READS(p)                                                                       \
     [SEGOPS_IMPL_CODE(const, p, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))]
 #define SEGOPS_IMPL_KEY_PART(type, role, shape, name)                                              \
     [SEGOPS_IMPL_SHAPED(segops_impl_code_, shape, type)]
 #define SEGOPS_IMPL_KEY_PART_OPTION(type, name)
-#define SEGOPS_IMPL_KEY_CASE(op, type)                                                             \
-    , char (*)SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_KEY_PART, op, type): segops_##op##_##type
-#define SEGOPS_IMPL_SELECT(op, key)                                                                \
-    _Generic((char (*)key)0 SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, op))
+#define SEGOPS_IMPL_KEY_OF(op, type) char (*)SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_KEY_PART, op, type)
+#define SEGOPS_IMPL_KEY_FITS(op, type) SEGOPS_IMPL_KEY_OF(op, type): 1,
+#define SEGOPS_IMPL_KEY_CASE(op, type) SEGOPS_IMPL_KEY_OF(op, type): segops_##op##_##type,
 
+/* The typed function for a key. Only a struct lets an expression hold an assertion, and the default
+ * keeps a second error from following it. Compilers print each macro on the way to an assertion,
+ * so here and in C++ none is wrapped in a helper. */
+#define SEGOPS_IMPL_SELECT(op, key)                                                                \
+    _Generic(((void)sizeof(struct {                                                                \
+                 _Static_assert(_Generic((char (*)key)0,                                           \
+                                         SEGOPS_IMPL_SERVED(SEGOPS_IMPL_KEY_FITS, op) default: 0), \
+                                SEGOPS_IMPL_WRONG_ARRAYS(op));                                     \
+                 char impl;                                                                        \
+             }), (char (*)key)0),                                                                  \
+        SEGOPS_IMPL_SERVED(SEGOPS_IMPL_KEY_CASE, op)                                               \
+        default: (segops_status (*)(segops_context *, ...))0)
 #define SEGOPS_IMPL_BY_INDEX(name, index)                                                          \
-    _Generic((char (*)SEGOPS_IMPL_READS(index))0,                                                  \
-        char (*)[segops_impl_code_i32]: name##_i32,                                                \
-        char (*)[segops_impl_code_i64]: name##_i64)
+    _Generic(((void)sizeof(struct {                                                                \
+                 _Static_assert(_Generic((char (*)SEGOPS_IMPL_READS(index))0,                      \
+                                         char (*)[segops_impl_code_i32]: 1,                        \
+                                         char (*)[segops_impl_code_i64]: 1, default: 0),           \
+                                SEGOPS_IMPL_WRONG_INDEX(name));                                    \
+                 char impl;                                                                        \
+             }), (char (*)SEGOPS_IMPL_READS(index))0),                                             \
+        char (*)[segops_impl_code_i32]: name##_i32, default: name##_i64)
 #define SEGOPS_IMPL_LAYOUT(name, index, n, m)                                                      \
     SEGOPS_IMPL_BY_INDEX(name, index)((const void *)(index), n, m)
 
@@ -67,14 +109,7 @@
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c)         \
                            SEGOPS_IMPL_WRITES(d) SEGOPS_IMPL_WRITES(e))                            \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c), (void *)(d), (void *)(e))
-
-/* segops_add also takes the two mixes of scalar and vector. */
-#define SEGOPS_IMPL_CALL_ADD(ctx, seg, a, b, c)                                                    \
-    _Generic((char (*)SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c))0            \
-        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add)                                            \
-        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add_scalar)                                     \
-        SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_KEY_CASE, add_to_scalar))                                 \
-    (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_ADD(ctx, seg, a, b, c) SEGOPS_IMPL_CALL_2_1(add, ctx, seg, a, b, c)
 /* clang-format on */
 
 #else
@@ -153,8 +188,7 @@ struct array_of<const Ours> {
 #define SEGOPS_IMPL_OVERLOAD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_##op, op, type)
 #define SEGOPS_IMPL_OVERLOAD_ADD(op, type) SEGOPS_IMPL_OVERLOAD_AS(segops_add, op, type)
 SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_OVERLOAD)
-SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_scalar)
-SEGOPS_IMPL_PAIRS_OF(SEGOPS_IMPL_OVERLOAD_ADD, add_to_scalar)
+SEGOPS_IMPL_MIXED_ADDITIONS(SEGOPS_IMPL_OVERLOAD_ADD)
 
 #define SEGOPS_IMPL_OVERLOAD_LAYOUT(name, type)                                                    \
     inline segops_segments name(segops_impl::array_of<const segops_##type> index, int64_t n,       \
@@ -183,6 +217,37 @@ SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
         return segops_permute_##type(seg, order.pointer);                                          \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
+
+/* nvcc quotes the preprocessed line of an error, and only a pragma can end a line in a macro. */
+#if defined(__NVCC__) && defined(__GNUC__)
+#define SEGOPS_IMPL_LINE_BREAK _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic pop")
+#else
+#define SEGOPS_IMPL_LINE_BREAK
+#endif
+
+/* An ellipsis loses to every other overload, so these take just the calls that fit none. Without
+ * them, the compiler would list every overload. */
+#define SEGOPS_IMPL_REFUSE_ARRAYS(unused, op)                                                      \
+    template <bool segops_impl_fits = false>                                                       \
+    segops_status segops_##op(...) {                                                               \
+        static_assert(segops_impl_fits, SEGOPS_IMPL_WRONG_ARRAYS(op));                             \
+        return {};                                                                                 \
+    }                                                                                              \
+    SEGOPS_IMPL_LINE_BREAK
+#define SEGOPS_IMPL_REFUSE_INDEX(name)                                                             \
+    template <bool segops_impl_fits = false>                                                       \
+    segops_segments name(...) {                                                                    \
+        static_assert(segops_impl_fits, SEGOPS_IMPL_WRONG_INDEX(name));                            \
+        return {};                                                                                 \
+    }
+SEGOPS_IMPL_OPS(SEGOPS_IMPL_REFUSE_ARRAYS, ~)
+SEGOPS_IMPL_REFUSE_INDEX(segops_sorted_ids)
+SEGOPS_IMPL_REFUSE_INDEX(segops_offsets)
+SEGOPS_IMPL_REFUSE_INDEX(segops_unsorted_ids)
+SEGOPS_IMPL_REFUSE_INDEX(segops_subset)
+SEGOPS_IMPL_REFUSE_INDEX(segops_live)
+SEGOPS_IMPL_REFUSE_INDEX(segops_gather)
+SEGOPS_IMPL_REFUSE_INDEX(segops_permute)
 }
 
 #endif
