@@ -19,6 +19,8 @@
  * Names that start with segops_impl or SEGOPS_IMPL_, and members that start with impl, are
  * private. docs/api.md is the full reference.
  */
+#include "impl/core/toolchain.h"
+
 #ifndef SEGOPS_H
 #define SEGOPS_H
 
