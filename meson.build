@@ -30,13 +30,23 @@ add_project_arguments(warnings, language: ['c', 'cpp'])
 
 if has_cuda
   cuda_dep = dependency('cuda', static: true)
+  # The runtime is asked, as the tests would ask it: not every GPU comes with nvidia-smi.
+  has_gpu = false
+  if meson.can_run_host_binaries()
+    search = meson.get_compiler('cuda').run(
+      'int main() { int gpus = 0; return cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0; }',
+      name: 'a search for a GPU',
+    )
+    assert(search.compiled(), 'nvcc cannot build a program; -Dcuda=disabled leaves it out')
+    has_gpu = search.returncode() == 0
+  endif
   arch = get_option('gpu_arch')
   if arch == 'auto'
-    smi = find_program('nvidia-smi', required: false)
-    arch = smi.found() and run_command(smi, '-L', check: false).returncode() == 0 ? 'native' : 'sm_75'
+    arch = has_gpu ? 'native' : 'sm_75'
   endif
-  add_project_arguments('-arch=' + arch, language: 'cuda')
-  add_project_link_arguments('-arch=' + arch, language: 'cuda')
+  arch_arg = arch.contains(',') ? '-gencode=arch=' + arch.replace(',', ',code=') : '-arch=' + arch
+  add_project_arguments(arch_arg, language: 'cuda')
+  add_project_link_arguments(arch_arg, language: 'cuda')
   if get_option('werror')
     add_project_arguments('-Werror=all-warnings', language: 'cuda')
   endif

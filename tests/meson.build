@@ -1,5 +1,5 @@
 only_checked = get_option('gpu_pairs') == 'checked'
-gpu_pair_args = get_option('gpu_pairs') != 'all' ? ['-DSAMPLE_PAIRS'] : []
+gpu_pair_args = get_option('gpu_pairs') in ['sample', 'checked'] ? ['-DSAMPLE_PAIRS'] : []
 if has_cuda and gpu_pair_args != []
   gpu_library = [static_library('gpu_sample', '../lib/share.cu',
                                 cuda_args: ['-include', meson.current_source_dir() / 'shim/pairs.h']
@@ -70,6 +70,10 @@ endforeach
 foreach name : ['Host', 'Names', 'Nvcc', 'NvccOnGpu']
   test('guest ' + name, python, args: ['-B', files('test_guest.py'), name], suite: 'compile',
        timeout: 600)
+endforeach
+foreach name : ['Host', 'Nvcc', 'OldNvcc']
+  test('toolchain ' + name, python, args: ['-B', files('test_toolchain.py'), name],
+       suite: 'compile', timeout: 240)
 endforeach
 test('docs', python, args: ['-B', files('test_docs.py')], suite: 'docs', timeout: 120)
 
@@ -149,13 +153,15 @@ if has_cuda
   debug_reducers = static_library('debug_reducers', 'test_reducers.cu', dependencies: suite_deps,
                                   cuda_args: '-DREDUCER_TESTS=debug_reducer_tests', build_by_default: false,
                                   override_options: ['optimization=0', 'debug=true']) # -G
-  targets += {
-    'gpu': executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
-                      'test_stress_gpu.cu', 'custom/operations.cu',
-                      c_args: gpu_pair_args + '-DTARGET_GPU',
-                      link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep,
-                      build_by_default: false),
-  }
+  suite_gpu = executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
+                         'test_stress_gpu.cu', 'custom/operations.cu',
+                         c_args: gpu_pair_args + '-DTARGET_GPU',
+                         link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep,
+                         build_by_default: false)
+  # It takes longer to build than all else together.
+  if has_gpu or get_option('gpu_pairs') != 'auto'
+    targets += {'gpu': suite_gpu}
+  endif
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
