@@ -54,13 +54,15 @@ test('from_torch', python, args: ['-B', files('test_install.py'), 'Torch'], suit
      env: has_gpu_so ? {'SEGOPS_LIBRARY': libsegops.full_path()} : {},
      depends: has_gpu_so ? libsegops : [], timeout: 120)
 
-# The same calls from each language, linked to an implementation that was compiled as C.
+# The same programs in each language, linked to an implementation that was compiled as C.
 foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}
   if language == 'c' or get_variable('has_' + language)
-    source = configure_file(input: 'compile/calls.c', output: 'calls.' + suffix, copy: true)
-    calls = executable('calls_' + suffix, source, link_with: cpu_library,
-                       dependencies: [segops_dep, math_dep], build_by_default: false)
-    test('calls from ' + language, calls, suite: 'compile')
+    foreach name, title : {'calls': 'calls', 'released': 'released names'}
+      source = configure_file(input: f'compile/@name@.c', output: f'@name@.@suffix@', copy: true)
+      program = executable(f'@name@_@suffix@', source, link_with: cpu_library,
+                           dependencies: [segops_dep, math_dep], build_by_default: false)
+      test(f'@title@ from @language@', program, suite: 'compile')
+    endforeach
     compiler = meson.get_compiler(language).cmd_array()
     test('mistakes in ' + language, python, suite: 'compile', timeout: 240,
          args: [files('test_compile.py'), language.replace('p', '+'), compiler])
@@ -75,6 +77,8 @@ foreach name : ['Host', 'Nvcc', 'OldNvcc']
   test('toolchain ' + name, python, args: ['-B', files('test_toolchain.py'), name],
        suite: 'compile', timeout: 240)
 endforeach
+test('released options and commands', python, suite: 'compile',
+     args: ['-B', files('test_release.py'), meson.project_build_root()])
 test('docs', python, args: ['-B', files('test_docs.py')], suite: 'docs', timeout: 120)
 
 cmocka_dir = get_option('cmocka_dir')
