@@ -1,0 +1,59 @@
+/* What CI compiles with the oldest and the newest toolkit: a pair for each engine of ops.def, with
+ * half types, vectors and matrices among them; each form of hook; and each reducer. */
+/* clang-format off */
+#define SEGOPS_ONLY(X) \
+    X(sum, f32) X(argmax, f16) X(mean, vec3d) X(count, i64) X(broadcast, f32) X(add, bf16) \
+    X(matvec, vec3f) X(softmax, f32) X(cumsum, f32) X(div, f64) X(ids_to_offsets, i32) \
+    X(offsets_to_ids, i64) X(counts_to_offsets, i32) X(select, i32) X(group, i32)
+/* clang-format on */
+#define SEGOPS_CUSTOM
+#define SEGOPS_IMPLEMENTATION
+#include "segops.h"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+struct arrays {
+    float *x, *out;
+};
+
+SEGOPS_FN float by_index(const arrays *a, int64_t i) { return a->x[i]; }
+SEGOPS_FN float by_element(const arrays *a, segops_element e) { return a->x[e.local]; }
+SEGOPS_FN void store(const arrays *a, segops_slot s, float total) { a->out[s.place] = total; }
+SEGOPS_FN void each(const arrays *a, segops_element e) { a->x[e.index] = a->out[e.segment]; }
+SEGOPS_FN bool wanted(const arrays *a, int64_t s) { return a->out[s] > 0; }
+SEGOPS_REDUCTION(brief, arrays, segops_by_max_f32, by_index, store);
+SEGOPS_REDUCTION(full, arrays, segops_by_sum_f32, by_element, store, wanted);
+SEGOPS_MAP(spread, arrays, each, wanted);
+
+template <class Scalar>
+__device__ static void reduce(void *memory) {
+    Scalar *const x = static_cast<Scalar *>(memory) + size_t{6} * threadIdx.x;
+    x[0] = segops_warp_sum(x[0]);
+    x[1] = segops_warp_max(x[1], 8);
+    x[2] = segops_warp_min(x[2]);
+    x[3] = segops_block_sum(x[3]);
+    x[4] = segops_block_max(x[4]);
+    x[5] = segops_block_min(x[5]);
+}
+
+__global__ static void reducers(void *memory, segops_by_argmax_f32 *best) {
+    reduce<int32_t>(memory);
+    reduce<uint64_t>(memory);
+    reduce<float>(memory);
+    reduce<double>(memory);
+    reduce<segops_f16>(memory);
+    reduce<segops_bf16>(memory);
+    reduce<__half>(memory);
+    reduce<__nv_bfloat16>(memory);
+    best[0] = segops_warp_reduce(best[0], segops_by_argmax_f32_join);
+    best[1] = segops_block_reduce(best[1], segops_by_argmax_f32_join);
+}
+
+/* NOLINTNEXTLINE(misc-use-internal-linkage): it keeps the kernels from being dropped */
+bool use_all(segops_context *ctx, segops_segments seg, arrays a, void **arguments) {
+    return brief(ctx, seg, a) == SEGOPS_OK && full(ctx, seg, a) == SEGOPS_OK &&
+           spread(ctx, seg, a) == SEGOPS_OK &&
+           cudaLaunchKernel(reinterpret_cast<const void *>(reducers), dim3(1), dim3(32), arguments,
+                            0, nullptr) == cudaSuccess;
+}
