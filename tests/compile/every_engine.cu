@@ -13,9 +13,11 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+namespace {
 struct arrays {
     float *x, *out;
 };
+} // namespace
 
 SEGOPS_FN float by_index(const arrays *a, int64_t i) { return a->x[i]; }
 SEGOPS_FN float by_element(const arrays *a, segops_element e) { return a->x[e.local]; }
@@ -50,10 +52,9 @@ __global__ static void reducers(void *memory, segops_by_argmax_f32 *best) {
     best[1] = segops_block_reduce(best[1], segops_by_argmax_f32_join);
 }
 
-/* NOLINTNEXTLINE(misc-use-internal-linkage): it keeps the kernels from being dropped */
-bool use_all(segops_context *ctx, segops_segments seg, arrays a, void **arguments) {
-    return brief(ctx, seg, a) == SEGOPS_OK && full(ctx, seg, a) == SEGOPS_OK &&
-           spread(ctx, seg, a) == SEGOPS_OK &&
-           cudaLaunchKernel(reinterpret_cast<const void *>(reducers), dim3(1), dim3(32), arguments,
-                            0, nullptr) == cudaSuccess;
+/* Never run: it keeps the kernels from being dropped. */
+int main() {
+    const segops_segments seg = segops_uniform(1, 1);
+    reducers<<<1, 32>>>(nullptr, nullptr);
+    return brief(nullptr, seg, {}) || full(nullptr, seg, {}) || spread(nullptr, seg, {});
 }
