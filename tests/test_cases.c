@@ -160,6 +160,46 @@ static void half_types_round_once(void **state) {
     expect("sum_f16", SHAPE(2, 0, 2), NUMBERS(60000, 60000), NUMBERS(INFINITY));
 }
 
+static bool is_half_quotient_or_root(const pair_info *pair) {
+    return pair->type->scalar_bytes == 2 && is_reduction(pair) &&
+           (strstr(pair->op, "mean") != NULL || strstr(pair->op, "l2_norm") != NULL);
+}
+
+/* Segments of whole numbers whose result is exactly odd, where the type holds only even ones. */
+static void half_ties_round_to_even(void **state) {
+    const pair_info *const pair = *state;
+    const scalar_kind kind = pair->type->scalar;
+    const int64_t first_tie = kind == kind_f16 ? 2049 : 257, parts = pair->type->parts;
+    const bool is_root = strstr(pair->op, "norm") != NULL, weighs = pair->op[0] == 'w';
+    shape lengths = shape_begin(0);
+    while (lengths.m < 120)
+        shape_append(&lengths, is_root ? 8 : 2 * (lengths.m + 1));
+    uint64_t seed = 0;
+    trial t = trial_begin(pair, &lengths, &seed);
+    for (int64_t s = 0; s < lengths.m; ++s) {
+        const int64_t below = first_tie + 2 * s - 1;
+        int64_t rest = 2 * below + 1; /* of the tie's square, beyond that of `below` */
+        for (int64_t i = lengths.offsets[s]; i < lengths.offsets[s + 1]; ++i) {
+            int64_t x = below + 2 * (i % 2);
+            if (is_root && i > lengths.offsets[s]) {
+                x = (int64_t)sqrt((double)rest);
+                rest -= x * x;
+            }
+            for (int64_t k = 0; k < parts; ++k)
+                write_number(kind, t.before[weighs], i * parts + k, (number)x);
+            if (weighs)
+                write_number(kind, t.before[0], i, 3);
+        }
+    }
+    trial_check(&t, offsets_32);
+    for (int64_t s = 0; s < lengths.m * parts; ++s) {
+        const int64_t tie = first_tie + 2 * (s / parts);
+        assert_int_equal((int64_t)read_number(kind, t.after[1 + weighs], s), (tie + 1) / 4 * 4);
+    }
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
 static void integer_sums_wrap(void **state) {
     (void)state;
     expect("sum_i32", SHAPE(2, 0, 2), NUMBERS(INT32_MAX, 2), NUMBERS(INT32_MIN + 1));
@@ -301,6 +341,7 @@ int case_tests(void) {
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(weights_may_have_any_size, is_wide_weighted_mean) +
+           RUN_FOR_PAIRS(half_ties_round_to_even, is_half_quotient_or_root) +
            RUN_FOR_PAIRS(variance_is_stable, is_wide_variance) +
            RUN_FOR_PAIRS(equal_values_have_no_variance, is_wide_variance);
 }

@@ -99,6 +99,29 @@ static void long_scans_keep_their_precision(void **state) {
     free_buffer(&mask);
 }
 
+/* After a 1, each tile of the second kind adds up to just under half a last place. */
+static void a_running_sum_carries_its_precision_from_tile_to_tile(void **state) {
+    (void)state;
+    const int64_t length = INT64_C(1) << (is_slow ? 20 : 26);
+    const int64_t m = target == target_gpu && !is_slow ? 16 : 1;
+    const float kinds[][2] = {{2.1F, 2.1F}, {1, 1.44e-11F}};
+    for (int way = 0; way < (m > 1 ? 4 : 2); ++way) {
+        const float first = kinds[way % 2][0], rest = kinds[way % 2][1];
+        const int64_t segments = way < 2 ? 1 : m;
+        float *const x = repeated(&rest, sizeof rest, length * segments);
+        for (int64_t s = 0; s < segments; ++s)
+            assert_ok(segops_copy(&context, x + s * length, &first, sizeof first));
+        const segops_segments seg = segops_uniform(length, segments);
+        assert_ok(segops_cumsum(&context, way < 2 ? segops_max_blocks(seg, 1) : seg, x, x));
+        for (int64_t i = length * segments - 1; i >= 0; i -= length / 37) {
+            float got = 0;
+            assert_ok(segops_copy(&context, &got, x + i, sizeof got));
+            assert_true(fabs(got / (first + (double)(i % length) * rest) - 1) <= 1e-6);
+        }
+        assert_ok(segops_free(&context, x));
+    }
+}
+
 /* Each stretch of 32 tiles adds up to just under half a last place of the 1 before them. */
 static void a_cap_on_blocks_costs_no_precision(void **state) {
     (void)state;
@@ -406,6 +429,7 @@ int large_tests(void) {
         cmocka_unit_test(grids_of_many_blocks),
         cmocka_unit_test(a_long_sum_keeps_its_precision),
         cmocka_unit_test(long_scans_keep_their_precision),
+        cmocka_unit_test(a_running_sum_carries_its_precision_from_tile_to_tile),
         cmocka_unit_test(a_cap_on_blocks_costs_no_precision),
         cmocka_unit_test(rows_keep_their_precision),
         cmocka_unit_test(components_past_2_to_the_31),

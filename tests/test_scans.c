@@ -102,11 +102,49 @@ static void same_bits_again_and_at_any_alignment(void **state) {
     shape_free(&lengths);
 }
 
+static bool is_narrow_running_sum(const pair_info *pair) {
+    return pair->engine_kind == engine_running && pair->type->scalar <= kind_f32;
+}
+
+/* A sampler searches such sums, and must never pick an entry of weight 0. */
+static void running_sums_never_fall_or_move_at_a_zero(void **state) {
+    const pair_info *const pair = *state;
+    const scalar_kind kind = pair->type->scalar;
+    const int64_t lag = strcmp(pair->op, "cumsum") != 0, few = 67;
+    uint64_t seed = 6;
+    shape lengths = shape_begin(0);
+    shape_append(&lengths, few);
+    while (lengths.n < (target == target_gpu && !is_slow ? 10000000 : 50000))
+        shape_append(&lengths, random_below(&seed, 30000));
+    trial t = trial_begin(pair, &lengths, &seed);
+    for (int64_t i = 0; i < lengths.n; ++i) {
+        const number weight = i % 3 == 0 ? 0 : (number)next_random(&seed) * 0x1p-64L;
+        write_number(kind, t.before[0], i, i >= few ? weight : i == 0 ? 1 : i / 2 == 32 ? 7e-8L : 0);
+    }
+    scope masked = scope_random(by_mask, lengths.m, &seed);
+    memset(masked.mask, 1, (size_t)lengths.m);
+    for (int way = 0; way < 3; ++way) {
+        t.within = way == 2 ? &masked : NULL;
+        trial_check(&t, way == 0 ? ids_32 : offsets_32);
+        for (int64_t s = 0; s < lengths.m; ++s) {
+            for (int64_t i = lengths.offsets[s] + 1; i < lengths.offsets[s + 1]; ++i) {
+                const number rise = read_number(kind, t.after[1], i) - read_number(kind, t.after[1], i - 1);
+                if (rise < 0 || (rise > 0 && read_number(kind, t.before[0], i - lag) == 0))
+                    fail_msg("way %d moves by %Lg at element %lld", way, rise, (long long)i);
+            }
+        }
+    }
+    scope_free(&masked);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
 int scan_tests(void) {
     return RUN_FOR_PAIRS(distributions_of_lengths, is_scan) +
            RUN_FOR_PAIRS(ends_at_every_edge, is_scan) +
            RUN_FOR_PAIRS(many_empty_segments, is_scan) +
            RUN_FOR_PAIRS(small_calls_and_uniform_lengths, is_scan) +
            RUN_FOR_PAIRS(nan_and_infinity_stay_in_their_segment, is_floating_scan) +
+           RUN_FOR_PAIRS(running_sums_never_fall_or_move_at_a_zero, is_narrow_running_sum) +
            RUN_FOR_PAIRS(same_bits_again_and_at_any_alignment, is_scan);
 }

@@ -80,26 +80,6 @@ SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
                value == (double)(segops_##compute)value;                                           \
     }
 
-/* On a GPU its last bit may be wrong, and a subnormal counts as 0. */
-SEGOPS_IMPL_FN float segops_impl_rough_root(float a) {
-#ifdef __CUDA_ARCH__
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
-    return a;
-#else
-    return sqrtf(a);
-#endif
-}
-
-/* On a GPU its last two bits may be wrong, but it needs no branch. */
-SEGOPS_IMPL_FN float segops_impl_rough_quotient(float a, float b) {
-#ifdef __CUDA_ARCH__
-    asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
-#else
-    return a / b;
-#endif
-}
-
 SEGOPS_IMPL_FLOATING(f32, sqrtf, fmaf, fabsf)
 SEGOPS_IMPL_FLOATING(f64, sqrt, fma, fabs)
 SEGOPS_IMPL_INTEGER(i32, uint32_t, INT32_MIN)

@@ -43,12 +43,6 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
 /* The length to divide by. An empty segment's quotient is not used, but 0 / 0 could trap. */
 #define SEGOPS_IMPL_DIVISOR(compute) ((segops_##compute)(slot.length != 0 ? slot.length : 1))
 
-/* Such a result keeps too few bits to show the last one of f32, so it can take short cuts. */
-#define SEGOPS_IMPL_IS_HALF(scalar) (sizeof(segops_##scalar) == 2)
-#define SEGOPS_IMPL_ROOT(scalar, compute, square)                                                  \
-    (SEGOPS_IMPL_IS_HALF(scalar) ? segops_impl_rough_root((float)(square))                         \
-                                 : segops_impl_root_##compute(square))
-
 #define SEGOPS_IMPL_HOOKS_sum(pair, type, scalar, compute, parts)                                  \
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
     SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, cell.in_x); }                   \
@@ -58,11 +52,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STATE(pair, segops_impl_##compute##x##parts, compute, 0)                           \
     SEGOPS_IMPL_FETCH(pair) { return segops_impl_load_##type(a->x, cell.in_x); }                   \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
-        const segops_##compute count = SEGOPS_IMPL_DIVISOR(compute);                               \
-        total = SEGOPS_IMPL_IS_HALF(scalar)                                                        \
-                    ? segops_impl_##compute##x##parts##_scale(                                     \
-                          total, segops_impl_rough_quotient(1, (float)count))                      \
-                    : segops_impl_##compute##x##parts##_divide(total, count);                      \
+        total = segops_impl_##compute##x##parts##_divide(total, SEGOPS_IMPL_DIVISOR(compute));     \
         segops_impl_put_##type(a->out, slot, total, a->fill);                                      \
     }
 
@@ -108,7 +98,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         return x * x;                                                                              \
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
-        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, SEGOPS_IMPL_ROOT(scalar, compute, total));    \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(total));           \
     }
 
 /* Compares squares, and takes one root for each segment. */
@@ -120,7 +110,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     }                                                                                              \
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out,                                               \
-                               SEGOPS_IMPL_ROOT(scalar, compute, slot.length != 0 ? total : 1));   \
+                               segops_impl_root_##compute(slot.length != 0 ? total : 1));          \
     }
 
 #define SEGOPS_IMPL_HOOKS_rms_norm(pair, type, scalar, compute, parts)                             \
@@ -133,7 +123,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
     SEGOPS_IMPL_STORE(pair) {                                                                      \
         const segops_##compute mean =                                                              \
             segops_impl_divide_##compute(total.part[0], SEGOPS_IMPL_DIVISOR(compute));             \
-        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, SEGOPS_IMPL_ROOT(scalar, compute, mean));     \
+        SEGOPS_IMPL_PUT_SCALAR(scalar, compute, out, segops_impl_root_##compute(mean));            \
     }
 
 #define SEGOPS_IMPL_SCALAR_HOOKS(pair, type, compute, state)                                       \
@@ -191,10 +181,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT)
         segops_impl_##compute##x##parts mean;                                                      \
         SEGOPS_IMPL_EACH(parts)                                                                    \
             mean.part[k] = weighs ? total.part[k] : 0;                                             \
-        if (SEGOPS_IMPL_IS_HALF(scalar)) {                                                         \
-            SEGOPS_IMPL_EACH(parts)                                                                \
-                mean.part[k] = segops_impl_rough_quotient((float)mean.part[k], (float)weight);     \
-        } else if (segops_impl_is_moderate_##compute(weight)) {                                    \
+        if (segops_impl_is_moderate_##compute(weight)) {                                           \
             mean = segops_impl_##compute##x##parts##_divide(mean, weight);                         \
         } else {                                                                                   \
             SEGOPS_IMPL_EACH(parts)                                                                \

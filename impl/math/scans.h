@@ -28,10 +28,16 @@
 #define SEGOPS_IMPL_HOOKS_log_softmax(pair, type, scalar, compute, parts)                          \
     SEGOPS_IMPL_SHARE_HOOKS(pair, compute, below - segops_impl_log_##compute(total.sum))
 
+/* Neighbouring outputs come from different trees of joins. In f32 their rounding would differ, and
+ * a running sum could fall, or change at a zero. So the state is f64, and is rounded for each. */
+#define SEGOPS_IMPL_RUNNING_f32 segops_by_sum_f64
+#define SEGOPS_IMPL_RUNNING_f64 segops_by_sum_f64
+#define SEGOPS_IMPL_RUNNING_i32 segops_by_sum_i32
+#define SEGOPS_IMPL_RUNNING_i64 segops_by_sum_i64
 #define SEGOPS_IMPL_RUNNING_HOOKS(pair, compute, result)                                           \
-    SEGOPS_IMPL_STATE(pair, segops_by_sum_##compute, compute, 0)                                   \
-    SEGOPS_IMPL_LIFT(pair, compute) { return x; }                                                  \
-    SEGOPS_IMPL_VALUE(pair, compute) { return (void)own, result; }
+    SEGOPS_IMPL_STATE_OF(pair, SEGOPS_IMPL_RUNNING_##compute, compute, 0)                          \
+    SEGOPS_IMPL_LIFT(pair, compute) { return (pair##_state)x; }                                    \
+    SEGOPS_IMPL_VALUE(pair, compute) { return (void)own, (segops_##compute)(result); }
 #define SEGOPS_IMPL_HOOKS_cumsum(pair, type, scalar, compute, parts)                               \
     SEGOPS_IMPL_RUNNING_HOOKS(pair, compute, pair##_state_join(total, own))
 #define SEGOPS_IMPL_HOOKS_cumsum_exclusive(pair, type, scalar, compute, parts)                     \

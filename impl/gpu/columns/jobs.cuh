@@ -32,7 +32,7 @@ constexpr uint32_t rows_of_piece() {
     if constexpr (scalar_bytes<Op> == 2) {
         constexpr bool wide = pack_cells<Op> >= 4;
         constexpr bool is_bf16 = std::is_same_v<decltype(Op::args::x), const segops_bf16 *>;
-        /* The state is a bare float in max, min, prod, l2_norm and the running sums. */
+        /* The state is a bare float in max, min, prod and l2_norm. */
         if (wide && (has_y<Op> || std::is_same_v<typename Op::state, float>))
             return rows;
         return has_w<Op> || (wide && is_bf16) ? rows + rows / 2 : 2 * rows;
