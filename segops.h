@@ -34,7 +34,7 @@ extern "C" {
 
 /* Meson, pkg-config and CMake take the version from these three lines. */
 #define SEGOPS_VERSION_MAJOR 0
-#define SEGOPS_VERSION_MINOR 1
+#define SEGOPS_VERSION_MINOR 2
 #define SEGOPS_VERSION_PATCH 0
 
 /* For comparisons: 1.2.3 is 1002003. */
@@ -126,9 +126,12 @@ struct CUevent_st;
 typedef struct segops_impl_context {
     uint32_t backend;
     int device, multiprocessors, cuda_error, broken;
+    int threads, shared_bytes, reserved_bytes; /* of a multiprocessor; CUDA's own in each block */
     struct CUstream_st *stream, *own_stream;
     struct CUevent_st *event;
     void *workspace, *own_workspace;
+    const char *call; /* the latest, by name */
+    char message[144];
 } segops_impl_context;
 
 /* The size of a segops_context in every release, so that foreign code can hold one. */
@@ -141,13 +144,15 @@ typedef struct segops_context {
     uint8_t impl_spare[SEGOPS_CONTEXT_BYTES - sizeof(segops_impl_context)];
 } segops_context;
 
-/* The GPU, on a stream of its own, if there is one and CUDA was built in; else the CPU. */
+/* The GPU, on a stream of its own, if this build can run on one. Else the CPU, and
+ * segops_last_error says why. */
 segops_status segops_init(segops_context *ctx);
 /* Operations take host pointers, and have finished when they return. */
 segops_status segops_init_cpu(segops_context *ctx);
 /* Binds the current device. Operations take device pointers and only enqueue on the stream. */
 segops_status segops_init_cuda(segops_context *ctx, struct CUstream_st *stream);
-/* The same, in SEGOPS_WORKSPACE_BYTES or more of the caller's device memory. */
+/* The same, in SEGOPS_WORKSPACE_BYTES or more of the caller's device memory. Both work while the
+ * stream is being captured. */
 segops_status segops_init_cuda_with(segops_context *ctx, struct CUstream_st *stream,
                                     void *workspace, size_t bytes);
 /* Frees what the context owns. Harmless on a context that is zeroed, failed or destroyed. */
@@ -162,6 +167,9 @@ int segops_on_gpu(const segops_context *ctx);
 struct CUstream_st *segops_get_stream(const segops_context *ctx);
 /* The cudaError_t of the context's latest failed CUDA call, or 0. */
 int segops_cuda_error(const segops_context *ctx);
+/* A sentence on the context's latest refusal or failure, which names the argument or modifier at
+ * fault. It is never null, and is valid until the context's next call. */
+const char *segops_last_error(const segops_context *ctx);
 
 /* Memory that the context's operations can use. Zero bytes give a null pointer. */
 segops_status segops_alloc(segops_context *ctx, void **pointer, size_t bytes);
@@ -186,8 +194,13 @@ typedef struct segops_impl_layout {
     const uint8_t *mask;
     double fill;
     int32_t max_blocks;
-    segops_status refusal;
 } segops_impl_layout;
+
+/* What only the host reads. It is kept apart because kernels take the layout by value. */
+typedef struct segops_impl_notes {
+    const char *culprit, *fault; /* of a refusal: which call was given what */
+    segops_status refusal;
+} segops_impl_notes;
 
 /* The size of a segops_segments in every release, so that foreign code can pass one by value. */
 #define SEGOPS_SEGMENTS_BYTES 256
@@ -196,7 +209,9 @@ typedef struct segops_impl_layout {
  * reported by the operation that receives it. */
 typedef struct segops_segments {
     segops_impl_layout impl;
-    uint8_t impl_spare[SEGOPS_SEGMENTS_BYTES - sizeof(segops_impl_layout)];
+    segops_impl_notes impl_notes;
+    uint8_t
+        impl_spare[SEGOPS_SEGMENTS_BYTES - sizeof(segops_impl_layout) - sizeof(segops_impl_notes)];
 } segops_segments;
 
 /* ids[i] is element i's segment, non-decreasing. Ids outside [0, m) are padding. */
@@ -227,7 +242,8 @@ segops_segments segops_live_i32(segops_segments seg, const int32_t *count);
 segops_segments segops_live_i64(segops_segments seg, const int64_t *count);
 /* Of those, each segment s whose mask[s] is not 0. */
 segops_segments segops_where(segops_segments seg, const uint8_t *mask);
-/* For scalar types: every array has `width` columns, but for weights w and the output of count. */
+/* For scalar types: every array has `width` columns, but for weights w and the output of count.
+ * So the y of mul and the a of axpy are [m, width]. The width may be 0. */
 segops_segments segops_rows(segops_segments seg, int64_t width);
 /* For reductions: element i reads x at index[i]. Other inputs and positions stay at i. */
 segops_segments segops_gather_i32(segops_segments seg, const int32_t *index);
@@ -413,8 +429,8 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
  * gets 0, or -infinity. One with NaN or +infinity gets NaN. */
 #define segops_softmax(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(softmax, ctx, seg, x, out)
 #define segops_log_softmax(ctx, seg, x, out)   SEGOPS_IMPL_CALL_1_1(log_softmax, ctx, seg, x, out)
-/* The sum of the segment's x up to element i, with it or without. Integers wrap. Rounding can make
- * a floating-point one fall by a last place where no x is negative. */
+/* The sum of the segment's x up to element i, with it or without. Integers wrap. Real types sum in
+ * f64, so rounding can make an f64 one fall by a last place where no x is negative. */
 #define segops_cumsum(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cumsum, ctx, seg, x, out)
 #define segops_cumsum_exclusive(ctx, seg, x, out) \
     SEGOPS_IMPL_CALL_1_1(cumsum_exclusive, ctx, seg, x, out)

@@ -74,7 +74,7 @@ class Docs(unittest.TestCase):
             printed = subprocess.run(
                 [f"{folder}/first"], capture_output=True, text=True, check=True
             )
-        self.assertIn(f"/* {printed.stdout.strip()} */", source)
+        self.assertIn(f"/* {printed.stdout.splitlines()[-1]} */", source)
 
     def test_the_table_of_pairs_matches_the_def_files(self):
         page = (ROOT / "docs/api.md").read_text()

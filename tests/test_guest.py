@@ -18,6 +18,19 @@ C, CPP = ["-x", "c", "-std=c11"], ["-x", "c++", "-std=c++17"]
 EVERYTHING = '#define SEGOPS_CUSTOM\n#define SEGOPS_IMPLEMENTATION\n#include "segops.h"\n'
 PREFIXED = re.compile("segops_|SEGOPS_")
 
+# What comes before the include may still call host functions, where only the host calls it.
+HELPER = """
+static float on_host(float x) { return x; }
+template <class T> __host__ __device__ T theirs(T x) { return on_host(x); }
+#define SEGOPS_CUSTOM
+#include "segops.h"
+typedef struct { float *x; } args;
+QUALIFIER float twice(float x) { return 2 * x; }
+SEGOPS_FN void each(const args *a, segops_element e) { a->x[e.index] = twice(a->x[e.index]); }
+SEGOPS_MAP(visit, args, each);
+int use(segops_context *ctx, segops_segments seg, args a) { return visit(ctx, seg, a) + theirs(1.F); }
+"""
+
 
 class Guest(unittest.TestCase):
     def setUp(self):
@@ -56,6 +69,9 @@ class Host(Guest):
                 self.assertEqual(self.foreign_symbols("library.o"), [])
                 self.quietly(compiler, "library.o", "other.o", "main.o", "-lm", "-o", "program")
                 self.quietly("./program")
+                for level in ["-O2", "-O3"]:
+                    self.quietly(*command, level, ROOT / "tests/guest/aliasing.c", "-lm")
+                    self.quietly("./a.out")
 
     def test_gcc(self):
         self.check_compiler(self.tool("gcc"), self.tool("g++"))
@@ -148,6 +164,18 @@ class Nvcc(Guest):
     def test_all_flags_at_once(self):
         self.check_flags(0, ["-rdc=true", "-G", "--use_fast_math"])
 
+    def test_a_helper_without_its_qualifier_is_an_error(self):
+        for qualifier in ["static", "constexpr", "SEGOPS_FN"]:
+            with self.subTest(qualifier):
+                (self.folder / "helper.cu").write_text(HELPER.replace("QUALIFIER", qualifier))
+                command = [self.tool("nvcc"), f"-I{ROOT}", "-ptx", "helper.cu"]
+                result = subprocess.run(
+                    command, capture_output=True, text=True, cwd=self.folder, check=False
+                )
+                self.assertEqual(result.returncode == 0, qualifier == "SEGOPS_FN", result.stderr)
+                if result.returncode != 0:
+                    self.assertRegex(result.stderr, "error: .*twice")
+
 
 class NvccOnGpu(Nvcc):
     def test_each_flag(self):
@@ -156,7 +184,16 @@ class NvccOnGpu(Nvcc):
         with concurrent.futures.ThreadPoolExecutor() as pool:
             list(pool.map(self.check_flags, range(len(flags)), flags))
 
-    test_all_flags_at_once = None
+    def test_a_build_for_another_gpu_says_so(self):
+        query = [self.tool("nvidia-smi"), "--query-gpu=compute_cap", "--format=csv,noheader"]
+        other = 90 if self.quietly(*query).startswith("8.") else 80
+        source = re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+        (self.folder / "first.cu").write_text(source)
+        gencode = f"-gencode=arch=compute_{other},code=sm_{other}"
+        self.quietly(self.tool("nvcc"), gencode, f"-I{ROOT}", "first.cu")
+        self.assertRegex(self.quietly("./a.out"), "no code for this GPU.*\n3 0 12\n")
+
+    test_all_flags_at_once = test_a_helper_without_its_qualifier_is_an_error = None
 
 
 if __name__ == "__main__":

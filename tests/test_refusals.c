@@ -4,7 +4,10 @@
 #include <math.h>
 
 static void refuse(trial *t, segops_segments seg, segops_status status) {
+    context.impl.message[0] = 0;
     assert_status(trial_call(t, seg), status);
+    if (status != SEGOPS_OK)
+        assert_memory_equal(segops_last_error(&context), t->pair->op, strlen(t->pair->op));
     assert_true(trial_wrote_nothing(t));
 }
 
@@ -175,6 +178,72 @@ static void every_status_has_its_own_message(void **state) {
             assert_string_not_equal(segops_status_string(all[i]), segops_status_string(all[j]));
 }
 
+static void expect_error(segops_status status, const char *message) {
+    assert_int_not_equal(status, SEGOPS_OK);
+    assert_string_equal(segops_last_error(&context), message);
+}
+
+static void the_last_error_names_what_is_wrong(void **state) {
+    (void)state;
+    buffer memory = input_buffer((const int32_t[]){1, 0, 0, 0}, 4 * sizeof(int32_t), 0);
+    int32_t *const ids = memory.data;
+    float *const x = memory.data;
+    segops_vec3f *const v = memory.data;
+    const segops_segments good = segops_uniform(2, 2), any = segops_unsorted_ids(ids, 4, 2);
+    const struct {
+        segops_segments seg;
+        const char *message;
+    } sums[] = {
+        {segops_subset(any, ids, 1), "sum: segops_subset cannot be combined with unsorted ids"},
+        {segops_permute(any, ids), "sum: segops_permute cannot be combined with unsorted ids"},
+        {segops_subset(segops_range(good, 0, 1), ids, 1), "sum: segops_subset cannot be combined with segops_range"},
+        {segops_gather(segops_axis(1, 2, 2, 1), ids), "sum: segops_gather cannot be combined with segops_axis"},
+        {any, "sum: does not take unsorted ids: order them with segops_group"},
+        {segops_axis(1, 2, 2, 0), "sum: segops_axis needs a dim of 1 or 2"},
+        {segops_rows(segops_rows(good, 1), 1), "sum: segops_rows is repeated"},
+        {segops_max_blocks(segops_range(good, 0, 3), 0), "sum: segops_range needs 0 <= begin <= end <= m"},
+        {segops_offsets(ids, 4, -1), "sum: m is negative or above SEGOPS_MAX_SIZE"},
+        {segops_offsets_i32(NULL, 4, 2), "sum: offsets is null"},
+        {segops_where(good, NULL), "sum: the mask of segops_where is null"},
+    };
+    for (int i = 0; i < COUNT(sums); ++i)
+        expect_error(segops_sum(&context, sums[i].seg, x, x), sums[i].message);
+    expect_error(segops_sum(&context, segops_rows(good, 2), v, v), "sum: segops_rows cannot be combined with a vector or matrix type");
+    expect_error(segops_mul(&context, segops_if_empty(good, 0), x, x, x), "mul: does not take segops_if_empty");
+    expect_error(segops_mul_f32(&context, good, x, NULL, x), "mul: y is null");
+    expect_error(segops_mean_var(&context, good, x, 2, x, x), "mean_var: correction must be 0 or 1");
+    expect_error(segops_ids_to_offsets(&context, good, ids), "ids_to_offsets: takes only ids");
+    expect_error(segops_reduce(&context, good, SEGOPS_OP_MEAN, SEGOPS_TYPE_I32, x, x), "reduce: this op does not take this type");
+    expect_error(segops_copy(&context, x, NULL, 1), "copy: from is null");
+    expect_error(segops_validate(&context, segops_sorted_ids(ids, 4, 2), NULL), "validate: the ids are not sorted");
+    free_buffer(&memory);
+
+    segops_context fresh;
+    assert_ok(segops_init_cpu(&fresh));
+    assert_string_equal(segops_last_error(&fresh), "no error");
+    assert_string_equal(segops_last_error(NULL), "the context is null");
+}
+
+/* count keeps its one column, and the others need no arrays at all. */
+static void rows_may_have_no_columns(void **state) {
+    (void)state;
+    const segops_segments none = segops_rows(segops_uniform(3, 2), 0);
+    assert_ok(segops_sum_f32(&context, none, NULL, NULL));
+    assert_ok(segops_mul_f32(&context, none, NULL, NULL, NULL));
+    assert_ok(segops_softmax_f32(&context, none, NULL, NULL));
+    int64_t extents[3];
+    assert_ok(segops_output_shape(none, extents));
+    assert_memory_equal(extents, ((int64_t[]){2, 1, 0}), sizeof extents);
+
+    int32_t counts[2];
+    buffer out = output_buffer(NULL, sizeof counts, 0);
+    assert_status(segops_count_i32(&context, none, NULL), SEGOPS_ERROR_NULL_POINTER);
+    assert_ok(segops_count_i32(&context, none, out.data));
+    read_buffer(&out, counts);
+    assert_true(counts[0] == 3 && counts[1] == 3);
+    free_buffer(&out);
+}
+
 static bool checks_segments(const pair_info *pair) {
     return takes_segments(pair) || is_group(pair);
 }
@@ -183,6 +252,8 @@ int refusal_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_context_is_checked_by_every_call),
         cmocka_unit_test(memory_calls_check_their_arguments),
+        cmocka_unit_test(the_last_error_names_what_is_wrong),
+        cmocka_unit_test(rows_may_have_no_columns),
         cmocka_unit_test(every_status_has_its_own_message),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +

@@ -366,7 +366,8 @@ static void refusals(void **state) {
         segops_status status;
         bool applies;
     } cases[] = {
-        {segops_rows(good, 0), SEGOPS_ERROR_MODIFIER, true},
+        {segops_rows(good, -1), SEGOPS_ERROR_MODIFIER, true},
+        {segops_rows(good, 0), SEGOPS_OK, wide && pair->engine_kind != engine_tally},
         {segops_rows(segops_rows(good, 1), 1), SEGOPS_ERROR_MODIFIER, true},
         {segops_rows(good, SEGOPS_MAX_SIZE), SEGOPS_ERROR_SIZE, true},
         {segops_gather(segops_gather(good, index), index), SEGOPS_ERROR_MODIFIER, true},

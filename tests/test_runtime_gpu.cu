@@ -1,4 +1,5 @@
 /* Streams and graphs, which need a real GPU. */
+#include <thread>
 #include <vector>
 
 #include "support/gpu.cuh"
@@ -198,8 +199,6 @@ void a_refusal_leaves_a_capture_intact(void **) {
     scene s = make_scene();
     assert_ok(segops_set_stream(&s.ctx, nullptr));
     cudaGraphExec_t replay = capture(s.stream, 1, [&] {
-        segops_context other;
-        assert_status(segops_init_cuda(&other, s.stream), SEGOPS_ERROR_CAPTURING);
         assert_ok(segops_set_stream(&s.ctx, s.stream));
         assert_status(segops_sync(&s.ctx), SEGOPS_ERROR_CAPTURING);
         assert_status(segops_validate(&s.ctx, segops_uniform(1, 1), nullptr),
@@ -210,6 +209,95 @@ void a_refusal_leaves_a_capture_intact(void **) {
     expect_sums(s, 3, 7, 0);
     assert_cuda(cudaGraphExecDestroy(replay));
     end_scene(s);
+}
+
+/* Returns the first failure, because it may run on a thread where cmocka cannot. */
+segops_status use_another_context() {
+    segops_context ctx;
+    void *memory = nullptr;
+    const int32_t id = 0;
+    const auto list = [&] { return static_cast<const int32_t *>(memory); };
+    const segops_status statuses[] = {
+        segops_init(&ctx),
+        segops_alloc(&ctx, &memory, sizeof id),
+        segops_copy(&ctx, memory, &id, sizeof id),
+        segops_validate(&ctx, segops_subset(segops_sorted_ids(list(), 1, 1), list(), 1), nullptr),
+        segops_sync(&ctx),
+        segops_free(&ctx, memory),
+        segops_destroy(&ctx)};
+    for (const segops_status status : statuses)
+        if (status != SEGOPS_OK)
+            return status;
+    return SEGOPS_OK;
+}
+
+void other_contexts_leave_a_capture_intact(void **) {
+    for (const unsigned flags : {cudaStreamNonBlocking, cudaStreamDefault}) {
+        scene s = make_scene();
+        cudaStream_t stream = nullptr;
+        assert_cuda(cudaStreamCreateWithFlags(&stream, flags));
+        assert_ok(segops_set_stream(&s.ctx, stream));
+        cudaGraphExec_t replay = capture(stream, 1, [&] {
+            segops_context legacy;
+            segops_status elsewhere = SEGOPS_ERROR_CONTEXT;
+            assert_ok(use_another_context());
+            std::thread([&] { elsewhere = use_another_context(); }).join();
+            assert_ok(elsewhere);
+            assert_ok(segops_init_cuda(&legacy, nullptr));
+            assert_ok(segops_destroy(&legacy));
+            assert_ok(sum(s));
+        });
+        assert_cuda(cudaGraphLaunch(replay, stream));
+        expect_sums(s, 3, 7, 0);
+        assert_cuda(cudaGraphExecDestroy(replay));
+        end_scene(s);
+        assert_cuda(cudaStreamDestroy(stream));
+    }
+}
+
+/* With its own workspace, and with one whose counters an earlier node of the graph overwrites. */
+void a_context_can_be_made_during_a_capture(void **) {
+    constexpr int32_t n = 1 << 21, sound[] = {0, n}, broken[] = {0, n + 1};
+    const std::vector<int32_t> ones(n, 1);
+    buffer x = input_buffer(ones.data(), n * sizeof(int32_t), 0);
+    for (const bool lends : {false, true}) {
+        scene s = make_scene();
+        buffer memory = output_buffer(nullptr, SEGOPS_WORKSPACE_BYTES, 0);
+        int32_t *const offsets = s.data->ids, *const total = offsets + 2;
+        segops_context lazy;
+        const auto add_up = [&] {
+            assert_ok(segops_sum(&lazy, segops_offsets(offsets, n, 1), static_cast<int32_t *>(x.data), total));
+        };
+        const auto expect_total = [&] {
+            int32_t got = 0;
+            assert_ok(segops_copy(&lazy, &got, total, sizeof got));
+            assert_int_equal(got, n);
+            assert_cuda(cudaMemsetAsync(total, 0, sizeof got, s.stream));
+        };
+        assert_ok(segops_copy(&s.ctx, offsets, sound, sizeof sound));
+        cudaGraphExec_t replay = capture(s.stream, lends ? 3 : 1, [&] {
+            if (lends)
+                assert_cuda(cudaMemsetAsync(static_cast<char *>(memory.data) + (0 - reinterpret_cast<uintptr_t>(memory.data)) % 256, dirt, 16, s.stream));
+            assert_ok(lends ? segops_init_cuda_with(&lazy, s.stream, memory.data, memory.bytes)
+                            : segops_init_cuda(&lazy, s.stream));
+            add_up();
+        });
+        add_up();
+        expect_total();
+        assert_ok(segops_sync(&lazy));
+        for (const int32_t *next : {broken, sound}) {
+            assert_ok(segops_copy(&lazy, offsets, next, sizeof sound));
+            assert_cuda(cudaGraphLaunch(replay, s.stream));
+        }
+        expect_total();
+        assert_status(segops_sync(&lazy), SEGOPS_ERROR_BROKEN_SEGMENTS);
+        assert_ok(segops_sync(&lazy));
+        assert_cuda(cudaGraphExecDestroy(replay));
+        assert_ok(segops_destroy(&lazy));
+        free_buffer(&memory);
+        end_scene(s);
+    }
+    free_buffer(&x);
 }
 
 void calls_enqueue_on_the_stream_without_waiting(void **) {
@@ -246,6 +334,8 @@ int runtime_tests(void) {
         cmocka_unit_test(a_graph_of_many_blocks_follows_changed_offsets),
         cmocka_unit_test(a_graph_loops_until_a_sum_is_reached),
         cmocka_unit_test(a_refusal_leaves_a_capture_intact),
+        cmocka_unit_test(other_contexts_leave_a_capture_intact),
+        cmocka_unit_test(a_context_can_be_made_during_a_capture),
         cmocka_unit_test(calls_enqueue_on_the_stream_without_waiting),
         cmocka_unit_test(a_new_stream_runs_after_the_old_one),
     };

@@ -20,6 +20,68 @@ static void without_a_gpu_init_takes_the_cpu(void **state) {
     assert_true(sum == 7);
 }
 
+static void init_says_why_it_cannot_use_the_gpu(void **state) {
+    (void)state;
+    const struct {
+        int *fault, cuda_error;
+        segops_status status;
+        const char *words;
+    } cases[] = {{&shim.old_driver, 35, SEGOPS_ERROR_NO_GPU, "the driver is too old"},
+                 {&shim.lacks_code, 209, SEGOPS_ERROR_NOT_BUILT, "no code for this GPU"}};
+    for (int i = 0; i < COUNT(cases); ++i) {
+        segops_context asked[2];
+        *cases[i].fault = 1;
+        const segops_status statuses[] = {segops_init_cuda(asked, NULL), segops_init(asked + 1)};
+        *cases[i].fault = 0;
+        for (int k = 0; k < 2; ++k) {
+            assert_status(statuses[k], k == 0 ? cases[i].status : SEGOPS_OK);
+            assert_false(segops_on_gpu(asked + k));
+            assert_int_equal(segops_cuda_error(asked + k), cases[i].cuda_error);
+            assert_non_null(strstr(segops_last_error(asked + k), cases[i].words));
+        }
+    }
+}
+
+static void no_context_call_endangers_a_capture_elsewhere(void **state) {
+    (void)state;
+    segops_context ctx;
+    void *memory = NULL;
+    shim.unsafe_calls = 0;
+    assert_ok(segops_init(&ctx));
+    assert_ok(segops_alloc(&ctx, &memory, 4));
+    assert_ok(segops_copy(&ctx, memory, "\0\0\0", 4));
+    assert_ok(segops_validate(&ctx, segops_sorted_ids_i32(memory, 1, 1), NULL));
+    assert_ok(segops_sync(&ctx));
+    assert_ok(segops_free(&ctx, memory));
+    assert_ok(segops_destroy(&ctx));
+    assert_int_equal(shim.unsafe_calls, 0);
+}
+
+/* The shared memory of sm_75 holds one block of a sum, and its threads four of anything. */
+static void grids_fill_the_device_once(void **state) {
+    (void)state;
+    enum { n = 200000 };
+    static float x[n], out[n];
+    static const int32_t offsets[] = {0, n};
+    const segops_segments seg = segops_offsets(offsets, n, 1);
+    const struct {
+        int threads, kibibytes;
+        unsigned sum_blocks, scan_blocks;
+    } devices[] = {{2048, 228, 3, 4}, {1536, 100, 2, 3}, {1024, 64, 1, 2}, {512, 228, 2, 2}};
+    for (int i = 0; i < COUNT(devices); ++i) {
+        segops_context ctx = context;
+        ctx.impl.multiprocessors = 1;
+        ctx.impl.threads = devices[i].threads;
+        ctx.impl.shared_bytes = devices[i].kibibytes << 10;
+        shim.most_blocks = 0;
+        assert_ok(segops_sum(&ctx, seg, x, out));
+        assert_int_equal(shim.most_blocks, devices[i].sum_blocks);
+        shim.most_blocks = 0;
+        assert_ok(segops_cumsum(&ctx, seg, x, out));
+        assert_int_equal(shim.most_blocks, devices[i].scan_blocks);
+    }
+}
+
 /* LeakSanitizer checks that each failure gives back what was acquired before it. */
 static void init_reports_a_failure_at_any_step(void **state) {
     (void)state;
@@ -62,11 +124,12 @@ static void the_callers_workspace_may_be_dirty_and_unaligned(void **state) {
 static void calls_that_wait_refuse_a_capture(void **state) {
     (void)state;
     segops_context ctx;
+    assert_ok(segops_init(&ctx));
     char byte = 0;
     void *pointer = NULL;
     shim.capturing = 1;
     const segops_status statuses[] = {
-        segops_init_cuda(&ctx, NULL),
+        segops_destroy(&ctx), /* of the stream that it owns */
         segops_sync(&context),
         segops_copy(&context, &byte, "", 1),
         segops_alloc(&context, &pointer, 1),
@@ -75,6 +138,7 @@ static void calls_that_wait_refuse_a_capture(void **state) {
     shim.capturing = 0;
     for (int i = 0; i < COUNT(statuses); ++i)
         assert_status(statuses[i], SEGOPS_ERROR_CAPTURING);
+    assert_ok(segops_destroy(&ctx));
 }
 
 static void a_call_is_one_launch_or_an_error(void **state) {
@@ -172,6 +236,9 @@ int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lopsided_small_calls_get_many_blocks),
         cmocka_unit_test(without_a_gpu_init_takes_the_cpu),
+        cmocka_unit_test(init_says_why_it_cannot_use_the_gpu),
+        cmocka_unit_test(no_context_call_endangers_a_capture_elsewhere),
+        cmocka_unit_test(grids_fill_the_device_once),
         cmocka_unit_test(init_reports_a_failure_at_any_step),
         cmocka_unit_test(the_callers_workspace_may_be_dirty_and_unaligned),
         cmocka_unit_test(calls_that_wait_refuse_a_capture),

@@ -42,17 +42,19 @@ static inline int segops_impl_code_of_type(segops_type wanted) {
 segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op op,
                             segops_type type, const void *x, void *out) {
     const int key = SEGOPS_IMPL_KEY(segops_impl_code_of_op(op), segops_impl_code_of_type(type));
-    (void)ctx, (void)seg, (void)x, (void)out; /* none may have been built */
+    (void)seg, (void)x, (void)out; /* none may have been built */
     switch (key) {
         SEGOPS_IMPL_BUILT(SEGOPS_IMPL_BUILT_CASE)
     default:
         break;
     }
+    (void)segops_impl_enter(ctx, "reduce");
     switch (key) {
         SEGOPS_IMPL_PAIRS(SEGOPS_IMPL_CASE)
-        return SEGOPS_ERROR_NOT_BUILT;
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_NOT_BUILT,
+                                  "SEGOPS_ONLY left out this op and type");
     default:
-        return SEGOPS_ERROR_UNSUPPORTED;
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED, "this op does not take this type");
     }
 }
 

@@ -27,6 +27,7 @@ typedef segops_u8 segops_impl_part_of_u8;
         more                                                                                       \
     } pair##_args;
 
+/* The rows that an array must have. Rows of no columns need no memory. */
 #define SEGOPS_IMPL_LENGTH_input seg.impl.n
 #define SEGOPS_IMPL_LENGTH_output seg.impl.n
 #define SEGOPS_IMPL_LENGTH_update seg.impl.n
@@ -35,45 +36,58 @@ typedef segops_u8 segops_impl_part_of_u8;
 #define SEGOPS_IMPL_LENGTH_bounds (seg.impl.m + 1)
 #define SEGOPS_IMPL_LENGTH_total 1
 
-/* The values that an option may have. segops_impl_check_group sees to its own. */
-#define SEGOPS_IMPL_ALLOWS_correction (correction == 0 || correction == 1)
-#define SEGOPS_IMPL_ALLOWS_scratch true
-#define SEGOPS_IMPL_ALLOWS_bytes true
+/* The check of each option. segops_impl_check_group sees to its own. */
+#define SEGOPS_IMPL_ALLOWS_correction                                                              \
+    (correction == 0 || correction == 1                                                            \
+         ? SEGOPS_OK                                                                               \
+         : segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED, "correction must be 0 or 1"))
+#define SEGOPS_IMPL_ALLOWS_scratch SEGOPS_OK
+#define SEGOPS_IMPL_ALLOWS_bytes SEGOPS_OK
 
 /* Declares `args`, and returns from the call if it must be refused. */
 #define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
-    SEGOPS_IMPL_TRY(segops_impl_check_array(name, SEGOPS_IMPL_LENGTH_##role, sizeof *args.name));  \
+    SEGOPS_IMPL_TRY(segops_impl_check_array(ctx, #name, name,                                      \
+                                            seg.impl.width != 0 ? SEGOPS_IMPL_LENGTH_##role : 0,   \
+                                            sizeof *args.name));                                   \
     args.name = (SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) *)name;
 #define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name)                                                  \
-    SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED);             \
+    SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name);                                                    \
     args.name = name;
 #define SEGOPS_IMPL_BIND(op, pair, type, fits)                                                     \
     pair##_args args;                                                                              \
-    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));                                       \
+    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, #op, &seg));                                       \
     SEGOPS_IMPL_TRY(fits);                                                                         \
     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
     SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, &seg))
 
-/* ---- Reductions ---------------------------------------------------------------------------- */
-
-static inline segops_status segops_impl_fits_reduction(const segops_impl_layout *seg,
-                                                       bool needs_order, int parts,
-                                                       bool holds_fill) {
-    if (!needs_order && seg->axis && seg->width != 1) /* count has no columns to fill */
-        return SEGOPS_ERROR_UNSUPPORTED;
-    if (parts > 1 && (seg->axis || segops_impl_has(seg, segops_impl_rowed)))
-        return SEGOPS_ERROR_UNSUPPORTED;
-    if (needs_order && seg->layout == segops_impl_unsorted_ids)
-        return SEGOPS_ERROR_UNSORTED;
-    return segops_impl_has(seg, segops_impl_filled) && !holds_fill ? SEGOPS_ERROR_MODIFIER
-                                                                   : SEGOPS_OK;
+/* Rows and axes are made of scalars. */
+static inline segops_status segops_impl_check_parts(segops_context *ctx,
+                                                    const segops_impl_layout *seg, int parts) {
+    if (parts == 1 || !(seg->axis || segops_impl_has(seg, segops_impl_rowed)))
+        return SEGOPS_OK;
+    return segops_impl_refuse_with(ctx, SEGOPS_ERROR_UNSUPPORTED,
+                                   seg->axis ? "segops_axis" : "segops_rows",
+                                   " cannot be combined with a vector or matrix type", "");
 }
 
-/* For an operation that reads no element. */
-static inline segops_impl_layout segops_impl_without_cells(segops_impl_layout seg) {
-    seg.width = 1;
-    seg.modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_indirect);
-    return seg;
+/* ---- Reductions ---------------------------------------------------------------------------- */
+
+/* One that reads no element also drops the modifiers that only say where elements are. */
+static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
+                                                        segops_impl_layout *seg, bool reads,
+                                                        int parts, bool holds_fill) {
+    if (!reads && seg->axis && seg->width != 1) /* count has no columns to fill */
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
+                                  "does not take segops_axis along dim 1, unless d1 is 1");
+    SEGOPS_IMPL_TRY(segops_impl_check_parts(ctx, seg, parts));
+    if (reads) {
+        SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
+    } else {
+        seg->width = 1;
+        seg->modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_indirect);
+    }
+    return segops_impl_forbid(ctx, seg, holds_fill ? 0 : segops_impl_filled, SEGOPS_ERROR_MODIFIER,
+                              "the value of ", " is not a whole number that the result can hold");
 }
 
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
@@ -85,16 +99,14 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
                           segops_impl_always, segops_impl_whole_slot,                              \
                           (needs) | ((parts) > 1 ? segops_impl_no_rows : 0))                       \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(                                                                          \
-            op, pair, type,                                                                        \
-            segops_impl_fits_reduction(&seg.impl, ((needs) & segops_impl_needs_elements) != 0,     \
-                                       parts, segops_impl_holds_##compute(seg.impl.fill)));        \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_admit_reduction(                                              \
+                             ctx, &seg.impl, ((needs) & segops_impl_needs_elements) != 0, parts,   \
+                             segops_impl_holds_##compute(seg.impl.fill)));                         \
         args.fill = segops_impl_has(&seg.impl, segops_impl_filled)                                 \
                         ? (segops_##compute)seg.impl.fill                                          \
                         : pair##_empty();                                                          \
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
-        if (((needs) & segops_impl_needs_elements) == 0)                                           \
-            seg.impl = segops_impl_without_cells(seg.impl);                                        \
         if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
             return unsorted;                                                                       \
         return pair##_run(ctx, seg.impl, args);                                                    \
@@ -116,10 +128,10 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
 
 /* ---- Maps ---------------------------------------------------------------------------------- */
 
-static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, int parts) {
-    const bool fits =
-        segops_impl_suits_map(seg) && (parts == 1 || !segops_impl_has(seg, segops_impl_rowed));
-    return fits ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED;
+static inline segops_status
+segops_impl_check_built_in_map(segops_context *ctx, const segops_impl_layout *seg, int parts) {
+    SEGOPS_IMPL_TRY(segops_impl_check_map(ctx, seg));
+    return segops_impl_check_parts(ctx, seg, parts);
 }
 
 #define SEGOPS_IMPL_MAP_ENGINES(op, pair, takes, type, scalar, compute, parts)                     \
@@ -132,7 +144,7 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, 
 #define SEGOPS_IMPL_DEFINE_MAP(op, pair, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_MAP_ENGINES(op, pair, modifiers, type, scalar, compute, parts)                     \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_map(&seg.impl, parts));                  \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_built_in_map(ctx, &seg.impl, parts));   \
         return pair##_run(ctx, seg.impl, args);                                                    \
     }
 
@@ -146,9 +158,10 @@ static inline segops_status segops_impl_fits_map(const segops_impl_layout *seg, 
 
 /* ---- Scans --------------------------------------------------------------------------------- */
 
-static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg) {
-    SEGOPS_IMPL_TRY(segops_impl_fits_map(seg, 1));
-    return seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED : SEGOPS_OK;
+static inline segops_status segops_impl_check_scan(segops_context *ctx,
+                                                   const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_check_map(ctx, seg));
+    return segops_impl_check_ordered(ctx, seg);
 }
 
 #define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, scalar, compute, parts)                      \
@@ -159,8 +172,8 @@ static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg)
     SEGOPS_IMPL_CPU_SCAN(pair, runs)                                                               \
     SEGOPS_IMPL_CUDA_SCAN(pair, segops_##compute, runs)                                            \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_fits_scan(&seg.impl));                        \
-        if (seg.impl.n == 0 || seg.impl.m == 0 || seg.impl.count == 0)                             \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_scan(ctx, &seg.impl));                  \
+        if (seg.impl.n == 0 || segops_impl_is_idle(&seg.impl))                                     \
             return SEGOPS_OK;                                                                      \
         return SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(seg.impl, args),                                 \
                                SEGOPS_IMPL_CUDA(scan<pair##_op>, ctx, seg.impl, args));            \
@@ -177,7 +190,7 @@ static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg)
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(                                                                          \
             op, pair, type,                                                                        \
-            segops_impl_fits_conversion(&seg.impl, true, seg.impl.n, sizeof *offsets));            \
+            segops_impl_check_conversion(ctx, &seg.impl, true, seg.impl.n, sizeof *offsets));      \
         return SEGOPS_IMPL_RUN(                                                                    \
             ctx, segops_impl_cpu_ids_to_offsets(seg.impl, args.offsets, sizeof *offsets),          \
             SEGOPS_IMPL_CUDA(ids_to_offsets, ctx, seg.impl, args.offsets));                        \
@@ -186,8 +199,9 @@ static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg)
 #define SEGOPS_IMPL_DEFINE_ids(op, pair, type, ...)                                                \
     SEGOPS_IMPL_MAP_ENGINES(op, pair, layouts, type, __VA_ARGS__)                                  \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
-                         segops_impl_fits_conversion(&seg.impl, false, seg.impl.m, sizeof *ids));  \
+        SEGOPS_IMPL_BIND(                                                                          \
+            op, pair, type,                                                                        \
+            segops_impl_check_conversion(ctx, &seg.impl, false, seg.impl.m, sizeof *ids));         \
         SEGOPS_IMPL_TRY(pair##_run(ctx, seg.impl, args));                                          \
         return SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_pad_ids(seg.impl, ids, sizeof *ids),           \
                                SEGOPS_IMPL_CUDA(pad_ids, ctx, seg.impl, ids));                     \
@@ -208,7 +222,7 @@ static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg)
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         const segops_segments seg = segops_uniform(0, m);                                          \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
-                         segops_impl_fits_conversion(&seg.impl, false, m, sizeof *list));          \
+                         segops_impl_check_conversion(ctx, &seg.impl, false, m, sizeof *list));    \
         return SEGOPS_IMPL_RUN(                                                                    \
             ctx, segops_impl_cpu_select(m, args.mask, args.list, args.count, sizeof *list),        \
             SEGOPS_IMPL_CUDA(select, ctx, m, args.mask, args.list, args.count));                   \
@@ -218,7 +232,7 @@ static inline segops_status segops_impl_fits_scan(const segops_impl_layout *seg)
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
-                         segops_impl_check_group(&seg.impl, sizeof *order, scratch, bytes));       \
+                         segops_impl_check_group(ctx, &seg.impl, sizeof *order, scratch, bytes));  \
         return SEGOPS_IMPL_RUN(                                                                    \
             ctx, segops_impl_cpu_group(seg.impl, args.offsets, args.order, sizeof *order),         \
             SEGOPS_IMPL_CUDA(group, ctx, seg.impl, args.offsets, args.order, args.scratch));       \

@@ -8,104 +8,40 @@
 
 namespace segops_impl {
 
-/* Waiting on a stream that is being captured would spoil the capture, so ask first. */
-static segops_status check_not_capturing(segops_context *ctx, cudaStream_t stream) {
+/* While any thread captures in the global mode, CUDA answers a call that allocates, frees or waits
+ * by invalidating that capture. For as long as this lives, the calling thread is exempt. */
+class beside_captures {
+    cudaStreamCaptureMode other = cudaStreamCaptureModeRelaxed;
+
+  public:
+    beside_captures() { swap(); }
+    beside_captures(const beside_captures &) = delete;
+    ~beside_captures() { swap(); }
+
+  private:
+    void swap() { (void)cudaThreadExchangeStreamCaptureMode(&other); }
+};
+
+/* The legacy stream is `barred` while a blocking stream is being captured. */
+enum class stream_state : uint8_t { free, captured, barred };
+
+static segops_status get_state(segops_context *ctx, cudaStream_t stream, stream_state *state) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     const cudaError_t error = cudaStreamIsCapturing(stream, &capture);
-    if (error == cudaErrorStreamCaptureImplicit) { /* the legacy stream, beside a capture */
+    if (error == cudaErrorStreamCaptureImplicit) {
         (void)cudaGetLastError();
-        return SEGOPS_ERROR_CAPTURING;
-    }
-    SEGOPS_IMPL_TRY_CUDA(error);
-    return capture == cudaStreamCaptureStatusNone ? SEGOPS_OK : SEGOPS_ERROR_CAPTURING;
-}
-
-static segops_status cuda_destroy(segops_context *ctx) {
-    const segops_context old = *ctx;
-    *ctx = segops_context();
-    ctx->impl.cuda_error = old.impl.cuda_error;
-    const cudaError_t errors[] = {
-        old.impl.own_workspace != nullptr ? cudaFree(old.impl.own_workspace) : cudaSuccess,
-        old.impl.event != nullptr ? cudaEventDestroy(old.impl.event) : cudaSuccess,
-        old.impl.own_stream != nullptr ? cudaStreamDestroy(old.impl.own_stream) : cudaSuccess};
-    for (const cudaError_t error : errors)
-        SEGOPS_IMPL_TRY_CUDA(error);
-    return SEGOPS_OK;
-}
-
-static segops_status acquire(segops_context *ctx, const cudaStream_t *stream, void *memory) {
-    auto &self = ctx->impl;
-    int devices = 0;
-    if (checked(ctx, cudaGetDeviceCount(&devices)) != SEGOPS_OK || devices == 0)
-        return SEGOPS_ERROR_NO_GPU;
-    SEGOPS_IMPL_TRY_CUDA(cudaGetDevice(&self.device));
-    SEGOPS_IMPL_TRY_CUDA(
-        cudaDeviceGetAttribute(&self.multiprocessors, cudaDevAttrMultiProcessorCount, self.device));
-    if (stream == nullptr)
-        SEGOPS_IMPL_TRY_CUDA(cudaStreamCreate(&self.own_stream));
-    self.stream = stream != nullptr ? *stream : self.own_stream;
-    SEGOPS_IMPL_TRY(check_not_capturing(ctx, self.stream));
-    SEGOPS_IMPL_TRY_CUDA(cudaEventCreateWithFlags(&self.event, cudaEventDisableTiming));
-    if (memory == nullptr) {
-        SEGOPS_IMPL_TRY_CUDA(cudaMalloc(&self.own_workspace, SEGOPS_WORKSPACE_BYTES));
-        memory = self.own_workspace;
-    }
-    const size_t skip = (0 - reinterpret_cast<uintptr_t>(memory)) % workspace_alignment;
-    self.workspace = static_cast<char *>(memory) + skip;
-    /* Only the start needs it, but initcheck would report the padding of a state in a record. */
-    SEGOPS_IMPL_TRY_CUDA(cudaMemsetAsync(memory, 0, SEGOPS_WORKSPACE_BYTES, self.stream));
-    return checked(ctx, cudaStreamSynchronize(self.stream));
-}
-
-/* With no stream or no memory, the context makes its own. */
-static segops_status cuda_init(segops_context *ctx, const cudaStream_t *stream, void *memory) {
-    const segops_status status = acquire(ctx, stream, memory);
-    if (status == SEGOPS_OK)
-        ctx->impl.backend = segops_impl_cuda;
-    else
-        (void)cuda_destroy(ctx);
-    return status;
-}
-
-static segops_status cuda_set_stream(segops_context *ctx, cudaStream_t stream) {
-    if (stream == ctx->impl.stream)
+        *state = stream_state::barred;
         return SEGOPS_OK;
-    segops_status status = check_not_capturing(ctx, stream);
-    if (status == SEGOPS_OK)
-        status = check_not_capturing(ctx, ctx->impl.stream);
-    if (status != SEGOPS_ERROR_CAPTURING) {
-        SEGOPS_IMPL_TRY(status);
-        SEGOPS_IMPL_TRY_CUDA(cudaEventRecord(ctx->impl.event, ctx->impl.stream));
-        SEGOPS_IMPL_TRY_CUDA(cudaStreamWaitEvent(stream, ctx->impl.event, 0));
     }
-    ctx->impl.stream = stream;
-    return SEGOPS_OK;
+    *state = capture == cudaStreamCaptureStatusNone ? stream_state::free : stream_state::captured;
+    return checked(ctx, error);
 }
 
-static segops_status cuda_alloc(segops_context *ctx, void **pointer, size_t bytes) {
-    SEGOPS_IMPL_TRY(check_not_capturing(ctx, ctx->impl.stream));
-    return checked(ctx, cudaMalloc(pointer, bytes));
-}
-
-static segops_status cuda_free(segops_context *ctx, void *pointer) {
-    SEGOPS_IMPL_TRY(check_not_capturing(ctx, ctx->impl.stream));
-    return checked(ctx, cudaFree(pointer));
-}
-
-static segops_status cuda_copy(segops_context *ctx, void *to, const void *from, size_t bytes) {
-    SEGOPS_IMPL_TRY(check_not_capturing(ctx, ctx->impl.stream));
-    SEGOPS_IMPL_TRY_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, ctx->impl.stream));
-    return checked(ctx, cudaStreamSynchronize(ctx->impl.stream));
-}
-
-/* Moves the kernels' report of broken segments into the context. */
-static segops_status cuda_sync(segops_context *ctx) {
-    int *const broken = &workspace_of(ctx)->broken;
-    SEGOPS_IMPL_TRY(cuda_copy(ctx, &ctx->impl.broken, broken, sizeof *broken));
-    if (ctx->impl.broken == 0)
-        return SEGOPS_OK;
-    SEGOPS_IMPL_TRY_CUDA(cudaMemsetAsync(broken, 0, sizeof *broken, ctx->impl.stream));
-    return checked(ctx, cudaStreamSynchronize(ctx->impl.stream));
+/* Waiting on a stream that is being captured would spoil the capture, so ask first. */
+static segops_status check_not_capturing(segops_context *ctx, cudaStream_t stream) {
+    stream_state state = stream_state::free;
+    SEGOPS_IMPL_TRY(get_state(ctx, stream, &state));
+    return state == stream_state::free ? SEGOPS_OK : segops_impl_fail(ctx, SEGOPS_ERROR_CAPTURING);
 }
 
 static __global__ void validate_kernel(segops_impl_layout seg, workspace *work) {
@@ -115,6 +51,149 @@ static __global__ void validate_kernel(segops_impl_layout seg, workspace *work) 
             return;
         }
     }
+}
+
+/* Frees what the context owns, and leaves it only its latest error. */
+static segops_status release(segops_context *ctx) {
+    auto &self = ctx->impl;
+    const cudaError_t errors[] = {
+        self.own_workspace != nullptr ? cudaFree(self.own_workspace) : cudaSuccess,
+        self.event != nullptr ? cudaEventDestroy(self.event) : cudaSuccess,
+        self.own_stream != nullptr ? cudaStreamDestroy(self.own_stream) : cudaSuccess};
+    self.backend = 0;
+    self.stream = self.own_stream = nullptr;
+    self.event = nullptr;
+    self.workspace = self.own_workspace = nullptr;
+    for (const cudaError_t error : errors)
+        SEGOPS_IMPL_TRY_CUDA(error);
+    return SEGOPS_OK;
+}
+
+static segops_status cuda_destroy(segops_context *ctx) {
+    const beside_captures relaxed;
+    stream_state state = stream_state::free;
+    if (ctx->impl.own_stream != nullptr) /* a failure here will show again as it is freed */
+        (void)get_state(ctx, ctx->impl.own_stream, &state);
+    return state == stream_state::free ? release(ctx)
+                                       : segops_impl_fail(ctx, SEGOPS_ERROR_CAPTURING);
+}
+
+/* Binds the current device, if there is one and this file has code for it. */
+static segops_status bind_device(segops_context *ctx) {
+    auto &self = ctx->impl;
+    int devices = 0;
+    if (checked(ctx, cudaGetDeviceCount(&devices)) != SEGOPS_OK)
+        return SEGOPS_ERROR_NO_GPU; /* in CUDA's words, which may blame the driver */
+    if (devices == 0)
+        return segops_impl_fail(ctx, SEGOPS_ERROR_NO_GPU);
+    SEGOPS_IMPL_TRY_CUDA(cudaGetDevice(&self.device));
+    cudaFuncAttributes unused;
+    SEGOPS_IMPL_TRY_CUDA(cudaFuncGetAttributes(&unused, validate_kernel));
+    const auto read = [&](int *value, cudaDeviceAttr attribute) {
+        return checked(ctx, cudaDeviceGetAttribute(value, attribute, self.device));
+    };
+    SEGOPS_IMPL_TRY(read(&self.multiprocessors, cudaDevAttrMultiProcessorCount));
+    SEGOPS_IMPL_TRY(read(&self.threads, cudaDevAttrMaxThreadsPerMultiProcessor));
+    SEGOPS_IMPL_TRY(read(&self.shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor));
+    return read(&self.reserved_bytes, cudaDevAttrReservedSharedMemoryPerBlock);
+}
+
+/* Only the start needs it, but initcheck would report the padding of a state in a record. */
+static segops_status clear_now(segops_context *ctx, void *memory, cudaStream_t stream) {
+    SEGOPS_IMPL_TRY_CUDA(cudaMemsetAsync(memory, 0, SEGOPS_WORKSPACE_BYTES, stream));
+    return checked(ctx, cudaStreamSynchronize(stream));
+}
+
+/* Calls may come before any replay, so a stream that cannot run now borrows another. The caller's
+ * memory may also be the graph's, and serve its earlier nodes. So each replay clears the counters
+ * again, but leaves the report of broken segments for segops_sync. */
+static segops_status clear_workspace(segops_context *ctx, void *memory) {
+    const auto &self = ctx->impl;
+    stream_state state = stream_state::free;
+    SEGOPS_IMPL_TRY(get_state(ctx, self.stream, &state));
+    if (state == stream_state::free)
+        return clear_now(ctx, memory, self.stream);
+    cudaStream_t aside = nullptr;
+    SEGOPS_IMPL_TRY_CUDA(cudaStreamCreateWithFlags(&aside, cudaStreamNonBlocking));
+    const segops_status status = clear_now(ctx, memory, aside);
+    SEGOPS_IMPL_TRY_CUDA(cudaStreamDestroy(aside));
+    if (status != SEGOPS_OK || state == stream_state::barred || self.own_workspace != nullptr)
+        return status;
+    return checked(ctx,
+                   cudaMemsetAsync(self.workspace, 0, offsetof(workspace, broken), self.stream));
+}
+
+static segops_status acquire(segops_context *ctx, const cudaStream_t *stream, void *memory) {
+    auto &self = ctx->impl;
+    SEGOPS_IMPL_TRY(bind_device(ctx));
+    if (stream == nullptr)
+        SEGOPS_IMPL_TRY_CUDA(cudaStreamCreate(&self.own_stream));
+    self.stream = stream != nullptr ? *stream : self.own_stream;
+    SEGOPS_IMPL_TRY_CUDA(cudaEventCreateWithFlags(&self.event, cudaEventDisableTiming));
+    if (memory == nullptr) {
+        SEGOPS_IMPL_TRY_CUDA(cudaMalloc(&self.own_workspace, SEGOPS_WORKSPACE_BYTES));
+        memory = self.own_workspace;
+    }
+    const size_t skip = (0 - reinterpret_cast<uintptr_t>(memory)) % workspace_alignment;
+    self.workspace = static_cast<char *>(memory) + skip;
+    return clear_workspace(ctx, memory);
+}
+
+/* With no stream or no memory, the context makes its own. */
+static segops_status cuda_init(segops_context *ctx, const cudaStream_t *stream, void *memory) {
+    const beside_captures relaxed;
+    const segops_status status = acquire(ctx, stream, memory);
+    if (status == SEGOPS_OK)
+        ctx->impl.backend = segops_impl_cuda;
+    else
+        (void)release(ctx);
+    return status;
+}
+
+static segops_status cuda_set_stream(segops_context *ctx, cudaStream_t stream) {
+    if (stream == ctx->impl.stream)
+        return SEGOPS_OK;
+    stream_state next = stream_state::free, old = stream_state::free;
+    SEGOPS_IMPL_TRY(get_state(ctx, stream, &next));
+    if (next == stream_state::free)
+        SEGOPS_IMPL_TRY(get_state(ctx, ctx->impl.stream, &old));
+    if (next == stream_state::free && old == stream_state::free) {
+        SEGOPS_IMPL_TRY_CUDA(cudaEventRecord(ctx->impl.event, ctx->impl.stream));
+        SEGOPS_IMPL_TRY_CUDA(cudaStreamWaitEvent(stream, ctx->impl.event, 0));
+    }
+    ctx->impl.stream = stream;
+    return SEGOPS_OK;
+}
+
+static segops_status cuda_alloc(segops_context *ctx, void **pointer, size_t bytes) {
+    const beside_captures relaxed;
+    SEGOPS_IMPL_TRY(check_not_capturing(ctx, ctx->impl.stream));
+    return checked(ctx, cudaMalloc(pointer, bytes));
+}
+
+static segops_status cuda_free(segops_context *ctx, void *pointer) {
+    const beside_captures relaxed;
+    SEGOPS_IMPL_TRY(check_not_capturing(ctx, ctx->impl.stream));
+    return checked(ctx, cudaFree(pointer));
+}
+
+static segops_status cuda_copy(segops_context *ctx, void *to, const void *from, size_t bytes) {
+    const beside_captures relaxed;
+    SEGOPS_IMPL_TRY(check_not_capturing(ctx, ctx->impl.stream));
+    SEGOPS_IMPL_TRY_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, ctx->impl.stream));
+    return checked(ctx, cudaStreamSynchronize(ctx->impl.stream));
+}
+
+/* Moves the kernels' report of broken segments into the context. */
+static segops_status cuda_sync(segops_context *ctx) {
+    uint32_t *const broken = &workspace_of(ctx)->broken;
+    uint32_t mark = 0;
+    SEGOPS_IMPL_TRY(cuda_copy(ctx, &mark, broken, sizeof mark));
+    if (mark != broken_mark)
+        return SEGOPS_OK;
+    ctx->impl.broken = 1;
+    mark = 0;
+    return cuda_copy(ctx, broken, &mark, sizeof mark);
 }
 
 static segops_status cuda_validate(segops_context *ctx, const segops_impl_layout *seg,

@@ -5,6 +5,12 @@
 #include "../math/states.h"
 #include "hooks.h"
 
+/* nvcc only warns where a hook calls a function that lacks SEGOPS_FN, and drops the hook's code.
+ * These make that an error, to the end of the file. */
+#ifdef __NVCC__
+#pragma nv_diag_error 20011, 20013, 20014, 20015
+#endif
+
 #define SEGOPS_FN SEGOPS_IMPL_FN
 #define SEGOPS_MAX_STATE_BYTES 128
 
@@ -24,22 +30,21 @@ SEGOPS_IMPL_FN segops_slot segops_impl_public_slot(segops_impl_slot slot) {
 }
 
 /* What an empty segment gets is up to the store hook, so segops_if_empty is refused. */
-static inline segops_status segops_impl_check_custom(segops_context *ctx, segops_segments seg,
-                                                     bool reduces) {
-    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));
-    if (reduces && seg.impl.layout == segops_impl_unsorted_ids)
-        return SEGOPS_ERROR_UNSORTED;
-    if (reduces ? segops_impl_has(&seg.impl, segops_impl_filled)
-                : !segops_impl_suits_map(&seg.impl))
-        return SEGOPS_ERROR_UNSUPPORTED;
-    return segops_impl_check_debug(ctx, &seg);
+static inline segops_status segops_impl_check_custom(segops_context *ctx, const char *call,
+                                                     const segops_segments *seg, bool reduces) {
+    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, call, seg));
+    SEGOPS_IMPL_TRY(reduces ? segops_impl_check_ordered(ctx, &seg->impl)
+                            : segops_impl_check_map(ctx, &seg->impl));
+    SEGOPS_IMPL_TRY(segops_impl_check_without(ctx, &seg->impl, segops_impl_filled));
+    return segops_impl_check_debug(ctx, seg);
 }
 
 /* It ends with a declaration, which takes the user's semicolon. */
 #define SEGOPS_IMPL_USER_CALL(name, args, reduces)                                                 \
     static inline segops_status name(segops_context *segops_impl_ctx,                              \
                                      segops_segments segops_impl_seg, args segops_impl_a) {        \
-        SEGOPS_IMPL_TRY(segops_impl_check_custom(segops_impl_ctx, segops_impl_seg, reduces));      \
+        SEGOPS_IMPL_TRY(                                                                           \
+            segops_impl_check_custom(segops_impl_ctx, #name, &segops_impl_seg, reduces));          \
         return segops_impl_user_##name##_run(segops_impl_ctx, segops_impl_seg.impl,                \
                                              segops_impl_a);                                       \
     }                                                                                              \

@@ -14,6 +14,7 @@
     (segops_impl_on_cpu(ctx) ? segops_impl_report(ctx, on_cpu) : (on_gpu))
 
 static inline segops_status segops_impl_report(segops_context *ctx, bool sound) {
+    segops_impl_alias_barrier(ctx); /* which covers the arrays too, since their checks */
     ctx->impl.broken |= !sound;
     return SEGOPS_OK;
 }
@@ -88,7 +89,7 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
         const segops_impl_cpu_hooks segops_impl_h = {                                              \
             op##_reset,  op##_absorb, op##_merge,     op##_emit,                                   \
             op##_extend, op##_wanted, &segops_impl_a, &segops_impl_total};                         \
-        if (segops_impl_seg.m == 0 || segops_impl_seg.count == 0)                                  \
+        if (segops_impl_is_idle(&segops_impl_seg))                                                 \
             return SEGOPS_OK;                                                                      \
         return SEGOPS_IMPL_RUN(                                                                    \
             segops_impl_ctx, segops_impl_cpu_reduce(segops_impl_h, segops_impl_seg),               \
@@ -102,7 +103,7 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
         each((const args *)segops_impl_a, SEGOPS_IMPL_AS_TAKEN(each, args, void, segops_impl_e));  \
     }                                                                                              \
     SEGOPS_IMPL_RUNNER(op, args) {                                                                 \
-        if (segops_impl_seg.n == 0 || segops_impl_seg.m == 0 || segops_impl_seg.count == 0)        \
+        if (segops_impl_seg.n == 0 || segops_impl_is_idle(&segops_impl_seg))                       \
             return SEGOPS_OK;                                                                      \
         return SEGOPS_IMPL_RUN(                                                                    \
             segops_impl_ctx,                                                                       \

@@ -13,6 +13,24 @@ static inline bool segops_impl_is_area(int64_t a, int64_t b) {
     return segops_impl_is_size(a) && segops_impl_is_size(b) && (b == 0 || a <= SEGOPS_MAX_SIZE / b);
 }
 
+/* Unless it `fits`, the value will be refused. The first refusal stands. */
+static inline segops_segments segops_impl_require(segops_segments seg, bool fits,
+                                                  segops_status status, const char *culprit,
+                                                  const char *fault) {
+    if (!fits && seg.impl_notes.refusal == SEGOPS_OK) {
+        seg.impl_notes.refusal = status;
+        seg.impl_notes.culprit = culprit;
+        seg.impl_notes.fault = fault;
+    }
+    return seg;
+}
+
+static inline segops_segments segops_impl_require_size(segops_segments seg, bool fits,
+                                                       const char *culprit) {
+    return segops_impl_require(seg, fits, SEGOPS_ERROR_SIZE, culprit,
+                               "is negative or above SEGOPS_MAX_SIZE");
+}
+
 static inline segops_segments segops_impl_describe(uint8_t layout, const void *index,
                                                    uint8_t index_bytes, int64_t n, int64_t m) {
     segops_segments seg;
@@ -24,9 +42,8 @@ static inline segops_segments segops_impl_describe(uint8_t layout, const void *i
     seg.impl.m = seg.impl.count = seg.impl.slices = m;
     seg.impl.width = seg.impl.live_unit = 1;
     seg.impl.max_blocks = INT32_MAX;
-    if (!segops_impl_is_size(n) || !segops_impl_is_size(m))
-        seg.impl.refusal = SEGOPS_ERROR_SIZE;
-    return seg;
+    seg = segops_impl_require_size(seg, segops_impl_is_size(m), "m");
+    return segops_impl_require_size(seg, segops_impl_is_size(n), "n");
 }
 
 #define SEGOPS_IMPL_DEFINE_LAYOUT(name, type)                                                      \
@@ -42,31 +59,33 @@ SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)
 
 segops_segments segops_uniform(int64_t length, int64_t m) {
-    const int64_t n = segops_impl_is_area(length, m) ? length * m : -1;
-    segops_segments seg = segops_impl_describe(segops_impl_uniform, NULL, 0, n, m);
+    const bool fits = segops_impl_is_area(length, m);
+    segops_segments seg =
+        segops_impl_describe(segops_impl_uniform, NULL, 0, fits ? length * m : 0, m);
     seg.impl.length = length;
-    return seg;
+    return segops_impl_require_size(seg, fits, "the length, or its product with m,");
 }
 
 /* Along dim 1, a slice is a segment of d0 rows. Along dim 2, it is d0 segments. */
 segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim) {
     if (!segops_impl_is_area(n, d0) || !segops_impl_is_area(n, d1) ||
         !segops_impl_is_area(n * d0, d1))
-        return segops_uniform(-1, 0);
+        return segops_impl_require_size(segops_uniform(0, 0), false,
+                                        "a size of segops_axis, or their product,");
     segops_segments seg =
         dim == 1 ? segops_uniform(d0, d1 > 0 ? n : 0) : segops_uniform(d1, n * d0);
     seg.impl.axis = true;
     seg.impl.slices = n;
     seg.impl.live_unit = dim == 1 ? d1 > 0 : d0;
     seg.impl.width = dim == 1 ? d1 : 1;
-    seg.impl.refusal = dim == 1 || dim == 2 ? SEGOPS_OK : SEGOPS_ERROR_UNSUPPORTED;
-    return seg;
+    return segops_impl_require(seg, dim == 1 || dim == 2, SEGOPS_ERROR_UNSUPPORTED, "segops_axis",
+                               "needs a dim of 1 or 2");
 }
 
 segops_status segops_output_shape(segops_segments seg, int64_t shape[3]) {
     if (shape == NULL)
         return SEGOPS_ERROR_NULL_POINTER;
-    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(&seg.impl));
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(NULL, &seg));
     shape[0] = seg.impl.axis ? seg.impl.slices : seg.impl.m;
     shape[1] = seg.impl.width == 0 ? 1 : seg.impl.live_unit;
     shape[2] = seg.impl.width;
@@ -76,8 +95,8 @@ segops_status segops_output_shape(segops_segments seg, int64_t shape[3]) {
 segops_status segops_group_bytes(segops_segments seg, size_t *bytes) {
     if (bytes == NULL)
         return SEGOPS_ERROR_NULL_POINTER;
-    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(&seg.impl));
-    SEGOPS_IMPL_TRY(segops_impl_fits_group(seg.impl, sizeof(int64_t)));
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(NULL, &seg));
+    SEGOPS_IMPL_TRY(segops_impl_check_keys(NULL, seg.impl, sizeof(int64_t)));
     const uint64_t needed = (uint64_t)segops_impl_plan_group(&seg.impl).scratch_bytes;
     if (needed > SIZE_MAX)
         return SEGOPS_ERROR_SIZE;
@@ -85,20 +104,21 @@ segops_status segops_group_bytes(segops_segments seg, size_t *bytes) {
     return SEGOPS_OK;
 }
 
-/* The first refusal stands. */
-static inline segops_segments segops_impl_modify(segops_segments seg, uint16_t modifier,
-                                                 bool fits) {
-    if (seg.impl.refusal == SEGOPS_OK && (!fits || segops_impl_has(&seg.impl, modifier)))
-        seg.impl.refusal = SEGOPS_ERROR_MODIFIER;
+/* `fault` says what the modifier needs, in case its value does not fit. */
+static inline segops_segments segops_impl_modify(segops_segments seg, uint16_t modifier, bool fits,
+                                                 const char *fault) {
+    const bool repeats = segops_impl_has(&seg.impl, modifier);
     seg.impl.modifiers |= modifier;
-    return seg;
+    return segops_impl_require(seg, fits && !repeats, SEGOPS_ERROR_MODIFIER,
+                               segops_impl_modifier_name(modifier),
+                               repeats ? "is repeated" : fault);
 }
 
 segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end) {
     const bool fits = begin >= 0 && begin <= end && end <= seg.impl.m;
     seg.impl.first = begin;
     seg.impl.count = seg.impl.slices = fits ? end - begin : 0;
-    return segops_impl_modify(seg, segops_impl_ranged, fits);
+    return segops_impl_modify(seg, segops_impl_ranged, fits, "needs 0 <= begin <= end <= m");
 }
 
 #define SEGOPS_IMPL_DEFINE_SCOPES(unused, type)                                                    \
@@ -107,46 +127,48 @@ segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end) {
         seg.impl.list = list;                                                                      \
         seg.impl.list_bytes = sizeof *list;                                                        \
         seg.impl.count = seg.impl.slices = count;                                                  \
-        return segops_impl_modify(seg, segops_impl_listed, segops_impl_is_size(count));            \
+        return segops_impl_modify(seg, segops_impl_listed, segops_impl_is_size(count),             \
+                                  "needs a count in [0, SEGOPS_MAX_SIZE]");                        \
     }                                                                                              \
     segops_segments segops_live_##type(segops_segments seg, const segops_##type *count) {          \
         seg.impl.live = count;                                                                     \
         seg.impl.live_bytes = sizeof *count;                                                       \
-        return segops_impl_modify(seg, segops_impl_live, true);                                    \
+        return segops_impl_modify(seg, segops_impl_live, true, "");                                \
     }                                                                                              \
     segops_segments segops_gather_##type(segops_segments seg, const segops_##type *index) {        \
         seg.impl.gather = index;                                                                   \
         seg.impl.gather_bytes = sizeof *index;                                                     \
-        return segops_impl_modify(seg, segops_impl_gathered, true);                                \
+        return segops_impl_modify(seg, segops_impl_gathered, true, "");                            \
     }                                                                                              \
     segops_segments segops_permute_##type(segops_segments seg, const segops_##type *order) {       \
         seg.impl.order = order;                                                                    \
         seg.impl.order_bytes = sizeof *order;                                                      \
-        return segops_impl_modify(seg, segops_impl_permuted, true);                                \
+        return segops_impl_modify(seg, segops_impl_permuted, true, "");                            \
     }
 SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_SCOPES, ~)
 
 segops_segments segops_where(segops_segments seg, const uint8_t *mask) {
     seg.impl.mask = mask;
-    return segops_impl_modify(seg, segops_impl_masked, true);
+    return segops_impl_modify(seg, segops_impl_masked, true, "");
 }
 
 segops_segments segops_rows(segops_segments seg, int64_t width) {
-    if (seg.impl.refusal == SEGOPS_OK && width > 0 &&
-        !(segops_impl_is_area(seg.impl.n, width) && segops_impl_is_area(seg.impl.m, width)))
-        seg.impl.refusal = SEGOPS_ERROR_SIZE;
     seg.impl.width = width;
-    return segops_impl_modify(seg, segops_impl_rowed, width > 0);
+    seg = segops_impl_require_size(seg,
+                                   width < 0 || (segops_impl_is_area(seg.impl.n, width) &&
+                                                 segops_impl_is_area(seg.impl.m, width)),
+                                   "the width of segops_rows, times n or m,");
+    return segops_impl_modify(seg, segops_impl_rowed, width >= 0, "needs a width of 0 or more");
 }
 
 segops_segments segops_if_empty(segops_segments seg, double value) {
     seg.impl.fill = value;
-    return segops_impl_modify(seg, segops_impl_filled, true);
+    return segops_impl_modify(seg, segops_impl_filled, true, "");
 }
 
 segops_segments segops_max_blocks(segops_segments seg, int64_t blocks) {
     seg.impl.max_blocks = (int32_t)segops_impl_clamp(blocks, 1, INT32_MAX);
-    return segops_impl_modify(seg, segops_impl_capped, blocks > 0);
+    return segops_impl_modify(seg, segops_impl_capped, blocks > 0, "needs 1 block or more");
 }
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef SEGOPS_IMPL_API_VALIDATE_H
 #define SEGOPS_IMPL_API_VALIDATE_H
 
-#include "../core/checks.h"
+#include "context.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ segops_impl_validate_index(segops_context *ctx, const segops_impl_layout *seg, i
 static inline segops_status segops_impl_find_bad_entry(segops_context *ctx, segops_impl_layout seg,
                                                        void *copy, uint8_t *seen,
                                                        int64_t *first_bad) {
-    SEGOPS_IMPL_TRY(segops_copy(ctx, copy, seg.list, (size_t)(seg.count * seg.list_bytes)));
+    SEGOPS_IMPL_TRY(segops_impl_copy(ctx, copy, seg.list, (size_t)(seg.count * seg.list_bytes)));
     for (int64_t place = 0; place < seg.count && *first_bad < 0; ++place) {
         const int64_t s = segops_impl_read(copy, seg.list_bytes, place);
         if (s < 0 || s >= seg.m || (seen[s / 8] >> s % 8 & 1) != 0)
@@ -38,7 +38,7 @@ static inline segops_status segops_impl_validate_list(segops_context *ctx, segop
     int32_t narrow = 0;
     int64_t wide = 0;
     void *const live = seg.live_bytes == sizeof wide ? (void *)&wide : (void *)&narrow;
-    SEGOPS_IMPL_TRY(segops_copy(ctx, live, seg.live, seg.live_bytes));
+    SEGOPS_IMPL_TRY(segops_impl_copy(ctx, live, seg.live, seg.live_bytes));
     seg.live = live;
     seg.count = segops_impl_places(&seg);
     seg.live = NULL;
@@ -47,27 +47,40 @@ static inline segops_status segops_impl_validate_list(segops_context *ctx, segop
     uint8_t *const seen = (uint8_t *)calloc((size_t)seg.m / 8 + 1, 1);
     const segops_status status = copy != NULL && seen != NULL
                                      ? segops_impl_find_bad_entry(ctx, seg, copy, seen, first_bad)
-                                     : SEGOPS_ERROR_OUT_OF_MEMORY;
+                                     : segops_impl_fail(ctx, SEGOPS_ERROR_OUT_OF_MEMORY);
     free(copy);
     free(seen);
     return status;
 }
 
-segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t *position) {
+static inline segops_status segops_impl_validate(segops_context *ctx, const segops_impl_layout *seg,
+                                                 int64_t *position) {
     int64_t first_bad = -1;
-    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, &seg.impl));
-    SEGOPS_IMPL_TRY(segops_impl_validate_index(ctx, &seg.impl, &first_bad));
-    if (first_bad < 0 && segops_impl_has(&seg.impl, segops_impl_listed))
-        SEGOPS_IMPL_TRY(segops_impl_validate_list(ctx, seg.impl, &first_bad));
+    const char *fault = segops_impl_has_ids(seg) ? "the ids are not sorted"
+                                                 : "the offsets decrease or leave [0, n]";
+    SEGOPS_IMPL_TRY(segops_impl_validate_index(ctx, seg, &first_bad));
+    if (first_bad < 0 && segops_impl_has(seg, segops_impl_listed)) {
+        fault = "the list of segops_subset repeats or leaves [0, m)";
+        SEGOPS_IMPL_TRY(segops_impl_validate_list(ctx, *seg, &first_bad));
+    }
     if (position != NULL)
         *position = first_bad;
-    return first_bad < 0 ? SEGOPS_OK : SEGOPS_ERROR_BROKEN_SEGMENTS;
+    return first_bad < 0 ? SEGOPS_OK : segops_impl_refuse(ctx, SEGOPS_ERROR_BROKEN_SEGMENTS, fault);
+}
+
+segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t *position) {
+    SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, "validate", &seg));
+    return segops_impl_validate(ctx, &seg.impl, position);
 }
 
 segops_status segops_impl_check_debug(segops_context *ctx, const segops_segments *seg) {
 #ifdef SEGOPS_DEBUG
-    const segops_status status = segops_validate(ctx, *seg, NULL);
-    return status == SEGOPS_ERROR_CAPTURING ? SEGOPS_OK : status;
+    const segops_context before = *ctx;
+    const segops_status status = segops_impl_validate(ctx, &seg->impl, NULL);
+    if (status != SEGOPS_ERROR_CAPTURING)
+        return status;
+    *ctx = before; /* a captured call goes unchecked, which is no error to explain */
+    return SEGOPS_OK;
 #else
     return (void)ctx, (void)seg, SEGOPS_OK;
 #endif

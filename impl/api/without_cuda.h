@@ -4,8 +4,9 @@
 
 #include "../core/checks.h"
 
-static inline segops_status segops_impl_not_built(const segops_context *ctx, ...) {
-    return (void)ctx, SEGOPS_ERROR_NOT_BUILT;
+static inline segops_status segops_impl_not_built(segops_context *ctx, ...) {
+    return segops_impl_refuse(ctx, SEGOPS_ERROR_NOT_BUILT,
+                              "its file was compiled without CUDA: use nvcc -x cu for a GPU");
 }
 
 static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {

@@ -2,17 +2,11 @@
 #ifndef SEGOPS_IMPL_CORE_CHECKS_H
 #define SEGOPS_IMPL_CORE_CHECKS_H
 
+#include "errors.h"
 #include "scope.h"
 
 /* Unlikely values, so that a context that was never initialised is likely to be noticed. */
 enum { segops_impl_cpu = 0x5e60c901, segops_impl_cuda = 0x5e60c902 };
-
-#define SEGOPS_IMPL_TRY(call)                                                                      \
-    do {                                                                                           \
-        const segops_status segops_impl_status = (call);                                           \
-        if (segops_impl_status != SEGOPS_OK)                                                       \
-            return segops_impl_status;                                                             \
-    } while (0)
 
 /* launch.cuh defines this, or else without_cuda.h does, to say that CUDA was not built. */
 static inline segops_status segops_impl_cuda_check_device(segops_context *ctx);
@@ -21,67 +15,138 @@ static inline bool segops_impl_on_cpu(const segops_context *ctx) {
     return ctx->impl.backend == segops_impl_cpu;
 }
 
-static inline segops_status segops_impl_check_context(segops_context *ctx) {
-    if (ctx == NULL)
-        return SEGOPS_ERROR_NULL_POINTER;
+static inline segops_status segops_impl_check_context(segops_context *ctx, const char *call) {
+    SEGOPS_IMPL_TRY(segops_impl_enter(ctx, call));
     if (ctx->impl.backend == segops_impl_cuda)
         return segops_impl_cuda_check_device(ctx);
-    return segops_impl_on_cpu(ctx) ? SEGOPS_OK : SEGOPS_ERROR_CONTEXT;
+    return segops_impl_on_cpu(ctx) ? SEGOPS_OK : segops_impl_fail(ctx, SEGOPS_ERROR_CONTEXT);
 }
 
-static inline segops_status segops_impl_check_array(const void *array, int64_t count,
+/* Tells the compiler that the array may be read and written here, as any type. The caller's
+ * long long or __half is our int64_t or segops_f16, and where the implementation is in the
+ * caller's file, strict aliasing would let accesses of the two pass each other. */
+static inline void segops_impl_alias_barrier(const void *array) {
+#ifdef __GNUC__
+    __asm__ volatile("" : : "r"(array) : "memory");
+#else
+    (void)array;
+#endif
+}
+
+static inline segops_status segops_impl_check_array(segops_context *ctx, const char *name,
+                                                    const void *array, int64_t count,
                                                     size_t alignment) {
     if (count == 0)
         return SEGOPS_OK;
     if (array == NULL)
-        return SEGOPS_ERROR_NULL_POINTER;
-    return (uintptr_t)array % alignment == 0 ? SEGOPS_OK : SEGOPS_ERROR_MISALIGNED;
+        return segops_impl_refuse_with(ctx, SEGOPS_ERROR_NULL_POINTER, name, " is null", "");
+    if ((uintptr_t)array % alignment != 0)
+        return segops_impl_refuse_with(ctx, SEGOPS_ERROR_MISALIGNED, name,
+                                       " is not aligned to its scalar type", "");
+    segops_impl_alias_barrier(array);
+    return SEGOPS_OK;
 }
 
-static inline segops_status segops_impl_check_modifiers(const segops_impl_layout *seg) {
-    SEGOPS_IMPL_TRY(seg->refusal);
+/* Refuses the first of these modifiers that the segments have, in the words before and after. */
+static inline segops_status segops_impl_forbid(segops_context *ctx, const segops_impl_layout *seg,
+                                               unsigned modifiers, segops_status status,
+                                               const char *before, const char *after) {
+    if (!segops_impl_has(seg, modifiers))
+        return SEGOPS_OK;
+    return segops_impl_refuse_with(ctx, status, before,
+                                   segops_impl_modifier_name(seg->modifiers & modifiers), after);
+}
+
+/* For an operation that takes none of these modifiers. */
+static inline segops_status
+segops_impl_check_without(segops_context *ctx, const segops_impl_layout *seg, unsigned modifiers) {
+    return segops_impl_forbid(ctx, seg, modifiers, SEGOPS_ERROR_UNSUPPORTED, "does not take ", "");
+}
+
+/* For an operation that is not a reduction. */
+static inline segops_status segops_impl_check_no_axis(segops_context *ctx,
+                                                      const segops_impl_layout *seg) {
+    return seg->axis
+               ? segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED, "does not take segops_axis")
+               : SEGOPS_OK;
+}
+
+static inline segops_status segops_impl_check_ordered(segops_context *ctx,
+                                                      const segops_impl_layout *seg) {
+    if (seg->layout != segops_impl_unsorted_ids)
+        return SEGOPS_OK;
+    return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSORTED,
+                              "does not take unsorted ids: order them with segops_group");
+}
+
+static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
+                                                        const segops_segments *segments) {
+    const segops_impl_layout *const seg = &segments->impl;
+    const segops_impl_notes *const notes = &segments->impl_notes;
+    if (notes->refusal != SEGOPS_OK)
+        return segops_impl_refuse_with(ctx, notes->refusal, notes->culprit, " ", notes->fault);
     if (seg->layout == segops_impl_no_layout)
-        return SEGOPS_ERROR_UNSUPPORTED;
-    if (seg->axis && segops_impl_has(seg, ~(0U | segops_impl_live | segops_impl_filled)))
-        return SEGOPS_ERROR_UNSUPPORTED;
-    if (segops_impl_has(seg, segops_impl_listed) && segops_impl_has(seg, segops_impl_ranged))
-        return SEGOPS_ERROR_UNSUPPORTED;
-    const bool needs_order = segops_impl_has(seg, segops_impl_listed | segops_impl_permuted);
-    return needs_order && seg->layout == segops_impl_unsorted_ids ? SEGOPS_ERROR_UNSORTED
-                                                                  : SEGOPS_OK;
+        return segops_impl_refuse(
+            ctx, SEGOPS_ERROR_UNSUPPORTED,
+            "the segments are blank: make them with segops_offsets or the like");
+    if (seg->axis)
+        return segops_impl_forbid(ctx, seg, ~(0U | segops_impl_live | segops_impl_filled),
+                                  SEGOPS_ERROR_UNSUPPORTED, "",
+                                  " cannot be combined with segops_axis");
+    if (segops_impl_has(seg, segops_impl_ranged))
+        SEGOPS_IMPL_TRY(segops_impl_forbid(ctx, seg, segops_impl_listed, SEGOPS_ERROR_UNSUPPORTED,
+                                           "", " cannot be combined with segops_range"));
+    if (seg->layout != segops_impl_unsorted_ids)
+        return SEGOPS_OK;
+    return segops_impl_forbid(ctx, seg, segops_impl_listed | segops_impl_permuted,
+                              SEGOPS_ERROR_UNSORTED, "", " cannot be combined with unsorted ids");
 }
 
 /* Axes and gathers are for reductions, and only their results can be empty. */
-static inline bool segops_impl_suits_map(const segops_impl_layout *seg) {
-    return !seg->axis && !segops_impl_has(seg, segops_impl_filled | segops_impl_gathered);
+static inline segops_status segops_impl_check_map(segops_context *ctx,
+                                                  const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
+    return segops_impl_check_without(ctx, seg, segops_impl_filled | segops_impl_gathered);
 }
 
 /* `largest` is the greatest index that the output may have to hold. */
-static inline segops_status segops_impl_fits_conversion(const segops_impl_layout *seg,
-                                                        bool from_ids, int64_t largest,
-                                                        size_t index_bytes) {
-    if (seg->layout == segops_impl_unsorted_ids)
-        return SEGOPS_ERROR_UNSORTED;
-    if (segops_impl_has_ids(seg) != from_ids || seg->modifiers != 0 || seg->axis)
-        return SEGOPS_ERROR_UNSUPPORTED;
-    return index_bytes < 8 && largest > INT32_MAX ? SEGOPS_ERROR_SIZE : SEGOPS_OK;
+static inline segops_status segops_impl_check_conversion(segops_context *ctx,
+                                                         const segops_impl_layout *seg,
+                                                         bool from_ids, int64_t largest,
+                                                         size_t index_bytes) {
+    SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
+    if (segops_impl_has_ids(seg) != from_ids)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
+                                  from_ids ? "takes only ids" : "does not take ids");
+    SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
+    SEGOPS_IMPL_TRY(segops_impl_check_without(ctx, seg, ~0U));
+    if (index_bytes < 8 && largest > INT32_MAX)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_SIZE, "the output needs int64_t at this size");
+    return SEGOPS_OK;
 }
 
-static inline segops_status segops_impl_check_call(segops_context *ctx,
-                                                   const segops_impl_layout *seg) {
-    SEGOPS_IMPL_TRY(segops_impl_check_context(ctx));
-    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(seg));
+static inline segops_status segops_impl_check_call(segops_context *ctx, const char *call,
+                                                   const segops_segments *segments) {
+    const segops_impl_layout *const seg = &segments->impl;
+    SEGOPS_IMPL_TRY(segops_impl_check_context(ctx, call));
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(ctx, segments));
     if (segops_impl_has(seg, segops_impl_listed))
-        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->list, seg->count, seg->list_bytes));
+        SEGOPS_IMPL_TRY(segops_impl_check_array(ctx, "the list of segops_subset", seg->list,
+                                                seg->count, seg->list_bytes));
     if (segops_impl_has(seg, segops_impl_gathered))
-        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->gather, seg->n, seg->gather_bytes));
+        SEGOPS_IMPL_TRY(segops_impl_check_array(ctx, "the index of segops_gather", seg->gather,
+                                                seg->n, seg->gather_bytes));
     if (segops_impl_has(seg, segops_impl_permuted))
-        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->order, seg->n, seg->order_bytes));
+        SEGOPS_IMPL_TRY(segops_impl_check_array(ctx, "the order of segops_permute", seg->order,
+                                                seg->n, seg->order_bytes));
     if (segops_impl_has(seg, segops_impl_live))
-        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->live, 1, seg->live_bytes));
+        SEGOPS_IMPL_TRY(segops_impl_check_array(ctx, "the count of segops_live", seg->live, 1,
+                                                seg->live_bytes));
     if (segops_impl_has(seg, segops_impl_masked))
-        SEGOPS_IMPL_TRY(segops_impl_check_array(seg->mask, seg->m, 1));
-    return segops_impl_check_array(seg->index, segops_impl_entries(seg), seg->index_bytes);
+        SEGOPS_IMPL_TRY(
+            segops_impl_check_array(ctx, "the mask of segops_where", seg->mask, seg->m, 1));
+    return segops_impl_check_array(ctx, segops_impl_has_ids(seg) ? "ids" : "offsets", seg->index,
+                                   segops_impl_entries(seg), seg->index_bytes);
 }
 
 /* The last check, because it is the only one that waits. The implementation file defines it, so

@@ -43,20 +43,24 @@ static inline segops_impl_group_plan segops_impl_plan_group(const segops_impl_la
 }
 
 /* The ids may be in any order. Otherwise it takes what segops_ids_to_offsets does. */
-static inline segops_status segops_impl_fits_group(segops_impl_layout seg, size_t index_bytes) {
+static inline segops_status segops_impl_check_keys(segops_context *ctx, segops_impl_layout seg,
+                                                   size_t index_bytes) {
     if (seg.layout == segops_impl_unsorted_ids)
         seg.layout = segops_impl_sorted_ids;
-    return segops_impl_fits_conversion(&seg, true, seg.n, index_bytes);
+    return segops_impl_check_conversion(ctx, &seg, true, seg.n, index_bytes);
 }
 
 /* The CPU uses no scratch, but asks for it too, so that a call which works there works anywhere. */
-static inline segops_status segops_impl_check_group(const segops_impl_layout *seg,
+static inline segops_status segops_impl_check_group(segops_context *ctx,
+                                                    const segops_impl_layout *seg,
                                                     size_t index_bytes, const void *scratch,
                                                     size_t bytes) {
-    SEGOPS_IMPL_TRY(segops_impl_fits_group(*seg, index_bytes));
+    SEGOPS_IMPL_TRY(segops_impl_check_keys(ctx, *seg, index_bytes));
     const int64_t needed = segops_impl_plan_group(seg).scratch_bytes;
-    return bytes < (uint64_t)needed ? SEGOPS_ERROR_WORKSPACE
-                                    : segops_impl_check_array(scratch, needed, 1);
+    if (bytes < (uint64_t)needed)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_WORKSPACE,
+                                  "the scratch is smaller than segops_group_bytes gives");
+    return segops_impl_check_array(ctx, "scratch", scratch, needed, 1);
 }
 
 #endif

@@ -24,8 +24,24 @@ enum {
         segops_impl_ranged | segops_impl_listed | segops_impl_live | segops_impl_masked
 };
 
+/* The call that sets the lowest of these bits. */
+static inline const char *segops_impl_modifier_name(unsigned modifiers) {
+    static const char *const names[] = {"segops_range", "segops_subset",     "segops_live",
+                                        "segops_where", "segops_max_blocks", "segops_if_empty",
+                                        "segops_rows",  "segops_gather",     "segops_permute"};
+    size_t bit = 0;
+    while (bit + 1 < sizeof names / sizeof *names && (modifiers >> bit & 1) == 0)
+        ++bit;
+    return names[bit];
+}
+
 SEGOPS_IMPL_FN bool segops_impl_has(const segops_impl_layout *seg, unsigned modifiers) {
     return (seg->modifiers & modifiers) != 0;
+}
+
+/* Whether the call has nothing to do, whatever its arrays hold. */
+static inline bool segops_impl_is_idle(const segops_impl_layout *seg) {
+    return seg->m == 0 || seg->count == 0 || seg->width == 0;
 }
 
 /* Reads the live count, so the host must not call it for a GPU's segments. */

@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <tuple>
 #include <utility>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
@@ -54,10 +53,6 @@ inline float __fdividef(float a, float b) { return a / b; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
     return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
-template <class Value>
-Value __ldg(const Value *address) {
-    return *address;
-}
 inline uint4 __ldcs(const uint4 *address) { return *address; }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -89,25 +84,38 @@ Value atomicCAS(Value *address, Value expected, Value value) {
 enum cudaError_t {
     cudaSuccess = 0,
     cudaErrorMemoryAllocation = 2,
+    cudaErrorInsufficientDriver = 35,
     cudaErrorNoKernelImageForDevice = 209,
+    cudaErrorUnsupportedPtxVersion = 222,
     cudaErrorStreamCaptureImplicit = 906,
     cudaErrorUnknown = 999
 };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
-enum { cudaDevAttrMultiProcessorCount, cudaEventDisableTiming, cudaMemcpyDefault };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount,
+    cudaDevAttrMaxThreadsPerMultiProcessor,
+    cudaDevAttrMaxSharedMemoryPerMultiprocessor,
+    cudaDevAttrReservedSharedMemoryPerBlock
+};
+enum { cudaEventDisableTiming, cudaMemcpyDefault, cudaStreamNonBlocking };
+struct cudaFuncAttributes {};
 typedef struct CUstream_st *cudaStream_t;
 typedef struct CUevent_st *cudaEvent_t;
 
 cudaError_t cudaGetLastError();
+const char *cudaGetErrorString(cudaError_t error);
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *mode);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDevice(int *device);
-cudaError_t cudaDeviceGetAttribute(int *value, int attribute, int device);
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device);
 cudaError_t cudaMalloc(void **pointer, size_t bytes);
 cudaError_t cudaFree(void *pointer);
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind,
                             cudaStream_t stream);
 cudaError_t cudaStreamCreate(cudaStream_t *stream);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status);
@@ -116,12 +124,22 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 
+cudaError_t shim_find_code();
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, Kernel *) {
+    return shim_find_code();
+}
+
 cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
                         const std::function<void()> &thread);
 
+template <class... Parameters, size_t... index>
+void shim_call(void (*kernel)(Parameters...), void **arguments, std::index_sequence<index...>) {
+    kernel(*static_cast<Parameters *>(arguments[index])...);
+}
 template <class... Parameters>
 void shim_call(void (*kernel)(Parameters...), void **arguments) {
-    std::apply(kernel, std::tuple<Parameters &...>{*static_cast<Parameters *>(*arguments++)...});
+    shim_call(kernel, arguments, std::index_sequence_for<Parameters...>());
 }
 
 template <class Kernel>

@@ -11,6 +11,8 @@ typedef struct shim_machine {
     int calls_until_failure; /* counts down; the runtime call that brings it to 0 fails */
     int launches;
     unsigned most_blocks; /* of any launch */
+    int old_driver, lacks_code;
+    int unsafe_calls; /* that would have invalidated a capture elsewhere */
 } shim_machine;
 
 extern shim_machine shim;

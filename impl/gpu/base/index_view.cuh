@@ -33,8 +33,17 @@ SEGOPS_IMPL_DEVICE index_view view_from(const segops_impl_layout &seg, int64_t f
     return {words, stride, static_cast<uint32_t>(first), static_cast<uint32_t>(seg.length)};
 }
 
+/* Not __ldg, which needs data that is constant for the kernel's whole life: after launch_early,
+ * the kernel before may still be writing these when this one starts. */
+SEGOPS_IMPL_DEVICE uint32_t load_word(const uint32_t *word) {
+#ifdef __CUDA_ARCH__
+    __builtin_assume(__isGlobal(word));
+#endif
+    return *word;
+}
+
 SEGOPS_IMPL_DEVICE uint32_t stored_entry(const index_view &view, uint32_t j) {
-    return __ldg(view.words + size_t{j} * view.stride);
+    return load_word(view.words + size_t{j} * view.stride);
 }
 
 SEGOPS_IMPL_DEVICE uint32_t entry(const index_view &view, uint32_t j) {
@@ -48,12 +57,12 @@ SEGOPS_IMPL_DEVICE void load_rows(const uint32_t *words, uint32_t count, uint32_
     if (mostly_all && static_cast<int32_t>(count) >= int32_t{32 * rows}) {
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
-            values[row] = __ldg(mine + size_t{row} * 32 * stride);
+            values[row] = load_word(mine + size_t{row} * 32 * stride);
         return;
     }
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row)
-        values[row] = within(row, count) ? __ldg(mine + size_t{row} * 32 * stride) : past_end;
+        values[row] = within(row, count) ? load_word(mine + size_t{row} * 32 * stride) : past_end;
 }
 
 /* Entries [from, from + count), striped: row r of a lane is entry from + 32 r + lane. Branching

@@ -26,8 +26,12 @@ struct alignas(workspace_alignment) workspace {
     uint32_t tickets;             /* drawn for chunks or pieces; zero between launches */
     unsigned long long queued;    /* pieces of long segments; zero between calls */
     unsigned long long first_bad; /* segops_validate's answer */
-    int broken;                   /* set by kernels, cleared by segops_sync */
+    uint32_t broken;              /* set by kernels, cleared by segops_sync */
 };
+
+/* An unlikely value, because a graph may lend the workspace's memory to its earlier nodes. */
+constexpr uint32_t broken_mark = 0x5e60b0c3;
+static inline __device__ void report_broken(workspace *work) { work->broken = broken_mark; }
 
 static inline workspace *workspace_of(const segops_context *ctx) {
     return static_cast<workspace *>(ctx->impl.workspace);
@@ -40,9 +44,27 @@ static inline segops_status checked(segops_context *ctx, cudaError_t error) {
         return SEGOPS_OK;
     ctx->impl.cuda_error = error;
     (void)cudaGetLastError();
-    if (error == cudaErrorMemoryAllocation)
-        return SEGOPS_ERROR_OUT_OF_MEMORY;
-    return error == cudaErrorNoKernelImageForDevice ? SEGOPS_ERROR_NOT_BUILT : SEGOPS_ERROR_CUDA;
+    if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorUnsupportedPtxVersion)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_NOT_BUILT,
+                                  "this build has no code for this GPU: pass its architecture to "
+                                  "nvcc, as with -arch=native");
+    const bool is_memory = error == cudaErrorMemoryAllocation;
+    return segops_impl_refuse_with(ctx, is_memory ? SEGOPS_ERROR_OUT_OF_MEMORY : SEGOPS_ERROR_CUDA,
+                                   "CUDA: ", cudaGetErrorString(error), "");
+}
+
+/* How many blocks a multiprocessor of this device holds at once. __launch_bounds__ has made sure
+ * that its registers hold `bound` of them. */
+static inline int64_t resident_on(const segops_context *ctx, int64_t bound, size_t shared_bytes,
+                                  int64_t threads = block_threads) {
+    const int64_t unit = 256, taken = static_cast<int64_t>(shared_bytes) + ctx->impl.reserved_bytes;
+    const int64_t by_memory = ctx->impl.shared_bytes / ((taken / unit + 1) * unit);
+    return segops_impl_clamp(segops_impl_min(by_memory, ctx->impl.threads / threads), 1, bound);
+}
+
+/* The grid that fills the device once. */
+static inline int64_t full_grid(const segops_context *ctx, int64_t bound, size_t shared_bytes) {
+    return ctx->impl.multiprocessors * resident_on(ctx, bound, shared_bytes);
 }
 
 struct grid_size {
@@ -121,7 +143,8 @@ extern __shared__ uint4 shared_memory[];
 static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
     int device = -1;
     SEGOPS_IMPL_TRY(segops_impl::checked(ctx, cudaGetDevice(&device)));
-    return device == ctx->impl.device ? SEGOPS_OK : SEGOPS_ERROR_WRONG_DEVICE;
+    return device == ctx->impl.device ? SEGOPS_OK
+                                      : segops_impl_fail(ctx, SEGOPS_ERROR_WRONG_DEVICE);
 }
 
 #endif

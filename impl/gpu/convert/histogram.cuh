@@ -79,7 +79,7 @@ segops_status cuda_histogram(segops_context *ctx, segops_impl_layout seg, Count 
                       0, seg, out, value);
     };
     const int64_t most_blocks =
-        segops_impl_min(int64_t{ctx->impl.multiprocessors} * convert_blocks, seg.max_blocks);
+        segops_impl_min(full_grid(ctx, convert_blocks, sizeof(histogram_cache)), seg.max_blocks);
     const int64_t wanted = segops_impl_min(divide_up(seg.n, histogram_cache::slots), most_blocks);
     const int64_t fewest = (seg.n >> 31) + 1; /* a block counts in 32 bits */
     SEGOPS_IMPL_TRY(fill_with(0));

@@ -49,7 +49,7 @@ __global__ void ids_to_offsets_kernel(segops_impl_layout seg, Index *offsets, gr
             const uint32_t rotated = shuffle(to, this_lane() - 1);
             const uint32_t from = this_lane() > 0 ? rotated : open;
             if (ballot(to != id[row] - first_id || to < from) != 0) {
-                work->broken = 1; /* going on could fill the chunk once for each element */
+                report_broken(work); /* going on could fill the chunk once for each element */
                 return;
             }
             const uint32_t place = position + row * 32 + this_lane();
@@ -64,7 +64,7 @@ segops_status cuda_ids_to_offsets(segops_context *ctx, segops_impl_layout seg, I
     if (seg.m == 0)
         return checked(ctx, cudaMemsetAsync(offsets, 0, sizeof *offsets, ctx->impl.stream));
     const grid_plan plan =
-        plan_grid(ctx, seg, int64_t{32} * convert_rows, convert_blocks, false, segment_weight_log2);
+        plan_grid(seg, int64_t{32} * convert_rows, full_grid(ctx, convert_blocks, 0), false, segment_weight_log2);
     return launch(ctx, ids_to_offsets_kernel<Index>, plan.blocks, 0, seg, offsets, plan,
                   workspace_of(ctx));
 }
@@ -85,8 +85,8 @@ template <class Index>
 segops_status cuda_pad_ids(segops_context *ctx, segops_impl_layout seg, Index *ids) {
     if (seg.layout == segops_impl_uniform)
         return SEGOPS_OK;
-    const int64_t blocks = segops_impl_min(stride_blocks(ctx, seg.n),
-                                           int64_t{ctx->impl.multiprocessors} * convert_blocks);
+    const int64_t blocks =
+        segops_impl_min(stride_blocks(ctx, seg.n), full_grid(ctx, convert_blocks, 0));
     return launch(ctx, pad_ids_kernel<Index>, blocks, 0, seg, ids);
 }
 

@@ -79,8 +79,7 @@ __global__ void scan_entries_kernel(int64_t m, int64_t share, const Entry *entri
 template <class Entry, class Emit>
 segops_status scan_entries(segops_context *ctx, int64_t m, const Entry *entries, Emit emit) {
     constexpr int64_t batch = int64_t{32} * convert_rows;
-    const int64_t most_blocks =
-        segops_impl_min(int64_t{ctx->impl.multiprocessors} * convert_blocks, max_blocks);
+    const int64_t most_blocks = segops_impl_min(full_grid(ctx, convert_blocks, 0), max_blocks);
     const int64_t share = divide_up(m + 1, most_blocks * block_warps * batch) * batch;
     const int64_t blocks = divide_up(m + 1, share * block_warps);
     auto *const totals = reinterpret_cast<count_totals *>(workspace_of(ctx) + 1);
@@ -100,7 +99,7 @@ struct emit_offset {
     SEGOPS_IMPL_DEVICE void operator()(int64_t s, uint64_t count, uint64_t before) const {
         offsets[s] = static_cast<Index>(before);
         if ((count | before) >> (8 * sizeof(Index) - 1) != 0)
-            work->broken = 1;
+            report_broken(work);
     }
 };
 

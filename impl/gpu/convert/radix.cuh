@@ -263,8 +263,8 @@ segops_status sort_by_digit(segops_context *ctx, radix_pass pass, Index *starts)
     static_assert(sizeof(workspace) + sizeof(digit_counts<Index>) + workspace_alignment <=
                   SEGOPS_WORKSPACE_BYTES);
     const int64_t fewest = (pass.n >> 30) + 1; /* a block counts in 32 bits */
-    const int64_t wanted =
-        segops_impl_clamp(int64_t{ctx->impl.multiprocessors} * radix_blocks, fewest, max_blocks);
+    const int64_t wanted = segops_impl_clamp(
+        full_grid(ctx, radix_blocks, sizeof(radix_memory<Index>)), fewest, max_blocks);
     pass.share = divide_up(pass.n, wanted * radix_tile) * radix_tile;
     const auto blocks = static_cast<uint32_t>(divide_up(pass.n, pass.share));
     auto *const counts = reinterpret_cast<digit_counts<Index> *>(workspace_of(ctx) + 1);

@@ -89,9 +89,10 @@ __global__ void __launch_bounds__(block_threads, span_map_blocks)
 template <class Op>
 segops_status scoped_map(segops_context *ctx, const segops_impl_layout &seg,
                          const typename Op::args &args) {
-    const span_needs needs = {sizeof(span_table) * block_warps,
+    constexpr size_t bytes = sizeof(span_table) * block_warps;
+    const span_needs needs = {bytes,
                               0,
-                              span_map_blocks,
+                              full_grid(ctx, span_map_blocks, bytes),
                               32,
                               divide_up(map_long_segment, seg.width),
                               Op::has_tiles ? segment_weight_log2 : hooked_map_segment_weight_log2};

@@ -67,7 +67,7 @@ SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const type
         first += Op::length;
     }
     if (cursor.rank != cursor.last_rank)
-        work->broken = 1;
+        report_broken(work);
 }
 
 /* Each warp takes `chunk` elements, a whole number of tiles; without offsets, one. The grid is not
@@ -107,14 +107,14 @@ segops_status launch_tiles(segops_context *ctx, segops_impl_layout seg, typename
 template <class Op>
 segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
                            const typename Op::args &args) {
-    const int64_t multiprocessors = ctx->impl.multiprocessors;
     const int64_t small_call =
         map_small_call(Op::element_bytes, seg.layout == segops_impl_offsets, seg.m);
-    if (seg.n <= small_call * multiprocessors || seg.m >= INT32_MAX)
+    if (seg.n <= small_call * ctx->impl.multiprocessors || seg.m >= INT32_MAX)
         return launch_elements<Op>(ctx, seg, args);
     if constexpr (Op::takes != map_takes::one_segment) {
-        const int64_t share =
-            divide_up(seg.n + 31, multiprocessors * map_resident<Op, true> * block_warps);
+        const int64_t full =
+            full_grid(ctx, map_resident<Op, true>, sizeof(map_memory<Op, true>) * block_warps);
+        const int64_t share = divide_up(seg.n + 31, full * block_warps);
         if (seg.layout == segops_impl_offsets)
             return launch_tiles<Op, true>(ctx, seg, args,
                                           divide_up(segops_impl_min(share, Op::chunk), Op::length));

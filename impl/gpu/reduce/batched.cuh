@@ -168,12 +168,17 @@ __global__ void __launch_bounds__(block_threads, scoped_resident<Op>)
 }
 
 template <class Op>
+int64_t full_scoped_grid(const segops_context *ctx) {
+    return full_grid(ctx, scoped_resident<Op>, sizeof(scoped_memory<Op>));
+}
+
+template <class Op>
 segops_status scoped_reduce(segops_context *ctx, const segops_impl_layout &seg,
                             const typename Op::args &args) {
     static_assert(sizeof(scoped_memory<Op>) <= size_t{48} << 10, "more needs asking for");
     const span_needs needs = {sizeof(scoped_memory<Op>),
                               Op::state_bytes,
-                              scoped_resident<Op>,
+                              full_scoped_grid<Op>(ctx),
                               span_tile<Op>::length,
                               Op::fetches ? int64_t{4} * span_tile<Op>::length : SEGOPS_MAX_SIZE,
                               segment_weight_log2};

@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(block_threads, row_resident<Op>)
 
 template <class Op>
 int64_t full_row_grid(const segops_context *ctx) {
-    return int64_t{ctx->impl.multiprocessors} * row_resident<Op>;
+    return full_grid(ctx, row_resident<Op>, sizeof(row_memory<Op>));
 }
 
 /* With a live count, most blocks of a grid for the whole capacity might only start and exit. */

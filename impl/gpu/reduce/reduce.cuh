@@ -82,12 +82,13 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
                                typename Op::args args) {
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
+    const int64_t full = full_grid(ctx, Op::resident, bytes);
     reduce_plan<Op> plan = {};
     if constexpr (Op::by_ids)
-        plan.teams = plan_id_teams<Op>(ctx, seg);
+        plan.teams = plan_id_teams<Op>(ctx, seg, full);
     else
-        plan.teams = plan_offset_teams<Op>(ctx, seg);
-    plan.grid = plan_grid(ctx, seg, tile<Op>::length, Op::resident, Op::fetches,
+        plan.teams = plan_offset_teams<Op>(ctx, seg, full);
+    plan.grid = plan_grid(seg, tile<Op>::length, full, Op::fetches,
                           Op::is_built_in ? segment_weight_log2 : brief_segment_weight_log2);
     if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
         plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share),
@@ -122,7 +123,7 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename 
     }
     if constexpr (!Op::locates && !Op::has_condition) {
         const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
-        if (!picks && !(narrows<Op>(seg) && suits_places(ctx, seg, scoped_resident<Op>))) {
+        if (!picks && !(narrows<Op>(seg) && suits_places(seg, full_scoped_grid<Op>(ctx)))) {
             if constexpr (!is_positional<Op>)
                 return reduce_range<Op>(ctx, seg, args);
             else if (seg.n <= UINT32_MAX)

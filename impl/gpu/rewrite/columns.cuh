@@ -59,8 +59,7 @@ SEGOPS_IMPL_DEVICE void rewrite_rows(const strip_lane<Op> &me, int64_t first, in
                                      uint32_t member, uint32_t team, pack_states<Op> total,
                                      Scan scan) {
     typedef pack_states<Op> states;
-    /* A half type's running sum would spill with all of them. */
-    constexpr uint32_t rows = rows_in_flight<Op> - (Op::runs && scalar_bytes<Op> == 2);
+    constexpr uint32_t rows = rows_in_flight<Op>;
     const uint32_t own = Op::runs ? member * rows : member, step = Op::runs ? 1 : team;
     states part = states::identity();
     SEGOPS_IMPL_ROLLED
@@ -155,8 +154,8 @@ __global__ void __launch_bounds__(block_threads, row_scan_resident<Op>)
 template <class Op>
 segops_status scan_with_rows(segops_context *ctx, const segops_impl_layout &seg,
                              const typename Op::args &args) {
-    const int64_t full =
-        segops_impl_min(int64_t{ctx->impl.multiprocessors} * row_scan_resident<Op>, seg.max_blocks);
+    const int64_t full = segops_impl_min(
+        full_grid(ctx, row_scan_resident<Op>, sizeof(row_memory<Op>)), seg.max_blocks);
     return plan_rows<Op>(seg, args, full, [&](row_plan plan, grid_size grid) {
         bool is_last = false;
         const auto launch_over = [&](grid_size blocks) {

@@ -102,7 +102,7 @@ SEGOPS_IMPL_DEVICE uint32_t find_flags(const segops_impl_layout &seg, const chun
     if (position < scan.begin)
         flags &= all_lanes << segops_impl_clamp(scan.begin + 1 - run, 0, shape::rows);
     else if (broken)
-        work->broken = 1;
+        report_broken(work);
     return scan.end - run < int32_t{shape::rows}
                ? flags & ~(all_lanes << segops_impl_max(scan.end - run, 0))
                : flags;
@@ -243,8 +243,13 @@ SEGOPS_IMPL_DEVICE chunk_scan<Op> open_scan(window live) {
             false,  Op::identity(), Op::identity()};
 }
 
+/* A running sum holds its inputs in registers, and the others a state for each. */
+template <class Op>
+constexpr uint32_t scan_resident =
+    scan_resident_blocks(Op::runs ? sizeof(typename Op::number) : Op::state_bytes);
+
 template <class Op, bool by_ids>
-__global__ void __launch_bounds__(block_threads, scan_resident_blocks(Op::state_bytes))
+__global__ void __launch_bounds__(block_threads, scan_resident<Op>)
     tile_scan_kernel(segops_impl_layout seg, typename Op::args args, bool is_second,
                      workspace *work) {
     typedef scan_tile_memory<Op> shape;
@@ -312,7 +317,7 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
         segops_impl_has(&seg, segops_impl_listed | segops_impl_masked))
         return scan_with_rows<Op>(ctx, seg, args);
     const int64_t tiles = divide_up(seg.n, scan_tile_memory<Op>::length);
-    const int64_t full = int64_t{ctx->impl.multiprocessors} * scan_resident_blocks(Op::state_bytes);
+    const int64_t full = full_grid(ctx, scan_resident<Op>, sizeof(scan_tile_memory<Op>));
     const int64_t blocks =
         segops_impl_min(segops_impl_clamp(segops_impl_min(full, seg.max_blocks),
                                           divide_up(tiles, longest_chain), tiles),

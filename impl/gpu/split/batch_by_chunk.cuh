@@ -101,7 +101,7 @@ SEGOPS_IMPL_DEVICE batch next_of_chunk(const segops_impl_layout &seg, const type
     const uint32_t begin = this_lane() > 0 ? rotated : at.position;
     at.position = shuffle(end, 31);
     if (ballot(begin > end || end > mine.elements) != 0) {
-        work->broken = 1;
+        report_broken(work);
         at.segment = at.segments;
         wanted = false;
     }

@@ -81,7 +81,7 @@ SEGOPS_IMPL_DEVICE void defer_long_spans(span &mine, uint32_t strip, const queue
             lane);
         const uint32_t end = least(piece.first + piece.count, plan.capacity);
         if (end - piece.first < piece.count) {
-            work->broken = 1;
+            report_broken(work);
             piece.count = 0;
         }
         SEGOPS_IMPL_ROLLED
@@ -178,7 +178,7 @@ SEGOPS_IMPL_DEVICE batch batch_of_places(const segops_impl_layout &seg,
         run = {segops_impl_offset(&seg, s), segops_impl_offset(&seg, s + 1)};
     const bool sound = (run.begin >= 0) & (run.begin <= run.end) & (run.end <= seg.n);
     if (broken || (wanted && !sound))
-        work->broken = 1;
+        report_broken(work);
     if (!wanted || !sound)
         return batch();
     return {{s, seg.first + place, run.begin, run.end - run.begin, span_kind::whole}, 0};

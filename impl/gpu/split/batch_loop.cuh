@@ -62,15 +62,14 @@ SEGOPS_IMPL_DEVICE void for_batches(const segops_impl_layout &seg, const typenam
 /* What the launch of a scoped kernel depends on. */
 struct span_needs {
     size_t shared_bytes, state_bytes;
-    int64_t resident, tile_length, longest_kept;
+    int64_t full, tile_length, longest_kept;
     int segment_log2;
 };
 
 /* Whether places suit a scope that has no list. They must be few enough for one batch in each warp.
  * Very long segments all go to the second launch, which pays only for a small part of them. */
-static inline bool suits_places(const segops_context *ctx, const segops_impl_layout &seg,
-                                int64_t resident) {
-    const int64_t warps = ctx->impl.multiprocessors * resident * block_warps;
+static inline bool suits_places(const segops_impl_layout &seg, int64_t full) {
+    const int64_t warps = full * block_warps;
     const int64_t mean_length = seg.n / seg.m;
     return seg.n >= warps * placed_share && seg.count <= warps * 32 &&
            mean_length >= placed_lengths[0] &&
@@ -101,14 +100,13 @@ segops_status launch_scoped(segops_context *ctx, segops_impl_layout seg, Args ar
         return launch(ctx, kernel, blocks, needs.shared_bytes, seg, args, plan, workspace_of(ctx));
     };
     if (!segops_impl_has(&seg, segops_impl_listed) &&
-        !(narrowed && suits_places(ctx, seg, needs.resident))) {
-        plan.grid = plan_grid(ctx, seg, needs.tile_length, needs.resident, needs.state_bytes > 0,
+        !(narrowed && suits_places(seg, needs.full))) {
+        plan.grid = plan_grid(seg, needs.tile_length, needs.full, needs.state_bytes > 0,
                               needs.segment_log2);
         return launch_over(plan.grid.blocks);
     }
 
-    const int64_t full =
-        segops_impl_min(ctx->impl.multiprocessors * needs.resident, seg.max_blocks);
+    const int64_t full = segops_impl_min(needs.full, seg.max_blocks);
     plan.source = span_source::places;
     plan.queue = plan_queue(seg.n, needs.state_bytes, needs.longest_kept, full, most_segment_pieces,
                             piece_factor(false));

@@ -95,7 +95,7 @@ SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, window se
     const window live = {shuffle(found, 0), shuffle(found, 16)};
     if (live.end >= live.begin)
         return live;
-    work->broken = 1;
+    report_broken(work);
     return {0, 0};
 }
 
@@ -105,7 +105,7 @@ SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, windo
                          segops_impl_offset(&seg, segments.end)};
     if ((live.begin >= 0) & (live.begin <= live.end) & (live.end <= seg.n))
         return live;
-    work->broken = 1;
+    report_broken(work);
     return {0, 0};
 }
 
@@ -181,7 +181,7 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, 
     const uint64_t elements = shuffle(element, 16) - first_element;
     const uint64_t segments = shuffle(segment, 16) - first_segment;
     if (ballot(outside) != 0 || (elements | segments) >= 2 * max_chunk_work) {
-        work->broken = 1;
+        report_broken(work);
         return {0, 0, 0, 0};
     }
     return {live.begin + static_cast<int64_t>(first_element),
@@ -195,9 +195,8 @@ constexpr int64_t longest_chain = 96;
 
 /* A small call gets about one tile for each warp. The longest chunk overrides a cap on blocks.
  * `wanted_log2` is one of the segment weights of tuning.cuh. */
-static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_layout &seg,
-                                  int64_t tile_elements, int64_t blocks_each, bool joins,
-                                  int wanted_log2) {
+static inline grid_plan plan_grid(const segops_impl_layout &seg, int64_t tile_elements,
+                                  int64_t full, bool joins, int wanted_log2) {
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
@@ -209,9 +208,8 @@ static inline grid_plan plan_grid(const segops_context *ctx, const segops_impl_l
                                 << weight;
     const int64_t long_chunk =
         joins ? (longest_chain * 32 * tile_elements) << weight : max_chunk_work;
-    const int64_t wanted =
-        segops_impl_min(divide_up(total, small_chunk * block_warps),
-                        segops_impl_min(ctx->impl.multiprocessors * blocks_each, seg.max_blocks));
+    const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),
+                                           segops_impl_min(full, seg.max_blocks));
     const auto blocks = static_cast<uint32_t>(
         segops_impl_clamp(wanted, divide_up(total, long_chunk * block_warps), max_blocks));
     return grid_of(blocks, segment_log2);

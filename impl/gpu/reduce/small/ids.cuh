@@ -115,7 +115,7 @@ SEGOPS_IMPL_DEVICE void mark_extents(const segops_impl_layout &seg, uint32_t pla
     }
     meet(last, closing);
     if (broken)
-        work->broken = 1;
+        report_broken(work);
 }
 
 /* Makes the segments [first, stop) empty, as far as a batch goes. */
@@ -162,7 +162,7 @@ SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
     if (votes >= declines)
         return false;
     if (votes >= falls)
-        work->broken = 1;
+        report_broken(work);
     if (votes >= falls || block.rank_before >= stop)
         return true;
 
@@ -189,8 +189,8 @@ SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
 
 /* The stretches cover n + 1 elements, so that the last has the empty segments at the end. */
 template <class Op>
-id_team_plan plan_id_teams(const segops_context *ctx, const segops_impl_layout &seg) {
-    const team_sizes size = size_teams<Op>(ctx, seg);
+id_team_plan plan_id_teams(const segops_context *ctx, const segops_impl_layout &seg, int64_t full) {
+    const team_sizes size = size_teams<Op>(ctx, seg, full);
     if (size.blocks == 0)
         return {};
     const auto n = static_cast<uint32_t>(seg.n);

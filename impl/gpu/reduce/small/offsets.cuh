@@ -74,15 +74,16 @@ reduce_offsets_in_teams(const segops_impl_layout &seg, const typename Op::args &
     if (__syncthreads_or(!rises_evenly(sampled, plan.most_rise)))
         return false;
     if (!sound)
-        work->broken = 1;
+        report_broken(work);
     reduce_extents<Op>(args, memory, seg.first + first, count, plan.team_log2);
     return true;
 }
 
 /* Teams grow until a typical segment takes one trip, or they fill the GPU. */
 template <class Op>
-offset_team_plan plan_offset_teams(const segops_context *ctx, const segops_impl_layout &seg) {
-    const team_sizes size = size_teams<Op>(ctx, seg);
+offset_team_plan plan_offset_teams(const segops_context *ctx, const segops_impl_layout &seg,
+                                   int64_t full) {
+    const team_sizes size = size_teams<Op>(ctx, seg, full);
     if (size.blocks == 0)
         return {};
     const auto count = static_cast<uint32_t>(seg.count);

@@ -146,14 +146,13 @@ struct team_sizes {
 };
 
 template <class Op>
-team_sizes size_teams(const segops_context *ctx, const segops_impl_layout &seg) {
+team_sizes size_teams(const segops_context *ctx, const segops_impl_layout &seg, int64_t full) {
     constexpr uint32_t tile_length = 32 * tile_rows(Op::state_bytes);
-    const int64_t multiprocessors = ctx->impl.multiprocessors;
-    const int64_t limit = multiprocessors * small_call_tiles * tile_length;
+    const int64_t limit = ctx->impl.multiprocessors * small_call_tiles * tile_length;
     if (segops_impl_has(&seg, segops_impl_capped) || seg.n > limit || seg.m > limit / 4 ||
         seg.n > seg.m * small_call_length || seg.n * int64_t{input_bytes<Op>} > small_call_bytes)
         return {};
-    return {static_cast<uint32_t>(segops_impl_min(multiprocessors * Op::resident, max_blocks)),
+    return {static_cast<uint32_t>(segops_impl_min(full, max_blocks)),
             static_cast<uint32_t>(seg.n / seg.m + 1), team_slack * tile_length};
 }
 

@@ -63,7 +63,7 @@ struct reducer {
 template <class Op>
 SEGOPS_IMPL_DEVICE void report_if(const reducer<Op> &r, bool broken) {
     if (broken)
-        r.work->broken = 1;
+        report_broken(r.work);
 }
 
 } // namespace segops_impl
