@@ -1,4 +1,5 @@
-# Each example is one file. nvcc gives a C file both back ends, but Meson goes by the suffix.
+# Each example is one file, with any reader in formats/. nvcc gives a C file both back ends, but
+# Meson goes by the suffix, so it compiles a copy, which finds formats/ by the include path.
 names = ['fire', 'graph_attention', 'molecule_stats', 'page_scores', 'pagerank', 'thermostat']
 mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'))
 if mpi_dep.found()
@@ -13,7 +14,10 @@ foreach name : names
     source = configure_file(input: source, output: name + '.cu', copy: true)
     deps += cuda_dep
   endif
-  examples += {name: executable(name, source, dependencies: deps, build_by_default: false)}
+  examples += {
+    name: executable(name, source, include_directories: '.', dependencies: deps,
+                     build_by_default: false),
+  }
 endforeach
 if has_cuda
   examples += {

@@ -273,7 +273,7 @@ class Torch(Way):
 
 
 class Examples(Way):
-    """Each is copied out alone, and built by the lines of its opening comment."""
+    """Each is copied out, with formats/ if its opening comment says so, and built by its lines."""
 
     def build_all(self, compiler, more):
         self.need(compiler)
@@ -287,7 +287,10 @@ class Examples(Way):
                 lacks_mpi = "mpicxx" in line and shutil.which("mpicxx") is None
                 if line.split()[0] == compiler and not lacks_mpi:
                     with self.subTest(line):
+                        self.shell("rm -rf formats")
                         shutil.copy(source, self.folder)
+                        if "formats/" in comment:
+                            shutil.copytree(source.parent / "formats", self.folder / "formats")
                         self.shell(f"{line} {more} && rm {source.name} {source.stem}")
                     built += 1
         self.assertGreater(built, 0)

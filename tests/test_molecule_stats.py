@@ -19,7 +19,10 @@ class Example(unittest.TestCase):
     def rows(self, *arguments, text=""):
         result = run(*arguments, text=text)
         self.assertEqual(result.returncode, 0, result.stderr)
-        title, _, *lines = result.stdout.decode().splitlines()
+        title, *lines = result.stdout.decode().splitlines()
+        self.comments = [line for line in lines if line.startswith("#")]
+        self.remarks = result.stderr.decode()
+        lines = lines[len(self.comments) + 1 :]
         self.assertRegex(title, "on the CPU$" if "--cpu" in arguments else "on the [CG]PU$")
         return [[float(field) for field in line.split()] for line in lines]
 
@@ -48,10 +51,36 @@ class Reading(Example):
             "stray quotes": SAMPLE.replace(HEADER, f'a=5" b="c {HEADER}'),
             "long line": SAMPLE.replace(HEADER, "x" * 100000 + " " + HEADER),
             "named forces": SAMPLE.replace("forces", "REF_forces"),
-            "extra plain column": SAMPLE.replace("7 8 9", "7 8 9 0.25"),
+            "Fortran exponents": SAMPLE.replace("7 8 9", "0.7D+01 8d0 90.0D-1"),
         }.items():
             with self.subTest(name):
                 self.assertEqual(self.rows("--cpu", "-", text=text), SAMPLE_ROWS)
+                self.assertEqual((self.comments, self.remarks), ([], ""))
+
+    def test_undeclared_columns_get_one_remark(self):
+        rows = self.rows("-", text="2\n\nH 1 2 3 0.25\nH 3 4 5 0.25\n")
+        self.assertEqual(rows, [[0, 2, 2, 3, 4]])
+        self.assertRegex(self.remarks, r"^.*-:3: no Properties name these 5 columns.*\n$")
+
+    def test_a_choice_of_force_columns_is_named(self):
+        def frame(*names):
+            declared = "".join(f":{name}:R:3" for name in names)
+            forces = "".join(f" {k + 1} 0 0" for k in range(len(names)))
+            return f"1\nProperties=pos:R:3{declared}\n0 0 0{forces}\n"
+
+        both = frame("dft_forces", "ml_forces")
+        for text, forces, named in [
+            (both * 2, [1, 1], [(0, "dft_forces")]),
+            (frame("ml_forces", "forces", "dft_forces"), [2], [(0, "forces")]),
+            (frame("velocities", "forces") * 2, [2, 2], []),
+            (frame("dft_forces") + both, [1, 1], [(1, "dft_forces")]),
+            (frame("forces_a") + frame("forces_ab"), [1, 1], [(1, "forces_ab")]),
+            (both + frame("ml_forces", "forces"), [1, 2], [(0, "dft_forces"), (1, "forces")]),
+        ]:
+            with self.subTest(text):
+                self.assertEqual([row[5] for row in self.rows("-", text=text)], forces)
+                lines = [f"# from frame {f}, the forces are the column {name}" for f, name in named]
+                self.assertEqual(self.comments, lines)
 
     def test_properties_give_the_columns(self):
         text = "1\nProperties=ml_force:R:3:id:I:2:forces:R:3:pos:R:3\n9 9 9 0 0 0 3 4 1 2 3\n"
@@ -70,6 +99,8 @@ class Reading(Example):
             ("3 6", "3 6 1", ":3: an atom needs 7 columns, but this line has 8"),
             ("plain\nAr 7", "\nAr x", ':9: column 2, "x"'),
             ("pos:R:3", "pos:R:2", ":2: Properties has no pos:R:3"),
+            ("forces:R:3", "positions:R:3", ":2: Properties has two columns of positions"),
+            ("1 2 4", "1 2d 4", ':4: column 3, "2d", is not a finite number'),
             ("forces:R:3", "forces:R", ":2: Properties needs name:type:count"),
             ("Ar", "A\0", ":9: a NUL byte"),
             (SAMPLE, "\n", ": no frames"),
