@@ -82,6 +82,28 @@ class Reading(Example):
         counts = self.rows_of("-", text="% title\na b\n\n#tag b\n")[0]
         self.assertEqual(counts[3:7], ["1", "edges,", "2", "comment"])
 
+    def test_headings_are_not_edges(self):
+        for heading in ["id1,id2", "from,to", '"from","to"']:
+            with self.subTest(heading):
+                self.expect("0 1\n1 2", f"{heading}\n0,1\n1,2\n")
+        self.expect("a b\nc b", "target,source\nb,a\nb,c\n")
+
+    def test_quotes_are_not_part_of_a_name(self):
+        self.expect("a b\nb c", '"a","b"\nb,c\n')
+
+    def test_weights_are_ignored_with_a_remark(self):
+        for weight, remarks in [("{}", 0), ("1", 0), ('"2.5"', 1), ("{'weight': 4}", 1)]:
+            with self.subTest(weight):
+                text = EDGES.replace("\n", f" {weight}\n")
+                self.expect(EDGES, text)
+                self.assertEqual(run("-", text=text).stderr.count(b"ignores the edges' w"), remarks)
+
+    def test_a_matrix(self):
+        banner = "%%MatrixMarket matrix coordinate pattern general\n"
+        self.expect("1 2\n3 2\n2 1", banner + "3 3 3\n1 2\n3 2\n2 1\n")
+        rows = self.rows_of("-", text=banner + "1 1 0\n")
+        self.assertEqual(rows[2], ["1", "0", "-", "0.00000", "0.00000"])
+
     def test_self_loops_and_repeated_edges(self):
         self.expect("a a")
         self.expect("a b\nb b\na b\nc b\na b\n")
@@ -90,10 +112,11 @@ class Reading(Example):
         self.expect("".join(f"{k} hub\n{k} {k * k % 701}\n" for k in range(20000)))
 
     def test_bad_input_is_named(self):
-        lines = ["a", "a,", ",b", ";", "a,,b", "a b 1", "a,b,", "New York,b", '"a b"', "a b#c"]
-        cases = {f"x y\r\n\r{line}\n": "-:3: expected SOURCE TARGET" for line in lines}
+        lines = ["a", "a,", ",b", "a,,b", "a b 1 2", '"a b"', "a #b"]
+        cases = {f"x y\r\n\r{line}\n": "-:3: expected FROM TO" for line in lines}
+        cases["x y\nNew York,b\n"] = "-:2: mixed separators"
+        cases["x y\nNew York b\n"] = '-:2: the weight "b"'
         cases["# nothing\n"] = "no edges"
-        cases["\nSource,Target\na,b\n"] = "-:2: this looks like a heading"
         cases["a b\r\nc\0 d\n"] = "-:2: a NUL byte"
         for text, message in cases.items():
             with self.subTest(text):
