@@ -10,6 +10,7 @@
 #define SEGOPS_ONLY(X)                                                                             \
     X(counts_to_offsets, i32) X(mean, vec3f) X(sub, vec3f) X(dot, vec3f) X(mul, vec3f)
 #define SEGOPS_IMPLEMENTATION
+#define SEGOPS_CUSTOM
 #include "segops.h"
 
 #include <math.h>
@@ -39,27 +40,35 @@ static void check(segops_status status, const char *call) {
         fail(call, segops_status_string(status));
 }
 
-/* ---- The simulation's own arithmetic, for either back end ------------------------------------ */
-
-#ifdef __CUDACC__
-#define SHARED static __host__ __device__
-#else
-#define SHARED static
-#endif
-
 /* Stands in for the dynamics: heats the atoms unevenly, and pushes them all one way. */
-SHARED void disturb(const batch *b, int32_t i) {
-    segops_vec3f *const v = &b->velocities[i];
-    const float phase = (float)(i % 1009);
+SEGOPS_FN void disturb(const batch *b, segops_element atom) {
+    segops_vec3f *const v = &b->velocities[atom.index];
+    const float phase = (float)(atom.index % 1009);
     v->x += 0.10F + 0.3F * sinf(phase + v->y);
     v->y += 0.05F + 0.3F * sinf(2 * phase + v->z);
     v->z += 0.3F * sinf(3 * phase + v->x);
 }
 
+SEGOPS_MAP(disturb_all, batch, disturb);
+
 /* A system without drift has 3 n - 3 degrees of freedom, so a lone atom has no temperature. */
-SHARED void choose_scale(const batch *b, int32_t s) {
+SEGOPS_FN void choose_scale(const batch *b, segops_element each) {
+    const int64_t s = each.segment;
     const float freedom = 3 * (float)(b->offsets[s + 1] - b->offsets[s] - 1);
     b->scale[s] = b->squares[s] > 0 ? sqrtf(b->target[s] * freedom / b->squares[s]) : 1;
+}
+
+SEGOPS_MAP(choose_scales, batch, choose_scale);
+
+static void step(segops_context *ctx, const batch *b) {
+    const segops_segments seg = segops_offsets(b->offsets, b->atoms, systems);
+    segops_vec3f *const v = b->velocities;
+    CHECK(disturb_all(ctx, seg, *b));
+    CHECK(segops_mean(ctx, seg, v, b->drift));
+    CHECK(segops_sub(ctx, seg, v, b->drift, v));
+    CHECK(segops_dot(ctx, seg, v, v, b->squares));
+    CHECK(choose_scales(ctx, segops_uniform(1, systems), *b));
+    CHECK(segops_mul(ctx, seg, v, b->scale, v));
 }
 
 #ifdef __CUDACC__
@@ -69,51 +78,13 @@ static void check_cuda(cudaError_t error, const char *call) {
     if (error != cudaSuccess)
         fail(call, cudaGetErrorString(error));
 }
-
-static __global__ void disturb_kernel(batch b) {
-    const int32_t i = (int32_t)(blockIdx.x * blockDim.x + threadIdx.x);
-    if (i < b.atoms)
-        disturb(&b, i);
-}
-
-static __global__ void scale_kernel(batch b) { choose_scale(&b, (int32_t)blockIdx.x); }
 #endif
-
-static void disturb_all(segops_context *ctx, const batch *b) {
-#ifdef __CUDACC__
-    if (segops_on_gpu(ctx))
-        disturb_kernel<<<b->atoms / 256 + 1, 256, 0, segops_get_stream(ctx)>>>(*b);
-#endif
-    for (int32_t i = 0; i < b->atoms && !segops_on_gpu(ctx); ++i)
-        disturb(b, i);
-}
-
-static void choose_scales(segops_context *ctx, const batch *b) {
-#ifdef __CUDACC__
-    if (segops_on_gpu(ctx))
-        scale_kernel<<<systems, 1, 0, segops_get_stream(ctx)>>>(*b);
-#endif
-    for (int32_t s = 0; s < systems && !segops_on_gpu(ctx); ++s)
-        choose_scale(b, s);
-}
-
-/* ---- The thermostat ------------------------------------------------------------------------ */
-
-static void step(segops_context *ctx, const batch *b) {
-    const segops_segments seg = segops_offsets(b->offsets, b->atoms, systems);
-    segops_vec3f *const v = b->velocities;
-    disturb_all(ctx, b);
-    CHECK(segops_mean(ctx, seg, v, b->drift));
-    CHECK(segops_sub(ctx, seg, v, b->drift, v));
-    CHECK(segops_dot(ctx, seg, v, v, b->squares));
-    choose_scales(ctx, b);
-    CHECK(segops_mul(ctx, seg, v, b->scale, v));
-}
 
 static void run(segops_context *ctx, const batch *b) {
 #ifdef __CUDACC__
     if (segops_on_gpu(ctx)) {
-        /* Operations only enqueue, so they can be captured with no warm-up. */
+        /* Operations only enqueue, so they can be captured with no warm-up. Your own kernels can
+         * join them on this stream. */
         cudaStream_t stream = segops_get_stream(ctx);
         cudaGraph_t graph = NULL;
         cudaGraphExec_t replay = NULL;
