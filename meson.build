@@ -40,9 +40,13 @@ if has_cuda
     assert(search.compiled(), 'nvcc cannot build a program; -Dcuda=disabled leaves it out')
     has_gpu = search.returncode() == 0
   endif
+  wants_kernels = has_gpu or get_option('gpu_pairs') != 'auto'
   arch = get_option('gpu_arch')
-  if arch == 'auto'
-    arch = has_gpu ? 'native' : 'sm_75'
+  if arch == 'auto' and has_gpu
+    arch = 'native'
+  elif arch == 'auto'
+    # PTX alone takes half the time to build, and runs on the same GPUs.
+    arch = wants_kernels or get_option('shared') ? 'sm_75' : 'compute_75'
   endif
   arch_arg = arch.contains(',') ? '-gencode=arch=' + arch.replace(',', ',code=') : '-arch=' + arch
   add_project_arguments(arch_arg, language: 'cuda')

@@ -7,6 +7,7 @@ if has_cuda and gpu_pair_args != []
                                 dependencies: [segops_dep, cuda_dep], build_by_default: false)]
 endif
 
+# The long tests have `priority: 1`, so that none runs alone at the end.
 python = find_program('python3')
 foreach name : ['graph_attention', 'molecule_stats', 'pagerank']
   script = [files('test_' + name + '.py'), examples[name]]
@@ -71,7 +72,7 @@ endforeach
 
 foreach name : ['Host', 'Names', 'Nvcc', 'NvccOnGpu']
   test('guest ' + name, python, args: ['-B', files('test_guest.py'), name], suite: 'compile',
-       timeout: 600)
+       timeout: 600, priority: 1)
 endforeach
 foreach name : ['Host', 'Nvcc', 'OldNvcc']
   test('toolchain ' + name, python, args: ['-B', files('test_toolchain.py'), name],
@@ -163,7 +164,7 @@ if has_cuda
                          link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep,
                          build_by_default: false)
   # It takes longer to build than all else together.
-  if has_gpu or get_option('gpu_pairs') != 'auto'
+  if wants_kernels
     targets += {'gpu': suite_gpu}
   endif
 endif
@@ -173,7 +174,7 @@ groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'h
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets and not (target == 'gpu' and only_checked)
-      test(group, targets[target], args: group, suite: target, timeout: 600)
+      test(group, targets[target], args: group, suite: target, timeout: 600, priority: 1)
     else
       test(group, find_program('sh'), args: ['-c', 'exit 77'], suite: target,
            depends: targets.get(target, []))
