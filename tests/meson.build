@@ -161,8 +161,8 @@ if has_cuda
   suite_gpu = executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
                          'test_stress_gpu.cu', 'custom/operations.cu',
                          c_args: gpu_pair_args + '-DTARGET_GPU',
-                         link_with: gpu_library + debug_reducers, dependencies: suite_deps + cuda_dep,
-                         build_by_default: false)
+                         link_with: gpu_library + debug_reducers,
+                         dependencies: suite_deps + cuda_dep, build_by_default: false)
   # It takes longer to build than all else together.
   if wants_kernels
     targets += {'gpu': suite_gpu}

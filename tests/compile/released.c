@@ -27,7 +27,8 @@
 /* ---- Macros and enumerators ---- */
 
 #if SEGOPS_VERSION < 1000 || \
-    SEGOPS_VERSION != SEGOPS_VERSION_MAJOR * 1000000 + SEGOPS_VERSION_MINOR * 1000 + SEGOPS_VERSION_PATCH
+    SEGOPS_VERSION != \
+        SEGOPS_VERSION_MAJOR * 1000000 + SEGOPS_VERSION_MINOR * 1000 + SEGOPS_VERSION_PATCH
 #error "the version has changed its form"
 #endif
 HOLD(sizeof("" SEGOPS_VERSION_STRING) >= sizeof "0.1.0");
@@ -136,7 +137,8 @@ MEMBER(segops_slot,    empty,   24, bool *);
 #define INTEGER_STATES(name) \
     STATE(name##_i32, int32_t); STATE(name##_i64, int64_t); \
     STATE(name##_u32, uint32_t); STATE(name##_u64, uint64_t)
-#define NUMBER_STATES(name) STATE(name##_f32, float); STATE(name##_f64, double); INTEGER_STATES(name)
+#define NUMBER_STATES(name) \
+    STATE(name##_f32, float); STATE(name##_f64, double); INTEGER_STATES(name)
 #define POSITION_STATE(state, type) \
     TAGGED(struct, state, 16, int64_t); \
     MEMBER(state, value, 0, type *); \
@@ -202,7 +204,8 @@ static void functions(void) {
     FUNCTION(segops_status, segops_output_shape,   SEG, int64_t *);
     FUNCTION(segops_status, segops_group_bytes,    SEG, size_t *);
     FUNCTION(segops_status, segops_validate,       CTX, SEG, int64_t *);
-    FUNCTION(segops_status, segops_reduce,         CTX, SEG, segops_op, segops_type, const void *, void *);
+    FUNCTION(segops_status, segops_reduce,         CTX, SEG, segops_op, segops_type,
+                                                   const void *, void *);
 }
 
 /* ---- Typed calls, and their generic names ---- */
@@ -221,9 +224,11 @@ static void functions(void) {
     ANY(result) = CALL(segops_##name, ANY_##count(__VA_ARGS__));
 
 /* Each family gives a form the type, its scalar and its matrix. */
-#define REAL(form, op) form(op, f16, f16, ~) form(op, bf16, bf16, ~) form(op, f32, f32, ~) form(op, f64, f64, ~)
+#define REAL(form, op) \
+    form(op, f16, f16, ~) form(op, bf16, bf16, ~) form(op, f32, f32, ~) form(op, f64, f64, ~)
 #define INT(form, op)  form(op, i32, i32, ~) form(op, i64, i64, ~)
-#define VEC(form, op)  form(op, vec3h, f16, mat33h) form(op, vec3f, f32, mat33f) form(op, vec3d, f64, mat33d)
+#define VEC(form, op) \
+    form(op, vec3h, f16, mat33h) form(op, vec3f, f32, mat33f) form(op, vec3d, f64, mat33d)
 #define MAT(form, op)  form(op, mat33h, f16, ~) form(op, mat33f, f32, ~) form(op, mat33d, f64, ~)
 #define REAL_INT(form, op) REAL(form, op) INT(form, op)
 #define REAL_VEC(form, op) REAL(form, op) VEC(form, op)
@@ -238,7 +243,8 @@ static void functions(void) {
 #define UNARY(op, T, S, M)     TYPED(segops_status, op, T, 4, CTX, SEG, IN(T), OUT(T))
 #define MEASURE(op, T, S, M)   TYPED(segops_status, op, T, 4, CTX, SEG, IN(T), OUT(S))
 #define PRODUCT(op, T, S, M)   TYPED(segops_status, op, T, 5, CTX, SEG, IN(T), IN(T), OUT(S))
-#define PRODUCTS(op, T, S, M)  TYPED(segops_status, op, T, 7, CTX, SEG, IN(T), IN(T), OUT(S), OUT(S), OUT(S))
+#define PRODUCTS(op, T, S, M) \
+    TYPED(segops_status, op, T, 7, CTX, SEG, IN(T), IN(T), OUT(S), OUT(S), OUT(S))
 #define POSITION(op, T, S, M)  TYPED(segops_status, op, T, 5, CTX, SEG, IN(T), OUT(T), OUT(i64))
 #define OUTER(op, T, S, M)     TYPED(segops_status, op, T, 5, CTX, SEG, IN(T), IN(T), OUT(M))
 #define MOMENTS(op, T, S, M)   TYPED(segops_status, op, T, 6, CTX, SEG, IN(T), int, OUT(T), OUT(T))
@@ -246,11 +252,13 @@ static void functions(void) {
 #define BY_SCALAR(op, T, S, M) TYPED(segops_status, op, T, 5, CTX, SEG, IN(T), IN(S), OUT(T))
 #define OF_SCALAR(op, T, S, M) TYPED(segops_status, op, T, 5, CTX, SEG, IN(S), IN(T), OUT(T))
 #define BY_MATRIX(op, T, S, M) TYPED(segops_status, op, T, 5, CTX, SEG, IN(T), IN(M), OUT(T))
-#define AXPBY(op, T, S, M)     TYPED(segops_status, op, T, 7, CTX, SEG, IN(S), IN(T), IN(S), IN(T), OUT(T))
+#define AXPBY(op, T, S, M) \
+    TYPED(segops_status, op, T, 7, CTX, SEG, IN(S), IN(T), IN(S), IN(T), OUT(T))
 #define QUOTIENT(op, T, S, M)  TYPED(segops_status, op, T, 5, CTX, int64_t, IN(T), IN(i32), OUT(T))
 #define PREFIX(op, T, S, M)    TYPED(segops_status, op, T, 4, CTX, int64_t, IN(T), OUT(T))
 #define SELECT(op, T, S, M)    TYPED(segops_status, op, T, 5, CTX, int64_t, IN(u8), OUT(T), OUT(T))
-#define GROUP(op, T, S, M)     TYPED(segops_status, op, T, 6, CTX, SEG, OUT(T), OUT(T), void *, size_t)
+#define GROUP(op, T, S, M) \
+    TYPED(segops_status, op, T, 6, CTX, SEG, OUT(T), OUT(T), void *, size_t)
 #define MIXED(op, T, S, M) \
     CALL(segops_##op, ANY_5(CTX, SEG, IN(T), IN(S), OUT(T))); \
     CALL(segops_##op, ANY_5(CTX, SEG, IN(S), IN(T), OUT(T)));
