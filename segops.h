@@ -202,6 +202,8 @@ typedef struct segops_impl_layout {
 typedef struct segops_impl_notes {
     const char *culprit, *fault; /* of a refusal: which call was given what */
     segops_status refusal;
+    bool has_longest;
+    int64_t longest;
 } segops_impl_notes;
 
 /* The size of a segops_segments in every release, so that foreign code can pass one by value. */
@@ -259,6 +261,9 @@ segops_segments segops_if_empty(segops_segments seg, double value);
 /* Launches at most this many blocks, to leave room on the GPU for other work, unless a large call
  * needs more to stay accurate. */
 segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
+/* No segment is longer than this, which can make a call cheaper. Every operation takes it. If it is
+ * wrong, results are still right, but may be slower and differ in their last bits. */
+segops_segments segops_longest(segops_segments seg, int64_t length);
 
 /* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */
 segops_status segops_output_shape(segops_segments seg, int64_t shape[3]);
@@ -273,18 +278,30 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
 /* ---- User-defined operations --------------------------------------------------------------- */
 
 /* A file that defines SEGOPS_CUSTOM before the include can turn its own functions into a call
- * name(ctx, seg, ARGS), and under nvcc gets warp and block reducers. docs/custom.md has the rest.
+ * name(ctx, seg, ARGS), and under nvcc gets warp and block reducers. docs/custom.md and
+ * docs/programs.md have the rest. With SEGOPS_GPU_ONLY too, they are device code alone.
  *
  *     SEGOPS_FN STATE fetch(const ARGS *, int64_t index)     // or segops_element
  *     SEGOPS_FN void store(const ARGS *, segops_slot, STATE total)
  *     SEGOPS_FN void each(const ARGS *, segops_element)
+ *     SEGOPS_FN void routine(const ARGS *, segops_team *)
  *     SEGOPS_FN bool condition(const ARGS *, int64_t segment)
  *
  *     SEGOPS_REDUCTION(name, ARGS, STATE, fetch, store);     // a condition may follow
  *     SEGOPS_MAP(name, ARGS, each);                          // here too
+ *     SEGOPS_PROGRAM(name, ARGS, routine);                   // and here
+ *
+ * A team of threads runs a routine once for each segment. Each collective is also a barrier, which
+ * all members must reach, and gives them all the same bits:
+ *
+ *     SEGOPS_FOR(team, i) statement                          // this member's elements
+ *     T segops_team_sum(team, T value)                       // also _max and _min
+ *     STATE segops_team_reduce(team, STATE state, join)
+ *     void segops_team_sum_array(team, float or double *array, int count)
+ *     void segops_team_sync(team)
  */
 
-/* A later release may add members at the end of these two. */
+/* A later release may add members at the end of these three. */
 typedef struct segops_element {
     int64_t segment;
     int64_t local; /* its position in the segment; -1 with unsorted ids */
@@ -299,6 +316,22 @@ typedef struct segops_slot {
     int64_t place; /* the segment's position in the subset's list; with no list, `segment` */
     bool empty;
 } segops_slot;
+
+typedef struct segops_impl_team {
+    const void *order;
+    void *cells;        /* through which its blocks exchange values */
+    uint32_t *arrivals; /* of those blocks, at all `turn` barriers so far */
+    int order_bytes, kind;
+    uint32_t first_seat, turn;
+} segops_impl_team;
+
+typedef struct segops_team {
+    int64_t segment;
+    int64_t place;         /* as in a slot */
+    int64_t begin, length; /* of its elements, before segops_permute */
+    int rank, size;        /* this member, of how many */
+    segops_impl_team impl;
+} segops_team;
 
 /* ---- Operations ---------------------------------------------------------------------------- */
 
@@ -406,7 +439,7 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 /* out[i] = x[i] * y[s], with scalar y */
 #define segops_mul(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_2_1(mul, ctx, seg, x, y, out)
 /* out[i] = x[i] + y[s]. A scalar beside a vector is added to each component. */
-#define segops_add(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_ADD(ctx, seg, x, y, out)
+#define segops_add(ctx, seg, x, y, out)        SEGOPS_IMPL_CALL_2_1(add, ctx, seg, x, y, out)
 #define segops_add_scalar(ctx, seg, x, y, out) SEGOPS_IMPL_CALL_2_1(add_scalar, ctx, seg, x, y, out)
 #define segops_add_to_scalar(ctx, seg, x, y, out) \
     SEGOPS_IMPL_CALL_2_1(add_to_scalar, ctx, seg, x, y, out)
@@ -473,10 +506,9 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 
 #ifdef SEGOPS_CUSTOM
 #ifdef __CUDACC__
-#include "impl/api/reducers.cuh"
-#include "impl/api/with_cuda.cuh"
+#include "impl/api/program.cuh"
 #elif !defined(SEGOPS_IMPL_CUDA)
 #include "impl/api/without_cuda.h"
 #endif
-#include "impl/api/custom.h"
+#include "impl/api/program.h"
 #endif

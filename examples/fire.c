@@ -1,6 +1,6 @@
-/* Relaxes a batch of Lennard-Jones clusters with FIRE (Bitzek and others, 2006). Beside the forces,
- * a step is one user-defined reduction, whose store hook steers each cluster, and one user-defined
- * map. A cluster that has converged clears its own mask entry and costs nothing more. On a GPU the
+/* Relaxes a batch of Lennard-Jones clusters with FIRE (Bitzek and others, 2006). A step is a map
+ * for the forces and one program, which surveys each cluster, steers it and moves its atoms. A
+ * cluster that has converged clears its own mask entry, and later calls pass over it. On a GPU the
  * steps are one CUDA graph; without one they run on the CPU.
  *
  *     nvcc -x cu -arch=native -O2 -I path/to/segops fire.c -o fire
@@ -19,17 +19,10 @@
 
 enum { clusters = 200, kinds = 5, most_atoms = 55, steps_each_round = 50, most_rounds = 100 };
 
-static const struct {
-    int atoms;
-    double energy;
-} minima[kinds] = {{13, -44.326801}, {55, -279.248470}, {2, -1}, {3, -3}, {4, -6}};
-
 typedef segops_vec3d vec;
 
 typedef struct cluster {
-    double dt, mixing;
-    double keep, push, stride; /* the next move: v = keep v + push f, then x += stride v */
-    double energy;
+    double dt, mixing, energy;
     int32_t steps, downhill_steps;
 } cluster;
 
@@ -53,8 +46,59 @@ SEGOPS_FN vec combine(double p, vec a, double q, vec b) {
     return sum;
 }
 
-/* ---- The forces: each atom against the rest of its cluster ------------------------------------
- */
+/* ---- FIRE ---------------------------------------------------------------------------------- */
+
+/* Every member of the team runs this, on its own copy of the cluster. */
+SEGOPS_FN void fire(const arguments *a, segops_team *t) {
+    const double force_tolerance = 1e-6, longest_dt = 0.06, longest_move = 0.2, first_mixing = 0.1;
+    batch *const b = a->b;
+    cluster c = b->of[t->segment];
+    enum { vf, vv, ff, energy, sum_count };
+    double sums[sum_count] = {0, 0, 0, 0}, greatest_ff = 0;
+    SEGOPS_FOR(t, i) {
+        sums[vf] += dot(b->v[i], b->f[i]);
+        sums[vv] += dot(b->v[i], b->v[i]);
+        sums[ff] += dot(b->f[i], b->f[i]);
+        sums[energy] += b->energy[i];
+        greatest_ff = segops_by_max_f64_join(greatest_ff, dot(b->f[i], b->f[i]));
+    }
+    segops_team_sum_array(t, sums, sum_count);
+    if (segops_team_max(t, greatest_ff) < force_tolerance * force_tolerance) {
+        if (t->rank == 0) {
+            b->of[t->segment].energy = sums[energy];
+            b->active[t->segment] = 0;
+        }
+        return;
+    }
+
+    double keep = 0, push = 0, greatest_vv = 0;
+    if (sums[vf] > 0) { /* downhill: turn towards the force, and after a while speed up */
+        keep = 1 - c.mixing;
+        push = c.mixing * sqrt(sums[vv] / sums[ff]);
+        if (++c.downhill_steps > 5) {
+            c.dt = fmin(1.1 * c.dt, longest_dt);
+            c.mixing *= 0.99;
+        }
+    } else { /* uphill, or at rest: stop and start again with care */
+        c.dt /= 2;
+        c.mixing = first_mixing;
+        c.downhill_steps = 0;
+    }
+    SEGOPS_FOR(t, i) {
+        b->v[i] = combine(keep, b->v[i], push + c.dt, b->f[i]);
+        greatest_vv = fmax(greatest_vv, dot(b->v[i], b->v[i]));
+    }
+    const double stride = fmin(c.dt, longest_move / sqrt(segops_team_max(t, greatest_vv)));
+    SEGOPS_FOR(t, i)
+        b->x[i] = combine(1, b->x[i], stride, b->v[i]);
+    ++c.steps;
+    if (t->rank == 0)
+        b->of[t->segment] = c;
+}
+
+SEGOPS_PROGRAM(fire_step, arguments, fire);
+
+/* ---- The forces: each atom against the rest of its cluster --------------------------------- */
 
 SEGOPS_FN void atom_force(const arguments *a, segops_element atom) {
     batch *const b = a->b;
@@ -75,77 +119,7 @@ SEGOPS_FN void atom_force(const arguments *a, segops_element atom) {
 
 SEGOPS_MAP(compute_forces, arguments, atom_force);
 
-/* ---- FIRE -------------------------------------------------------------------------------------
- */
-
-/* Everything that a step needs to know, gathered in one pass. */
-typedef struct survey {
-    double vf, vv, ff, greatest_ff, energy;
-} survey;
-
-SEGOPS_FN survey survey_identity(void) {
-    const survey nothing = {0, 0, 0, 0, 0};
-    return nothing;
-}
-
-SEGOPS_FN survey survey_join(survey a, survey b) {
-    const survey both = {a.vf + b.vf, a.vv + b.vv, a.ff + b.ff,
-                         segops_by_max_f64_join(a.greatest_ff, b.greatest_ff), a.energy + b.energy};
-    return both;
-}
-
-SEGOPS_FN survey survey_atom(const arguments *a, int64_t i) {
-    const vec v = a->b->v[i];
-    const vec f = a->b->f[i];
-    const survey atom = {dot(v, f), dot(v, v), dot(f, f), dot(f, f), a->b->energy[i]};
-    return atom;
-}
-
-SEGOPS_FN void steer(const arguments *a, segops_slot slot, survey s) {
-    const double force_tolerance = 1e-6, longest_dt = 0.06, longest_move = 0.2, first_mixing = 0.1;
-    cluster *const c = &a->b->of[slot.segment];
-    c->energy = s.energy;
-    if (s.greatest_ff < force_tolerance * force_tolerance) {
-        a->b->active[slot.segment] = 0;
-        return;
-    }
-    ++c->steps;
-    if (s.vf > 0) { /* downhill: turn towards the force, and after a while speed up */
-        c->keep = 1 - c->mixing;
-        c->push = c->mixing * sqrt(s.vv / s.ff);
-        if (++c->downhill_steps > 5) {
-            c->dt = fmin(1.1 * c->dt, longest_dt);
-            c->mixing *= 0.99;
-        }
-    } else { /* uphill, or at rest: stop and start again with care */
-        c->keep = c->push = 0;
-        c->dt /= 2;
-        c->mixing = first_mixing;
-        c->downhill_steps = 0;
-    }
-    c->push += c->dt;
-
-    /* The sums already give the new velocity's length, so limiting the move takes no second pass.
-     */
-    const double speed =
-        sqrt(c->keep * c->keep * s.vv + 2 * c->keep * c->push * s.vf + c->push * c->push * s.ff);
-    c->stride = fmin(c->dt, longest_move / speed);
-}
-
-SEGOPS_FN void move_atom(const arguments *a, segops_element atom) {
-    batch *const b = a->b;
-    const cluster *const c = &b->of[atom.segment];
-    const vec v = combine(c->keep, b->v[atom.index], c->push, b->f[atom.index]);
-    const vec x = combine(1, b->x[atom.index], c->stride, v);
-    b->v[atom.index] = v;
-    b->x[atom.index] = x;
-}
-
-SEGOPS_REDUCTION(steer_clusters, arguments, survey, survey_atom, steer);
-SEGOPS_MAP(move_atoms, arguments, move_atom);
-
-/* ---- Running ----------------------------------------------------------------------------------
- */
+/* ---- Running ------------------------------------------------------------------------------- */
 
 static void require(bool holds, const char *what, const char *why) {
     if (!holds) {
@@ -172,8 +146,7 @@ static void enqueue_round(segops_context *ctx, batch *b, int32_t atoms) {
     const arguments a = {b};
     for (int step = 0; step < steps_each_round; ++step) {
         CHECK(compute_forces(ctx, active, a));
-        CHECK(steer_clusters(ctx, active, a));
-        CHECK(move_atoms(ctx, active, a));
+        CHECK(fire_step(ctx, segops_longest(active, most_atoms), a));
     }
     CHECK(segops_select(ctx, clusters, b->active, b->active_list, &b->active_count));
 }
@@ -205,8 +178,12 @@ static void relax(segops_context *ctx, batch *b, int32_t atoms) {
         enqueue_round(ctx, b, atoms);
 }
 
-/* ---- Setting up and checking ------------------------------------------------------------------
- */
+/* ---- Setting up and checking --------------------------------------------------------------- */
+
+static const struct {
+    int atoms;
+    double energy;
+} minima[kinds] = {{13, -44.326801}, {55, -279.248470}, {2, -1}, {3, -3}, {4, -6}};
 
 /* Two icosahedral shells round a centre. The first 2, 3, 4 or 13 sites are compact too. */
 static void lay_out_sites(vec *sites) {

@@ -55,6 +55,7 @@ static const struct {
     {"scopes", scope_tests},
     {"rows", row_tests},
     {"custom", custom_tests},
+    {"programs", program_tests},
     {"stress", stress_tests},
 #if defined(TARGET_SHIM) || defined(TARGET_GPU)
     {"reducers", reducer_tests},

@@ -14,7 +14,7 @@ foreach name : ['graph_attention', 'molecule_stats', 'pagerank']
   test(name, python, args: ['-B', script, 'Reading'], suite: 'examples', timeout: 120)
   test(name + ' on real data', python, args: ['-B', script, 'RealData'], suite: 'examples')
 endforeach
-foreach name : ['fire', 'page_scores', 'thermostat', 'warp_layernorm']
+foreach name : ['cg', 'fire', 'page_scores', 'thermostat', 'warp_layernorm']
   if name in examples
     test(name, examples[name], suite: 'examples')
   else
@@ -109,6 +109,7 @@ suite_sources = files(
   'support/reference.c',
   'support/scopes.c',
   'support/shapes.c',
+  'support/stirring.c',
   'support/trial.c',
   'test_broken.c',
   'test_cases.c',
@@ -118,6 +119,7 @@ suite_sources = files(
   'test_half.c',
   'test_large.c',
   'test_maps.c',
+  'test_programs.c',
   'test_reductions.c',
   'test_refusals.c',
   'test_rows.c',
@@ -130,6 +132,7 @@ sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 
 targets = {
   'cpu': executable('suite_cpu', suite_sources, 'test_runtime_cpu.c', 'custom/operations.c',
+                    'custom/programs.c',
                     link_with: cpu_library, dependencies: suite_deps, build_by_default: false),
 }
 if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
@@ -142,8 +145,8 @@ if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
     'shim': executable(
       'suite_shim',
       suite_sources,
-      files('shim/operations.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp', 'shim/threads.cpp',
-            'test_runtime_shim.c'),
+      files('shim/operations.cpp', 'shim/programs.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp',
+            'shim/threads.cpp', 'test_runtime_shim.c'),
       include_directories: 'shim',
       c_args: ['-DTARGET_SHIM', '-DSAMPLE_PAIRS'],
       cpp_args: shim_args,
@@ -159,7 +162,8 @@ if has_cuda
                                   cuda_args: '-DREDUCER_TESTS=debug_reducer_tests', build_by_default: false,
                                   override_options: ['optimization=0', 'debug=true']) # -G
   suite_gpu = executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
-                         'test_stress_gpu.cu', 'custom/operations.cu',
+                         'test_programs_gpu.cu', 'test_stress_gpu.cu', 'custom/operations.cu',
+                         'custom/programs.cu',
                          c_args: gpu_pair_args + '-DTARGET_GPU',
                          link_with: gpu_library + debug_reducers,
                          dependencies: suite_deps + cuda_dep, build_by_default: false)
@@ -170,7 +174,7 @@ if has_cuda
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'scans', 'rows', 'custom', 'group', 'stress']
+          'runtime', 'scopes', 'scans', 'rows', 'custom', 'programs', 'group', 'stress']
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets and not (target == 'gpu' and only_checked)

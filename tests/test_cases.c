@@ -314,7 +314,7 @@ static void an_ill_conditioned_sum_repeats(void **state) {
     for (layout how = ids_32; how <= uniform; how += 2) {
         trial_check(&t, how);
         const uint64_t digest = trial_digest(&t);
-        for (int run = 1; run < (target == target_gpu && !is_slow ? 200 : 4); ++run) {
+        for (int run = 1; run < (at_full_size() ? 200 : 4); ++run) {
             trial_check(&t, how);
             assert_int_equal(trial_digest(&t), digest);
         }

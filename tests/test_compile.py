@@ -87,8 +87,13 @@ SEGOPS_FN bool wanted(const args *a, int64_t s) { return a->x[s] > 0; }
 SEGOPS_FN void each(const args *a, segops_element e) { a->x[e.index] = 0; }
 SEGOPS_REDUCTION(op, args, state, fetch, store, wanted);
 SEGOPS_MAP(visit, args, each);
+SEGOPS_FN void routine(const args *a, segops_team *t) {
+    const state all = segops_team_reduce(t, state_identity(), state_join);
+    SEGOPS_FOR(t, i) a->x[i] = all.bytes[0];
+}
+SEGOPS_PROGRAM(step, args, routine, wanted);
 int use(segops_context *ctx, segops_segments seg, args a) {
-    return op(ctx, seg, a) != SEGOPS_OK || visit(ctx, seg, a) != SEGOPS_OK;
+    return op(ctx, seg, a) != SEGOPS_OK || visit(ctx, seg, a) || step(ctx, seg, a);
 }
 """
 
@@ -97,6 +102,8 @@ BAD_HOOKS = [
     ("int64_t i", "int i", "op: fetch must return state"),
     ("segops_slot s, state all", "state all, segops_slot s", "op: store must return void"),
     ("bool wanted", "int wanted", "op: wanted must return bool"),
+    ("void routine(const args", "void routine(args", "step: routine must return void"),
+    ("#define SEGOPS_CUSTOM", "#define SEGOPS_CUSTOM\n#define SEGOPS_GPU_ONLY", "with nvcc"),
     ("void each(const args", "void each(args", "visit: each must return void"),
 ]
 

@@ -17,20 +17,6 @@ typedef struct observation {
     segment_log *segments;
 } observation;
 
-static buffer zeros(size_t bytes) {
-    void *const host = memset(allocate(bytes), 0, bytes);
-    const buffer result = output_buffer(host, bytes, 0);
-    free(host);
-    return result;
-}
-
-static void *read_and_free(buffer *from) {
-    void *const host = allocate(from->bytes);
-    read_buffer(from, host);
-    free_buffer(from);
-    return host;
-}
-
 static observation observe(const spying_operation *op, const shape *lengths, layout how,
                            int64_t width, const scope *within, uint64_t *seed) {
     const bool gathers = op->reduces && op->is_full && random_below(seed, 4) == 0;
@@ -46,8 +32,8 @@ static observation observe(const spying_operation *op, const shape *lengths, lay
         scope_apply(within, gathers ? segops_gather_i32(where.seg, index.data) : where.seg);
     buffer offsets = input_buffer(lengths->offsets, (m + 1) * sizeof(int64_t), 0);
     buffer allowed = input_buffer(condition.mask, m, 0);
-    buffer elements = zeros((size_t)(lengths->n * width) * sizeof(element_log));
-    buffer segments = zeros(m * (size_t)width * sizeof(segment_log));
+    buffer elements = zeroed_buffer((size_t)(lengths->n * width) * sizeof(element_log));
+    buffer segments = zeroed_buffer(m * (size_t)width * sizeof(segment_log));
     const spy args = {offsets.data,       width,       elements.data, segments.data,
                       narrowed.mask.data, allowed.data};
     assert_ok(

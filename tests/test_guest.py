@@ -28,7 +28,7 @@ typedef struct { float *x; } args;
 QUALIFIER float twice(float x) { return 2 * x; }
 SEGOPS_FN void each(const args *a, segops_element e) { a->x[e.index] = twice(a->x[e.index]); }
 SEGOPS_MAP(visit, args, each);
-int use(segops_context *ctx, segops_segments seg, args a) { return visit(ctx, seg, a) + theirs(1.F); }
+int use(segops_context *c, segops_segments seg, args a) { return visit(c, seg, a) + theirs(1.F); }
 """
 
 

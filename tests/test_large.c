@@ -103,7 +103,7 @@ static void long_scans_keep_their_precision(void **state) {
 static void a_running_sum_carries_its_precision_from_tile_to_tile(void **state) {
     (void)state;
     const int64_t length = INT64_C(1) << (is_slow ? 20 : 26);
-    const int64_t m = target == target_gpu && !is_slow ? 16 : 1;
+    const int64_t m = at_full_size() ? 16 : 1;
     const float kinds[][2] = {{2.1F, 2.1F}, {1, 1.44e-11F}};
     for (int way = 0; way < (m > 1 ? 4 : 2); ++way) {
         const float first = kinds[way % 2][0], rest = kinds[way % 2][1];

@@ -196,26 +196,34 @@ static void the_last_error_names_what_is_wrong(void **state) {
     } sums[] = {
         {segops_subset(any, ids, 1), "sum: segops_subset cannot be combined with unsorted ids"},
         {segops_permute(any, ids), "sum: segops_permute cannot be combined with unsorted ids"},
-        {segops_subset(segops_range(good, 0, 1), ids, 1), "sum: segops_subset cannot be combined with segops_range"},
-        {segops_gather(segops_axis(1, 2, 2, 1), ids), "sum: segops_gather cannot be combined with segops_axis"},
+        {segops_subset(segops_range(good, 0, 1), ids, 1),
+         "sum: segops_subset cannot be combined with segops_range"},
+        {segops_gather(segops_axis(1, 2, 2, 1), ids),
+         "sum: segops_gather cannot be combined with segops_axis"},
         {any, "sum: does not take unsorted ids: order them with segops_group"},
         {segops_axis(1, 2, 2, 0), "sum: segops_axis needs a dim of 1 or 2"},
         {segops_rows(segops_rows(good, 1), 1), "sum: segops_rows is repeated"},
-        {segops_max_blocks(segops_range(good, 0, 3), 0), "sum: segops_range needs 0 <= begin <= end <= m"},
+        {segops_max_blocks(segops_range(good, 0, 3), 0),
+         "sum: segops_range needs 0 <= begin <= end <= m"},
         {segops_offsets(ids, 4, -1), "sum: m is negative or above SEGOPS_MAX_SIZE"},
         {segops_offsets_i32(NULL, 4, 2), "sum: offsets is null"},
         {segops_where(good, NULL), "sum: the mask of segops_where is null"},
     };
     for (int i = 0; i < COUNT(sums); ++i)
         expect_error(segops_sum(&context, sums[i].seg, x, x), sums[i].message);
-    expect_error(segops_sum(&context, segops_rows(good, 2), v, v), "sum: segops_rows cannot be combined with a vector or matrix type");
-    expect_error(segops_mul(&context, segops_if_empty(good, 0), x, x, x), "mul: does not take segops_if_empty");
+    expect_error(segops_sum(&context, segops_rows(good, 2), v, v),
+                 "sum: segops_rows cannot be combined with a vector or matrix type");
+    expect_error(segops_mul(&context, segops_if_empty(good, 0), x, x, x),
+                 "mul: does not take segops_if_empty");
     expect_error(segops_mul_f32(&context, good, x, NULL, x), "mul: y is null");
-    expect_error(segops_mean_var(&context, good, x, 2, x, x), "mean_var: correction must be 0 or 1");
+    expect_error(segops_mean_var(&context, good, x, 2, x, x),
+                 "mean_var: correction must be 0 or 1");
     expect_error(segops_ids_to_offsets(&context, good, ids), "ids_to_offsets: takes only ids");
-    expect_error(segops_reduce(&context, good, SEGOPS_OP_MEAN, SEGOPS_TYPE_I32, x, x), "reduce: this op does not take this type");
+    expect_error(segops_reduce(&context, good, SEGOPS_OP_MEAN, SEGOPS_TYPE_I32, x, x),
+                 "reduce: this op does not take this type");
     expect_error(segops_copy(&context, x, NULL, 1), "copy: from is null");
-    expect_error(segops_validate(&context, segops_sorted_ids(ids, 4, 2), NULL), "validate: the ids are not sorted");
+    expect_error(segops_validate(&context, segops_sorted_ids(ids, 4, 2), NULL),
+                 "validate: the ids are not sorted");
     free_buffer(&memory);
 
     segops_context fresh;

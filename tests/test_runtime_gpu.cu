@@ -266,7 +266,8 @@ void a_context_can_be_made_during_a_capture(void **) {
         int32_t *const offsets = s.data->ids, *const total = offsets + 2;
         segops_context lazy;
         const auto add_up = [&] {
-            assert_ok(segops_sum(&lazy, segops_offsets(offsets, n, 1), static_cast<int32_t *>(x.data), total));
+            assert_ok(segops_sum(&lazy, segops_offsets(offsets, n, 1),
+                                 static_cast<int32_t *>(x.data), total));
         };
         const auto expect_total = [&] {
             int32_t got = 0;
@@ -277,7 +278,10 @@ void a_context_can_be_made_during_a_capture(void **) {
         assert_ok(segops_copy(&s.ctx, offsets, sound, sizeof sound));
         cudaGraphExec_t replay = capture(s.stream, lends ? 3 : 1, [&] {
             if (lends)
-                assert_cuda(cudaMemsetAsync(static_cast<char *>(memory.data) + (0 - reinterpret_cast<uintptr_t>(memory.data)) % 256, dirt, 16, s.stream));
+                assert_cuda(
+                    cudaMemsetAsync(static_cast<char *>(memory.data) +
+                                        (0 - reinterpret_cast<uintptr_t>(memory.data)) % 256,
+                                    dirt, 16, s.stream));
             assert_ok(lends ? segops_init_cuda_with(&lazy, s.stream, memory.data, memory.bytes)
                             : segops_init_cuda(&lazy, s.stream));
             add_up();

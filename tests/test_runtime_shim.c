@@ -1,5 +1,6 @@
 /* Conditions that only a pretend machine can be put in. */
 #include "shim/shim.h"
+#include "support/stirring.h"
 #include "support/trial.h"
 
 #include <string.h>
@@ -232,6 +233,31 @@ static void lopsided_small_calls_get_many_blocks(void **state) {
     pretend_multiprocessors(0);
 }
 
+/* One that need not cooperate can start before there is room for all of its blocks. */
+static void a_program_is_one_launch_that_cooperates_only_if_it_must(void **state) {
+    (void)state;
+    static uint64_t x[6000], y[6000];
+    static const int32_t offsets[] = {0, 1000, 2000, 3000};
+    const segops_segments seg = segops_offsets(offsets, 3000, 3);
+    const struct {
+        segops_segments seg;
+        int cooperates;
+        unsigned most_blocks;
+    } cases[] = {{seg, 1, 6},
+                 {segops_longest(seg, 1000), 0, 3},
+                 {segops_uniform(1000, 6), 0, 6},
+                 {segops_max_blocks(seg, 2), 1, 2},
+                 {segops_max_blocks(seg, 1), 0, 1}};
+    for (int i = 0; i < COUNT(cases); ++i) {
+        shim.launches = shim.cooperative_launches = 0;
+        shim.most_blocks = 0;
+        assert_ok(stir(&context, cases[i].seg, (stirring){x, y}));
+        assert_int_equal(shim.launches, 1);
+        assert_int_equal(shim.cooperative_launches, cases[i].cooperates);
+        assert_int_equal(shim.most_blocks, cases[i].most_blocks);
+    }
+}
+
 int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lopsided_small_calls_get_many_blocks),
@@ -239,6 +265,7 @@ int runtime_tests(void) {
         cmocka_unit_test(init_says_why_it_cannot_use_the_gpu),
         cmocka_unit_test(no_context_call_endangers_a_capture_elsewhere),
         cmocka_unit_test(grids_fill_the_device_once),
+        cmocka_unit_test(a_program_is_one_launch_that_cooperates_only_if_it_must),
         cmocka_unit_test(init_reports_a_failure_at_any_step),
         cmocka_unit_test(the_callers_workspace_may_be_dirty_and_unaligned),
         cmocka_unit_test(calls_that_wait_refuse_a_capture),

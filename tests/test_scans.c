@@ -114,12 +114,16 @@ static void running_sums_never_fall_or_move_at_a_zero(void **state) {
     uint64_t seed = 6;
     shape lengths = shape_begin(0);
     shape_append(&lengths, few);
-    while (lengths.n < (target == target_gpu && !is_slow ? 10000000 : 50000))
+    while (lengths.n < (at_full_size() ? 10000000 : 50000))
         shape_append(&lengths, random_below(&seed, 30000));
     trial t = trial_begin(pair, &lengths, &seed);
     for (int64_t i = 0; i < lengths.n; ++i) {
         const number weight = i % 3 == 0 ? 0 : (number)next_random(&seed) * 0x1p-64L;
-        write_number(kind, t.before[0], i, i >= few ? weight : i == 0 ? 1 : i / 2 == 32 ? 7e-8L : 0);
+        write_number(kind, t.before[0], i,
+                     i >= few      ? weight
+                     : i == 0      ? 1
+                     : i / 2 == 32 ? 7e-8L
+                                   : 0);
     }
     scope masked = scope_random(by_mask, lengths.m, &seed);
     memset(masked.mask, 1, (size_t)lengths.m);
@@ -128,7 +132,8 @@ static void running_sums_never_fall_or_move_at_a_zero(void **state) {
         trial_check(&t, way == 0 ? ids_32 : offsets_32);
         for (int64_t s = 0; s < lengths.m; ++s) {
             for (int64_t i = lengths.offsets[s] + 1; i < lengths.offsets[s + 1]; ++i) {
-                const number rise = read_number(kind, t.after[1], i) - read_number(kind, t.after[1], i - 1);
+                const number rise =
+                    read_number(kind, t.after[1], i) - read_number(kind, t.after[1], i - 1);
                 if (rise < 0 || (rise > 0 && read_number(kind, t.before[0], i - lag) == 0))
                     fail_msg("way %d moves by %Lg at element %lld", way, rise, (long long)i);
             }

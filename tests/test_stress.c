@@ -21,8 +21,6 @@ segops_status enqueue_comparison(segops_context *ctx, const void *got, const voi
 }
 #endif
 
-static bool at_full_size(void) { return target == target_gpu && !is_slow; }
-
 /* ---- Threads ------------------------------------------------------------------------------- */
 
 typedef struct worker {

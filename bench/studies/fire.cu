@@ -1,4 +1,4 @@
-/* The FIRE update of examples/fire.c, fused through hooks and then chained from fixed operations.
+/* A FIRE update, fused through hooks and then chained from fixed operations.
  * One chain has an operation for each line of the method. The other is the shortest that we know:
  * like the hooks, it folds the kick into the mixing and infers the new speed from the sums. Neither
  * has a mask to read, since they freeze a converged system through its coefficients. */

@@ -7,10 +7,11 @@
 
 namespace {
 
-const char usage[] = "usage: studies [STUDY...] [--csv FILE] [FILE...]\n"
-                     "  STUDY  hooks, spmv, scopes, fire, warps or host; the default is all\n"
-                     "  --csv  where to write the results; the default is studies.csv\n"
-                     "  FILE   real lengths to add to the large shapes: .xyz, .mtx or an edge list";
+const char usage[] =
+    "usage: studies [STUDY...] [--csv FILE] [FILE...]\n"
+    "  STUDY  hooks, spmv, scopes, fire, steps, warps or host; the default is all\n"
+    "  --csv  where to write the results; the default is studies.csv\n"
+    "  FILE   real lengths to add to the large shapes: .xyz, .mtx or an edge list";
 
 __global__ void differs_kernel(const uint32_t *got, const uint32_t *want, int64_t words,
                                int *differs) {
@@ -66,7 +67,8 @@ double study_run::checked_time(const std::string &method, const std::function<vo
 int main(int argc, char **argv) {
     const std::map<std::string, void (*)(study_run &)> studies = {
         {"hooks", study_hooks},   {"host", study_host}, {"spmv", study_spmv},
-        {"scopes", study_scopes}, {"fire", study_fire}, {"warps", study_warps}};
+        {"scopes", study_scopes}, {"fire", study_fire}, {"steps", study_steps},
+        {"warps", study_warps}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};

@@ -60,6 +60,13 @@ typedef segops_u8 segops_impl_part_of_u8;
     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
     SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, &seg))
 
+/* The status of running a pair's hooks on the context's back end. */
+#define SEGOPS_IMPL_RUN_PAIR(pair, engine, per_element)                                            \
+    (segops_impl_is_idle(&seg.impl, per_element)                                                   \
+         ? SEGOPS_OK                                                                               \
+         : SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(seg.impl, args),                                     \
+                           SEGOPS_IMPL_CUDA(engine<pair##_op>, ctx, seg.impl, args)))
+
 /* Rows and axes are made of scalars. */
 static inline segops_status segops_impl_check_parts(segops_context *ctx,
                                                     const segops_impl_layout *seg, int parts) {
@@ -92,12 +99,16 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
 
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
 
+#define SEGOPS_IMPL_REDUCTION_ENGINES(...)                                                         \
+    SEGOPS_IMPL_CPU_REDUCTION(__VA_ARGS__)                                                         \
+    SEGOPS_IMPL_CUDA_REDUCTION(__VA_ARGS__)
+
 #define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, scalar, compute, parts)           \
     SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; int64_t axis_length;)                  \
     SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
-    SEGOPS_IMPL_REDUCTION(pair, pair##_args, pair##_state, pair##_fetch, pair##_store,             \
-                          segops_impl_always, segops_impl_whole_slot,                              \
-                          (needs) | ((parts) > 1 ? segops_impl_no_rows : 0))                       \
+    SEGOPS_IMPL_REDUCTION_ENGINES(pair, pair##_args, pair##_state, pair##_fetch, pair##_store,     \
+                                  segops_impl_always, segops_impl_whole_slot,                      \
+                                  (needs) | ((parts) > 1 ? segops_impl_no_rows : 0))               \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
                          segops_impl_admit_reduction(                                              \
@@ -109,7 +120,7 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
         if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
             return unsorted;                                                                       \
-        return pair##_run(ctx, seg.impl, args);                                                    \
+        return SEGOPS_IMPL_RUN_PAIR(pair, reduce, false);                                          \
     }
 #define SEGOPS_IMPL_HOOKS(op, ...) SEGOPS_IMPL_HOOKS_##op(__VA_ARGS__)
 
@@ -138,14 +149,14 @@ segops_impl_check_built_in_map(segops_context *ctx, const segops_impl_layout *se
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
     SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
     SEGOPS_IMPL_CUDA_MAP(op, pair, type, takes)                                                    \
-    SEGOPS_IMPL_MAP(pair, pair##_args, pair##_each, segops_impl_always)
+    SEGOPS_IMPL_CPU_MAP(pair, pair##_args, pair##_each, segops_impl_always)
 
 #define SEGOPS_IMPL_DEFINE_map(...) SEGOPS_IMPL_DEFINE_MAP(__VA_ARGS__)
 #define SEGOPS_IMPL_DEFINE_MAP(op, pair, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_MAP_ENGINES(op, pair, modifiers, type, scalar, compute, parts)                     \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_built_in_map(ctx, &seg.impl, parts));   \
-        return pair##_run(ctx, seg.impl, args);                                                    \
+        return SEGOPS_IMPL_RUN_PAIR(pair, map, true);                                              \
     }
 
 #define SEGOPS_IMPL_DEFINE_elementwise(op, pair, type, ...)                                        \
@@ -153,7 +164,7 @@ segops_impl_check_built_in_map(segops_context *ctx, const segops_impl_layout *se
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         const segops_segments seg = segops_uniform(n, 1);                                          \
         SEGOPS_IMPL_BIND(op, pair, type, SEGOPS_OK);                                               \
-        return pair##_run(ctx, seg.impl, args);                                                    \
+        return SEGOPS_IMPL_RUN_PAIR(pair, map, true);                                              \
     }
 
 /* ---- Scans --------------------------------------------------------------------------------- */
@@ -173,10 +184,7 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx,
     SEGOPS_IMPL_CUDA_SCAN(pair, segops_##compute, runs)                                            \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_scan(ctx, &seg.impl));                  \
-        if (seg.impl.n == 0 || segops_impl_is_idle(&seg.impl))                                     \
-            return SEGOPS_OK;                                                                      \
-        return SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(seg.impl, args),                                 \
-                               SEGOPS_IMPL_CUDA(scan<pair##_op>, ctx, seg.impl, args));            \
+        return SEGOPS_IMPL_RUN_PAIR(pair, scan, true);                                             \
     }
 #define SEGOPS_IMPL_DEFINE_share(op, pair, ...)                                                    \
     SEGOPS_IMPL_DEFINE_SCAN(op, pair, false, __VA_ARGS__)
@@ -202,7 +210,7 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx,
         SEGOPS_IMPL_BIND(                                                                          \
             op, pair, type,                                                                        \
             segops_impl_check_conversion(ctx, &seg.impl, false, seg.impl.m, sizeof *ids));         \
-        SEGOPS_IMPL_TRY(pair##_run(ctx, seg.impl, args));                                          \
+        SEGOPS_IMPL_TRY(SEGOPS_IMPL_RUN_PAIR(pair, map, true));                                    \
         return SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_pad_ids(seg.impl, ids, sizeof *ids),           \
                                SEGOPS_IMPL_CUDA(pad_ids, ctx, seg.impl, ids));                     \
     }

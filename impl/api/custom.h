@@ -11,7 +11,21 @@
 #pragma nv_diag_error 20011, 20013, 20014, 20015
 #endif
 
+#ifndef SEGOPS_GPU_ONLY
 #define SEGOPS_FN SEGOPS_IMPL_FN
+#define SEGOPS_IMPL_UNLESS_GPU_ONLY(define, ...) define(__VA_ARGS__)
+#define SEGOPS_IMPL_USER_ON_CPU(ctx, call) segops_impl_report(ctx, call)
+#define SEGOPS_IMPL_USER_HAS_CPU true
+#else
+#ifndef __device__
+#error "SEGOPS_GPU_ONLY: compile this file with nvcc -x cu"
+#endif
+#define SEGOPS_FN static inline __device__
+#define SEGOPS_IMPL_UNLESS_GPU_ONLY(...)
+#define SEGOPS_IMPL_USER_ON_CPU(ctx, call) SEGOPS_OK
+#define SEGOPS_IMPL_USER_HAS_CPU false
+#endif
+
 #define SEGOPS_MAX_STATE_BYTES 128
 
 /* The condition is optional, and C11 has no empty list of variable arguments. */
@@ -30,25 +44,40 @@ SEGOPS_IMPL_FN segops_slot segops_impl_public_slot(segops_impl_slot slot) {
 }
 
 /* What an empty segment gets is up to the store hook, so segops_if_empty is refused. */
-static inline segops_status segops_impl_check_custom(segops_context *ctx, const char *call,
-                                                     const segops_segments *seg, bool reduces) {
+static inline segops_status segops_impl_check_user_reduction(segops_context *ctx,
+                                                             const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
+    return segops_impl_check_without(ctx, seg, segops_impl_filled);
+}
+
+static inline segops_status
+segops_impl_check_user_call(segops_context *ctx, const char *call, const segops_segments *seg,
+                            segops_status (*check)(segops_context *, const segops_impl_layout *)) {
     SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, call, seg));
-    SEGOPS_IMPL_TRY(reduces ? segops_impl_check_ordered(ctx, &seg->impl)
-                            : segops_impl_check_map(ctx, &seg->impl));
-    SEGOPS_IMPL_TRY(segops_impl_check_without(ctx, &seg->impl, segops_impl_filled));
+    if (!SEGOPS_IMPL_USER_HAS_CPU && segops_impl_on_cpu(ctx))
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_NOT_BUILT, "SEGOPS_GPU_ONLY left out the CPU");
+    SEGOPS_IMPL_TRY(check(ctx, &seg->impl));
     return segops_impl_check_debug(ctx, seg);
 }
 
 /* It ends with a declaration, which takes the user's semicolon. */
-#define SEGOPS_IMPL_USER_CALL(name, args, reduces)                                                 \
+#define SEGOPS_IMPL_USER_CALL(name, args, check, per_element, on_gpu)                              \
     static inline segops_status name(segops_context *segops_impl_ctx,                              \
                                      segops_segments segops_impl_seg, args segops_impl_a) {        \
         SEGOPS_IMPL_TRY(                                                                           \
-            segops_impl_check_custom(segops_impl_ctx, #name, &segops_impl_seg, reduces));          \
-        return segops_impl_user_##name##_run(segops_impl_ctx, segops_impl_seg.impl,                \
-                                             segops_impl_a);                                       \
+            segops_impl_check_user_call(segops_impl_ctx, #name, &segops_impl_seg, check));         \
+        if (segops_impl_is_idle(&segops_impl_seg.impl, per_element))                               \
+            return SEGOPS_OK;                                                                      \
+        return segops_impl_on_cpu(segops_impl_ctx)                                                 \
+                   ? SEGOPS_IMPL_USER_ON_CPU(                                                      \
+                         segops_impl_ctx,                                                          \
+                         segops_impl_user_##name##_on_cpu(segops_impl_seg.impl, segops_impl_a))    \
+                   : on_gpu;                                                                       \
     }                                                                                              \
     struct segops_impl_semicolon
+#define SEGOPS_IMPL_USER_ON_GPU(engine, name)                                                      \
+    SEGOPS_IMPL_CUDA(engine<segops_impl_user_##name##_op>, segops_impl_ctx, segops_impl_seg.impl,  \
+                     segops_impl_a)
 
 #define SEGOPS_IMPL_USER_REDUCTION(name, args, state, fetch, store, condition, ...)                \
     SEGOPS_IMPL_ASSERT(sizeof(state) <= SEGOPS_MAX_STATE_BYTES,                                    \
@@ -63,9 +92,13 @@ static inline segops_status segops_impl_check_custom(segops_context *ctx, const 
                        #name ": " #store " must return void and take const " #args                 \
                              " *, segops_slot and " #state);                                       \
     SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition);                                           \
-    SEGOPS_IMPL_REDUCTION(segops_impl_user_##name, args, state, fetch, store, condition,           \
-                          segops_impl_public_slot, segops_impl_needs_elements)                     \
-    SEGOPS_IMPL_USER_CALL(name, args, true)
+    SEGOPS_IMPL_UNLESS_GPU_ONLY(SEGOPS_IMPL_CPU_REDUCTION, segops_impl_user_##name, args, state,   \
+                                fetch, store, condition, segops_impl_public_slot,                  \
+                                segops_impl_needs_elements)                                        \
+    SEGOPS_IMPL_CUDA_REDUCTION(segops_impl_user_##name, args, state, fetch, store, condition,      \
+                               segops_impl_public_slot, segops_impl_needs_elements)                \
+    SEGOPS_IMPL_USER_CALL(name, args, segops_impl_check_user_reduction, false,                     \
+                          SEGOPS_IMPL_USER_ON_GPU(reduce, name))
 
 #define SEGOPS_IMPL_USER_MAP(name, args, each, condition, ...)                                     \
     SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(each, void (*)(const args *, segops_element)),               \
@@ -73,8 +106,10 @@ static inline segops_status segops_impl_check_custom(segops_context *ctx, const 
                              " * and segops_element");                                             \
     SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition);                                           \
     SEGOPS_IMPL_CUDA_USER_MAP(segops_impl_user_##name, args, each, condition)                      \
-    SEGOPS_IMPL_MAP(segops_impl_user_##name, args, each, condition)                                \
-    SEGOPS_IMPL_USER_CALL(name, args, false)
+    SEGOPS_IMPL_UNLESS_GPU_ONLY(SEGOPS_IMPL_CPU_MAP, segops_impl_user_##name, args, each,          \
+                                condition)                                                         \
+    SEGOPS_IMPL_USER_CALL(name, args, segops_impl_check_map, true,                                 \
+                          SEGOPS_IMPL_USER_ON_GPU(map, name))
 
 #define SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition)                                        \
     SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(condition, bool (*)(const args *, int64_t)) ||               \

@@ -109,7 +109,6 @@
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c)         \
                            SEGOPS_IMPL_WRITES(d) SEGOPS_IMPL_WRITES(e))                            \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c), (void *)(d), (void *)(e))
-#define SEGOPS_IMPL_CALL_ADD(ctx, seg, a, b, c) SEGOPS_IMPL_CALL_2_1(add, ctx, seg, a, b, c)
 /* clang-format on */
 
 #else

@@ -36,9 +36,9 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     static inline bool op##_wanted(const void *segops_impl_a, int64_t segops_impl_s) {             \
         return condition((const args *)segops_impl_a, segops_impl_s);                              \
     }
-#define SEGOPS_IMPL_RUNNER(op, args)                                                               \
-    static inline segops_status op##_run(segops_context *segops_impl_ctx,                          \
-                                         segops_impl_layout segops_impl_seg, args segops_impl_a)
+/* Runs the operation on the CPU, and says whether the segments were sound. */
+#define SEGOPS_IMPL_ON_CPU(op, args)                                                               \
+    static inline bool op##_on_cpu(segops_impl_layout segops_impl_seg, args segops_impl_a)
 
 /* The CPU's hooks that find a total. The cascade takes copies, so that the loop over short segments
  * keeps its state in registers. */
@@ -73,9 +73,9 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
                                                     *(const args *)segops_impl_a, segops_impl_r);  \
     }
 
-/* Defines op_run(ctx, layout, args), which needs checked, ordered segments. `tell` turns a
- * segops_impl_slot into what the store takes, and `needs` is a set of segops_impl_needs_ bits. */
-#define SEGOPS_IMPL_REDUCTION(op, args, state, fetch, store, condition, tell, needs)               \
+/* Defines op_on_cpu, which needs checked, ordered segments. `tell` turns a segops_impl_slot into
+ * what the store takes, and `needs` is a set of segops_impl_needs_ bits. */
+#define SEGOPS_IMPL_CPU_REDUCTION(op, args, state, fetch, store, condition, tell, needs)           \
     SEGOPS_IMPL_CONDITION(op, args, condition)                                                     \
     SEGOPS_IMPL_CPU_FOLD(op, args, state, fetch, (needs) & segops_impl_needs_elements)             \
     static inline void op##_emit(const void *segops_impl_a, segops_impl_slot segops_impl_at,       \
@@ -83,32 +83,22 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
         store((const args *)segops_impl_a, tell(segops_impl_at),                                   \
               *(const state *)segops_impl_from);                                                   \
     }                                                                                              \
-    SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, fetch, store, condition, tell, needs)              \
-    SEGOPS_IMPL_RUNNER(op, args) {                                                                 \
+    SEGOPS_IMPL_ON_CPU(op, args) {                                                                 \
         state segops_impl_total;                                                                   \
         const segops_impl_cpu_hooks segops_impl_h = {                                              \
             op##_reset,  op##_absorb, op##_merge,     op##_emit,                                   \
             op##_extend, op##_wanted, &segops_impl_a, &segops_impl_total};                         \
-        if (segops_impl_is_idle(&segops_impl_seg))                                                 \
-            return SEGOPS_OK;                                                                      \
-        return SEGOPS_IMPL_RUN(                                                                    \
-            segops_impl_ctx, segops_impl_cpu_reduce(segops_impl_h, segops_impl_seg),               \
-            SEGOPS_IMPL_CUDA(reduce<op##_op>, segops_impl_ctx, segops_impl_seg, segops_impl_a));   \
+        return segops_impl_cpu_reduce(segops_impl_h, segops_impl_seg);                             \
     }
 
-/* The same for a map, on any checked segments. The caller has defined the GPU's type op_op. */
-#define SEGOPS_IMPL_MAP(op, args, each, condition)                                                 \
+/* The same for a map, on any checked segments. */
+#define SEGOPS_IMPL_CPU_MAP(op, args, each, condition)                                             \
     SEGOPS_IMPL_CONDITION(op, args, condition)                                                     \
     static inline void op##_visit(const void *segops_impl_a, segops_impl_cell segops_impl_e) {     \
         each((const args *)segops_impl_a, SEGOPS_IMPL_AS_TAKEN(each, args, void, segops_impl_e));  \
     }                                                                                              \
-    SEGOPS_IMPL_RUNNER(op, args) {                                                                 \
-        if (segops_impl_seg.n == 0 || segops_impl_is_idle(&segops_impl_seg))                       \
-            return SEGOPS_OK;                                                                      \
-        return SEGOPS_IMPL_RUN(                                                                    \
-            segops_impl_ctx,                                                                       \
-            segops_impl_cpu_map(op##_visit, op##_wanted, &segops_impl_a, segops_impl_seg),         \
-            SEGOPS_IMPL_CUDA(map<op##_op>, segops_impl_ctx, segops_impl_seg, segops_impl_a));      \
+    SEGOPS_IMPL_ON_CPU(op, args) {                                                                 \
+        return segops_impl_cpu_map(op##_visit, op##_wanted, &segops_impl_a, segops_impl_seg);      \
     }
 
 #endif

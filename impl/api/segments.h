@@ -171,4 +171,14 @@ segops_segments segops_max_blocks(segops_segments seg, int64_t blocks) {
     return segops_impl_modify(seg, segops_impl_capped, blocks > 0, "needs 1 block or more");
 }
 
+/* It is no modifier's bit, so that it sends no call down a slower route. */
+segops_segments segops_longest(segops_segments seg, int64_t length) {
+    const bool repeats = seg.impl_notes.has_longest;
+    seg.impl_notes.has_longest = true;
+    seg.impl_notes.longest = length;
+    return segops_impl_require(seg, length >= 0 && !repeats, SEGOPS_ERROR_MODIFIER,
+                               "segops_longest",
+                               repeats ? "is repeated" : "needs a length of 0 or more");
+}
+
 #endif

@@ -19,5 +19,7 @@ static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
 #define SEGOPS_IMPL_CUDA_SCAN(...)
 #define SEGOPS_IMPL_CUDA_MAP(...)
 #define SEGOPS_IMPL_CUDA_USER_MAP(...)
+#define SEGOPS_IMPL_CUDA_PROGRAM(...)
+#define SEGOPS_IMPL_CUDA_TEAM(...) (void)0
 
 #endif

@@ -39,9 +39,9 @@ SEGOPS_IMPL_FN bool segops_impl_has(const segops_impl_layout *seg, unsigned modi
     return (seg->modifiers & modifiers) != 0;
 }
 
-/* Whether the call has nothing to do, whatever its arrays hold. */
-static inline bool segops_impl_is_idle(const segops_impl_layout *seg) {
-    return seg->m == 0 || seg->count == 0 || seg->width == 0;
+/* Whether the call has nothing to do, whatever its arrays hold. No engine is given such a call. */
+static inline bool segops_impl_is_idle(const segops_impl_layout *seg, bool per_element) {
+    return seg->m == 0 || seg->count == 0 || seg->width == 0 || (per_element && seg->n == 0);
 }
 
 /* Reads the live count, so the host must not call it for a GPU's segments. */
@@ -83,6 +83,27 @@ SEGOPS_IMPL_FN segops_impl_cell segops_impl_placed(const segops_impl_layout *seg
     cell.index = segops_impl_ordered(seg, cell.index);
     cell.row = segops_impl_row_of(seg, cell.index);
     return segops_impl_in_column(cell, column, seg->width);
+}
+
+/* A team of one, for the segment at this place of the scope. */
+SEGOPS_IMPL_FN segops_team segops_impl_team_of(const segops_impl_layout *seg, int64_t s,
+                                               int64_t place, int64_t begin, int64_t length) {
+    const segops_team team = {s,
+                              seg->first + place,
+                              begin,
+                              length,
+                              0,
+                              1,
+                              {seg->order, NULL, NULL, seg->order_bytes, 0, 0, 0}};
+    return team;
+}
+
+/* No segment is longer, unless segops_longest was wrong. */
+static inline int64_t segops_impl_longest(const segops_segments *seg) {
+    if (seg->impl.layout == segops_impl_uniform)
+        return seg->impl.length;
+    return seg->impl_notes.has_longest ? segops_impl_min(seg->impl_notes.longest, seg->impl.n)
+                                       : seg->impl.n;
 }
 
 /* Whether a cell may differ from its element. */

@@ -28,6 +28,16 @@ SEGOPS_REDUCTION(brief, arrays, segops_by_max_f32, by_index, store);
 SEGOPS_REDUCTION(full, arrays, segops_by_sum_f32, by_element, store, wanted);
 SEGOPS_MAP(spread, arrays, each, wanted);
 
+SEGOPS_FN void routine(const arrays *a, segops_team *t) {
+    float sums[2] = {0, 0};
+    SEGOPS_FOR(t, i)
+        sums[0] += a->x[i];
+    segops_team_sum_array(t, sums, 2);
+    segops_team_sync(t);
+    a->out[t->place] = segops_team_reduce(t, segops_team_max(t, sums[0]), segops_by_min_f32_join);
+}
+SEGOPS_PROGRAM(program, arrays, routine, wanted);
+
 template <class Scalar>
 __device__ static void reduce(void *memory) {
     Scalar *const x = static_cast<Scalar *>(memory) + size_t{6} * threadIdx.x;
@@ -56,5 +66,6 @@ __global__ static void reducers(void *memory, segops_by_argmax_f32 *best) {
 int main() {
     const segops_segments seg = segops_uniform(1, 1);
     reducers<<<1, 32>>>(nullptr, nullptr);
-    return brief(nullptr, seg, {}) || full(nullptr, seg, {}) || spread(nullptr, seg, {});
+    return brief(nullptr, seg, {}) || full(nullptr, seg, {}) || spread(nullptr, seg, {}) ||
+           program(nullptr, seg, {});
 }

@@ -32,7 +32,9 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 int __syncthreads_or(int vote);
-void __syncwarp();
+void __barrier_sync_count(unsigned number, unsigned count);
+void __nanosleep(unsigned nanoseconds);
+void __syncwarp(unsigned mask = 0xffffffffU);
 unsigned __ballot_sync(unsigned mask, bool vote);
 unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width = 32);
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits);
@@ -130,7 +132,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, Kernel *) {
     return shim_find_code();
 }
 
-cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
+cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes, bool is_cooperative,
                         const std::function<void()> &thread);
 
 template <class... Parameters, size_t... index>
@@ -145,7 +147,17 @@ void shim_call(void (*kernel)(Parameters...), void **arguments) {
 template <class Kernel>
 cudaError_t cudaLaunchKernel(Kernel *kernel, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t) {
-    return shim_launch(grid, block, shared_bytes, [=] { shim_call(kernel, arguments); });
+    return shim_launch(grid, block, shared_bytes, false, [=] { shim_call(kernel, arguments); });
+}
+template <class Kernel>
+cudaError_t cudaLaunchCooperativeKernel(Kernel *kernel, dim3 grid, dim3 block, void **arguments,
+                                        size_t shared_bytes, cudaStream_t) {
+    return shim_launch(grid, block, shared_bytes, true, [=] { shim_call(kernel, arguments); });
+}
+template <class Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel *, int, size_t) {
+    *blocks = 3;
+    return cudaSuccess;
 }
 
 #endif

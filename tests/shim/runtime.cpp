@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-shim_machine shim = {1, 0, 0, 0, 0, 0, 0, 0, 0};
+shim_machine shim = {1, 0, 0, 0, 0, 0, 0, 0, 0, 0};
 
 namespace {
 
@@ -97,11 +97,12 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned) { return crea
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
 cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return nothing_to_do(); }
 
-cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes,
+cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes, bool is_cooperative,
                         const std::function<void()> &thread) {
     return attempt([&] {
         ++shim.launches;
+        shim.cooperative_launches += is_cooperative;
         shim.most_blocks = std::max(shim.most_blocks, grid.x * grid.y);
-        shim_run_grid(grid, block, shared_bytes, thread);
+        shim_run_grid(grid, block, shared_bytes, is_cooperative, thread);
     });
 }

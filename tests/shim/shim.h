@@ -9,7 +9,7 @@ extern "C" {
 typedef struct shim_machine {
     int devices, device, capturing;
     int calls_until_failure; /* counts down; the runtime call that brings it to 0 fails */
-    int launches;
+    int launches, cooperative_launches;
     unsigned most_blocks; /* of any launch */
     int old_driver, lacks_code;
     int unsafe_calls; /* that would have invalidated a capture elsewhere */

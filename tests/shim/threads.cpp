@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
+#include <memory>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -23,7 +25,6 @@ namespace {
 
 constexpr unsigned max_threads = 1024;
 constexpr size_t stack_bytes = size_t{128} << 10;
-alignas(64) char stacks[max_threads][stack_bytes];
 
 [[noreturn]] void fiber_main();
 
@@ -68,18 +69,30 @@ void prepare(fiber_context &fiber, char *stack) {
 
 namespace {
 
-enum class step { warp_barrier, ballot, shuffle, block_barrier, exit };
+enum class step { warp_barrier, ballot, shuffle, pause, block_barrier, exit };
 
 struct fiber {
     fiber_context context;
     step waiting_at;
-    unsigned mask, offered;
+    unsigned mask, offered; /* at a block barrier, `offered` is its number and its threads */
     dim3 index;
 };
 
-fiber fibers[max_threads];
+/* The fibers of a resident block. They serve one block after another. */
+struct resident_block {
+    fiber fibers[max_threads];
+    std::vector<std::unique_ptr<char[]>> stacks;
+    unsigned ready[max_threads / 32]; /* the lanes of each warp that can run */
+    dim3 index;
+    std::vector<char> shared; /* while another block runs */
+    int any;
+};
+
+std::deque<resident_block> residents; /* NOLINT(bugprone-throwing-static-initialization) */
+resident_block *current;
 fiber_context scheduler;
 const std::function<void()> *kernel_body;
+bool cooperates;
 unsigned threads, running;     /* how many the block has, and which one runs */
 unsigned exchanged[32], votes; /* of the running warp's latest step */
 
@@ -91,7 +104,7 @@ unsigned exchanged[32], votes; /* of the running warp's latest step */
 void wait_at(step where, unsigned mask, unsigned offered) {
     if ((mask >> running % 32 & 1) == 0)
         die("a lane is not in its own mask");
-    fiber &self = fibers[running];
+    fiber &self = current->fibers[running];
     self.mask = mask;
     self.waiting_at = where;
     self.offered = offered;
@@ -112,7 +125,7 @@ unsigned release(const fiber *lanes, unsigned present) {
     votes = 0;
     for (unsigned left = present; left != 0; left &= left - 1) {
         const fiber &first = lanes[__builtin_ctz(left)];
-        if (first.waiting_at >= step::block_barrier || (first.mask & released) != 0)
+        if (first.waiting_at >= step::pause || (first.mask & released) != 0)
             continue;
         unsigned alike = 0;
         for (unsigned lane = 0; lane < 32; ++lane) {
@@ -128,26 +141,64 @@ unsigned release(const fiber *lanes, unsigned present) {
     return released;
 }
 
-/* Runs a warp up to a block barrier or its exit, and says which. */
-step run_warp(unsigned warp, std::minstd_rand &random) {
-    fiber *const lanes = fibers + size_t{warp} * 32;
-    const unsigned count = std::min(threads - warp * 32, 32U);
-    const unsigned present = 0xffffffffU >> (32 - count);
-    for (unsigned ready = present; ready != 0; ready = release(lanes, present)) {
+unsigned lanes_of(unsigned warp) {
+    return 0xffffffffU >> (32 - std::min(threads - warp * 32, 32U));
+}
+
+/* Runs a warp up to a block barrier, its exit, or a lane's pause, which leaves that lane ready. */
+void run_warp(unsigned warp, std::minstd_rand &random) {
+    fiber *const lanes = current->fibers + size_t{warp} * 32;
+    const unsigned present = lanes_of(warp);
+    for (unsigned ready = std::exchange(current->ready[warp], 0); ready != 0;
+         ready = release(lanes, present)) {
         const auto order = static_cast<unsigned>(random());
         for (unsigned turn = 0; turn < 32; ++turn) {
             running = warp * 32 + (turn * (order | 1) + (order >> 8)) % 32;
             if (ready >> running % 32 & 1) {
-                threadIdx = fibers[running].index;
-                switch_to(scheduler, fibers[running].context);
+                threadIdx = lanes[running % 32].index;
+                switch_to(scheduler, lanes[running % 32].context);
+                if (lanes[running % 32].waiting_at == step::pause)
+                    current->ready[warp] |= 1U << running % 32;
             }
         }
     }
-    for (unsigned lane = 0; lane < count; ++lane)
-        if (lanes[lane].waiting_at != lanes[0].waiting_at ||
-            lanes[lane].waiting_at < step::block_barrier)
+    for (unsigned lane = 0; lane < 32 && current->ready[warp] == 0; ++lane)
+        if (present >> lane & 1 && (lanes[lane].waiting_at != lanes[0].waiting_at ||
+                                    lanes[lane].offered != lanes[0].offered ||
+                                    lanes[lane].waiting_at < step::block_barrier))
             die("the lanes of a warp reached different steps");
-    return lanes[0].waiting_at;
+}
+
+/* Readies the warps at each barrier that is full. Barrier 0 waits for all that have not left. */
+bool release_barriers(unsigned warps) {
+    const auto waits = [](unsigned warp, step where) {
+        return current->ready[warp] == 0 && current->fibers[size_t{warp} * 32].waiting_at == where;
+    };
+    const auto barrier_of = [](unsigned warp) {
+        return current->fibers[size_t{warp} * 32].offered;
+    };
+    bool any = false;
+    for (unsigned first = 0; first < warps; ++first) {
+        if (!waits(first, step::block_barrier))
+            continue;
+        unsigned arrived = 0, staying = 0;
+        for (unsigned warp = 0; warp < warps; ++warp) {
+            staying += !waits(warp, step::exit);
+            if (!waits(warp, step::block_barrier) ||
+                barrier_of(warp) % 16 != barrier_of(first) % 16)
+                continue;
+            if (barrier_of(warp) != barrier_of(first))
+                die("warps disagree on the size of a barrier");
+            arrived |= 1U << warp;
+        }
+        if (static_cast<unsigned>(__builtin_popcount(arrived)) !=
+            (barrier_of(first) == 0 ? staying : barrier_of(first) / 16 / 32))
+            continue;
+        for (any = true; arrived != 0; arrived &= arrived - 1)
+            current->ready[__builtin_ctz(arrived)] =
+                lanes_of(static_cast<unsigned>(__builtin_ctz(arrived)));
+    }
+    return any;
 }
 
 std::vector<unsigned> shuffled(unsigned count, std::minstd_rand &random) {
@@ -157,12 +208,78 @@ std::vector<unsigned> shuffled(unsigned count, std::minstd_rand &random) {
     return order;
 }
 
+enum class progress { some, none, finished };
+
+/* Runs some of the current block's warps as far as they can go. */
+progress run_block(std::minstd_rand &random) {
+    const unsigned warps = (threads + 31) / 32;
+    const bool dawdles =
+        random() % 2 == 0; /* so that one warp can get a barrier ahead of another */
+    for (const unsigned warp : shuffled(warps, random))
+        if (current->ready[warp] != 0 && !(dawdles && random() % 2 == 0))
+            run_warp(warp, random);
+    if (release_barriers(warps))
+        return progress::some;
+    if (std::any_of(current->ready, current->ready + warps, [](unsigned lanes) { return lanes; }))
+        return progress::none;
+    for (unsigned warp = 0; warp < warps; ++warp)
+        if (current->fibers[size_t{warp} * 32].waiting_at != step::exit)
+            die("warps wait at a barrier that cannot fill");
+    return progress::finished;
+}
+
+resident_block *start_block(size_t slot, dim3 index, size_t shared_bytes) {
+    residents.resize(std::max(residents.size(), slot + 1));
+    resident_block &block = residents[slot];
+    while (block.stacks.size() < threads) {
+        block.stacks.emplace_back(new char[stack_bytes]);
+        prepare(block.fibers[block.stacks.size() - 1].context, block.stacks.back().get());
+    }
+    for (unsigned i = 0; i < threads; ++i)
+        block.fibers[i].index =
+            dim3(i % blockDim.x, i / blockDim.x % blockDim.y, i / blockDim.x / blockDim.y);
+    for (unsigned warp = 0; warp * 32 < threads; ++warp)
+        block.ready[warp] = lanes_of(warp);
+    block.index = index;
+    block.shared.assign(shared_bytes, 0x7d);
+    return &block;
+}
+
+/* Blocks take turns of random lengths, until all have finished. */
+void run_together(std::vector<resident_block *> blocks, std::minstd_rand &random) {
+    char *const shared = reinterpret_cast<char *>(segops_impl::shared_memory);
+    for (size_t idle = 0; !blocks.empty();) {
+        const auto chosen = blocks.begin() + static_cast<ptrdiff_t>(random() % blocks.size());
+        current = *chosen;
+        blockIdx = current->index;
+        std::copy(current->shared.begin(), current->shared.end(), shared);
+        progress made = progress::some;
+        do {
+            made = run_block(random);
+            idle = made == progress::none ? idle + 1 : 0;
+            if (idle > 200 * blocks.size())
+                die("blocks wait for each other for ever");
+        } while (made != progress::finished && (blocks.size() == 1 || random() % 3 != 0));
+        std::copy_n(shared, current->shared.size(), current->shared.begin());
+        if (made == progress::finished)
+            blocks.erase(chosen);
+    }
+}
+
 } // namespace
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
 void __syncthreads() { wait_at(step::block_barrier, 0xffffffffU, 0); }
+void __barrier_sync_count(unsigned number, unsigned count) {
+    wait_at(step::block_barrier, 0xffffffffU, count * 16 + number);
+}
+void __nanosleep(unsigned) {
+    if (!cooperates)
+        die("a wait for a block that might not be resident");
+    wait_at(step::pause, 0xffffffffU, 0);
+}
 int __syncthreads_or(int vote) {
-    static int any;
+    int &any = current->any;
     any = 0;
     __syncthreads();
     any |= vote;
@@ -171,7 +288,7 @@ int __syncthreads_or(int vote) {
     __syncthreads();
     return result;
 }
-void __syncwarp() { wait_at(step::warp_barrier, 0xffffffffU, 0); }
+void __syncwarp(unsigned mask) { wait_at(step::warp_barrier, mask, 0); }
 unsigned __ballot_sync(unsigned mask, bool vote) {
     wait_at(step::ballot, mask, vote);
     return votes & mask;
@@ -189,11 +306,10 @@ unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits) {
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-void shim_run_grid(dim3 grid, dim3 size, size_t shared_bytes, const std::function<void()> &thread) {
+void shim_run_grid(dim3 grid, dim3 size, size_t shared_bytes, bool is_cooperative,
+                   const std::function<void()> &thread) {
     static std::minstd_rand random(1); /* NOLINT(bugprone-random-generator-seed): repeatable */
-    if (kernel_body == nullptr)
-        for (unsigned i = 0; i < max_threads; ++i)
-            prepare(fibers[i].context, stacks[i]);
+    cooperates = is_cooperative;
     kernel_body = &thread;
 
     const unsigned blocks = grid.x * grid.y;
@@ -206,15 +322,11 @@ void shim_run_grid(dim3 grid, dim3 size, size_t shared_bytes, const std::functio
 
     gridDim = grid;
     blockDim = size;
-    for (unsigned i = 0; i < threads; ++i)
-        fibers[i].index = dim3(i % size.x, i / size.x % size.y, i / size.x / size.y);
+    std::vector<resident_block *> together;
     for (const unsigned block : shuffled(blocks, random)) {
-        blockIdx = dim3(block % grid.x, block / grid.x);
-        memset(shared, 0x7d, shared_bytes);
-        std::vector<unsigned> warps = shuffled((threads + 31) / 32, random);
-        while (!warps.empty()) {
-            const auto exits = [](unsigned warp) { return run_warp(warp, random) == step::exit; };
-            warps.erase(std::remove_if(warps.begin(), warps.end(), exits), warps.end());
-        }
+        together.push_back(
+            start_block(together.size(), dim3(block % grid.x, block / grid.x), shared_bytes));
+        if (!cooperates || together.size() == blocks)
+            run_together(std::exchange(together, {}), random);
     }
 }

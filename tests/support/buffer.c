@@ -25,6 +25,13 @@ buffer output_buffer(const void *host, size_t bytes, size_t shift) {
     return make_buffer(host, guard_bytes + shift, bytes, guard_bytes);
 }
 
+buffer zeroed_buffer(size_t bytes) {
+    void *const host = memset(allocate(bytes), 0, bytes);
+    const buffer result = output_buffer(host, bytes, 0);
+    free(host);
+    return result;
+}
+
 int32_t *narrowed_index(const int64_t *index, size_t count) {
     int32_t *const narrow = allocate(count * sizeof *narrow);
     for (size_t i = 0; i < count; ++i)
@@ -54,6 +61,13 @@ void read_buffer(const buffer *from, void *host) {
     if (host != NULL)
         memcpy(host, image + from->before, from->bytes);
     free(image);
+}
+
+void *read_and_free(buffer *from) {
+    void *const host = allocate(from->bytes);
+    read_buffer(from, host);
+    free_buffer(from);
+    return host;
 }
 
 void free_buffer(buffer *old) { assert_ok(segops_free(&context, old->allocation)); }

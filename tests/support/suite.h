@@ -27,6 +27,7 @@ extern segops_context context;
 /* Whether kernels run hundreds of times slower: under the shim, or if SEGOPS_SLOW says so, as it
  * should under racecheck. Tests then take fewer elements. */
 extern bool is_slow;
+static inline bool at_full_size(void) { return target == target_gpu && !is_slow; }
 
 /* Makes the kernels split their work as on a GPU of this size; 0 restores the true one. */
 void pretend_multiprocessors(int count);
@@ -49,12 +50,15 @@ enum { dirt = 0xa5 };
  * dirt if that is null. */
 buffer input_buffer(const void *host, size_t bytes, size_t shift);
 buffer output_buffer(const void *host, size_t bytes, size_t shift);
+buffer zeroed_buffer(size_t bytes); /* an output */
 /* Clamped to 32 bits, for the caller to free. */
 int32_t *narrowed_index(const int64_t *index, size_t count);
 /* An input of 64-bit indices, or else of 32-bit ones, clamped. `shift` counts indices. */
 buffer index_buffer(const int64_t *index, size_t count, bool wide, size_t shift);
 /* Checks the guard zones, and copies the array to `host` unless that is null. */
 void read_buffer(const buffer *from, void *host);
+/* The same into memory for the caller to free, and then frees the buffer. */
+void *read_and_free(buffer *from);
 void free_buffer(buffer *old);
 
 /* These only enqueue on the context's stream. If the arrays differ, the comparison adds to a count
@@ -82,6 +86,8 @@ int runtime_tests(void);
 int scope_tests(void);
 int row_tests(void);
 int custom_tests(void);
+int program_tests(void);
+int gpu_program_tests(void);
 int stress_tests(void);
 int reducer_tests(void);
 int debug_reducer_tests(void);

@@ -22,11 +22,13 @@ constexpr size_t workspace_alignment = 256;
 
 /* The start of the workspace. Records of one launch follow it, and need no initial value. */
 struct alignas(workspace_alignment) workspace {
-    uint32_t arrivals;            /* blocks that have finished; zero between launches */
-    uint32_t tickets;             /* drawn for chunks or pieces; zero between launches */
-    unsigned long long queued;    /* pieces of long segments; zero between calls */
-    unsigned long long first_bad; /* segops_validate's answer */
-    uint32_t broken;              /* set by kernels, cleared by segops_sync */
+    uint32_t arrivals;             /* blocks that have finished; zero between launches */
+    uint32_t tickets;              /* drawn for chunks or pieces; zero between launches */
+    unsigned long long queued;     /* pieces of long segments; zero between calls */
+    unsigned long long first_bad;  /* segops_validate's answer */
+    unsigned long long tallies[3]; /* of programs' rounds; the next round's is zero */
+    uint32_t round;                /* the number of that round */
+    uint32_t broken;               /* set by kernels, cleared by segops_sync */
 };
 
 /* An unlikely value, because a graph may lend the workspace's memory to its earlier nodes. */
@@ -55,11 +57,11 @@ static inline segops_status checked(segops_context *ctx, cudaError_t error) {
 
 /* How many blocks a multiprocessor of this device holds at once. __launch_bounds__ has made sure
  * that its registers hold `bound` of them. */
-static inline int64_t resident_on(const segops_context *ctx, int64_t bound, size_t shared_bytes,
-                                  int64_t threads = block_threads) {
+static inline int64_t resident_on(const segops_context *ctx, int64_t bound, size_t shared_bytes) {
     const int64_t unit = 256, taken = static_cast<int64_t>(shared_bytes) + ctx->impl.reserved_bytes;
     const int64_t by_memory = ctx->impl.shared_bytes / ((taken / unit + 1) * unit);
-    return segops_impl_clamp(segops_impl_min(by_memory, ctx->impl.threads / threads), 1, bound);
+    return segops_impl_clamp(segops_impl_min(by_memory, ctx->impl.threads / block_threads), 1,
+                             bound);
 }
 
 /* The grid that fills the device once. */
@@ -84,30 +86,41 @@ segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), grid_si
             dim3(block_threads), arguments, shared_bytes, ctx->impl.stream));
 }
 
+struct launch_shape {
+    int64_t blocks;
+    uint32_t threads = block_threads;
+    bool cooperates = false; /* all blocks are then resident together */
+};
+
 /* From sm_90 on, a kernel may be set up while the one before it drains, which saves a quarter of a
  * microsecond. It must call await_stream before it touches memory. Code for an older GPU cannot,
  * and any code of this file might be the one that runs. Static, as files may differ in that. */
 template <class... Parameters>
 static segops_status launch_early(segops_context *ctx, void (*kernel)(Parameters...),
-                                  int64_t blocks, size_t shared_bytes, Parameters... parameters) {
+                                  launch_shape shape, size_t shared_bytes,
+                                  Parameters... parameters) {
+    void *arguments[] = {static_cast<void *>(&parameters)...};
+    const dim3 grid(static_cast<uint32_t>(shape.blocks)), block(shape.threads);
 #if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12030
     constexpr int architectures[] = {__CUDA_ARCH_LIST__}; /* in rising order */
     if (architectures[0] >= 900) {
-        void *arguments[] = {static_cast<void *>(&parameters)...};
-        cudaLaunchAttribute early = {};
-        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-        early.val.programmaticStreamSerializationAllowed = 1;
-        const cudaLaunchConfig_t config = {dim3(static_cast<uint32_t>(blocks)),
-                                           dim3(block_threads),
-                                           shared_bytes,
-                                           ctx->impl.stream,
-                                           &early,
-                                           1};
+        cudaLaunchAttribute how[2] = {};
+        how[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        how[0].val.programmaticStreamSerializationAllowed = 1;
+        how[1].id = cudaLaunchAttributeCooperative;
+        how[1].val.cooperative = 1;
+        const cudaLaunchConfig_t config = {
+            grid, block, shared_bytes, ctx->impl.stream, how, shape.cooperates ? 2U : 1U};
         return checked(
             ctx, cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments));
     }
 #endif
-    return launch(ctx, kernel, blocks, shared_bytes, parameters...);
+    typedef void function(Parameters...);
+    return checked(ctx, shape.cooperates
+                            ? cudaLaunchCooperativeKernel<function>(kernel, grid, block, arguments,
+                                                                    shared_bytes, ctx->impl.stream)
+                            : cudaLaunchKernel<function>(kernel, grid, block, arguments,
+                                                         shared_bytes, ctx->impl.stream));
 }
 
 static inline __device__ void await_stream() {

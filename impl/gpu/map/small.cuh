@@ -4,7 +4,7 @@
 #define SEGOPS_IMPL_GPU_MAP_SMALL_CUH
 
 #include "../../core/element.h"
-#include "../split/run_begin.cuh"
+#include "../split/runs.cuh"
 #include "tile.cuh"
 
 namespace segops_impl {

@@ -246,7 +246,7 @@ SEGOPS_IMPL_DEVICE chunk_scan<Op> open_scan(window live) {
 /* A running sum holds its inputs in registers, and the others a state for each. */
 template <class Op>
 constexpr uint32_t scan_resident =
-    scan_resident_blocks(Op::runs ? sizeof(typename Op::number) : Op::state_bytes);
+    scan_resident_blocks(Op::runs ? sizeof(Op::filler()) : Op::state_bytes);
 
 template <class Op, bool by_ids>
 __global__ void __launch_bounds__(block_threads, scan_resident<Op>)

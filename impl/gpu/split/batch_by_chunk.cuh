@@ -5,7 +5,7 @@
 #include "../base/index_view.cuh"
 #include "batch.cuh"
 #include "merge_path.cuh"
-#include "run_begin.cuh"
+#include "runs.cuh"
 
 namespace segops_impl {
 

@@ -92,44 +92,6 @@ SEGOPS_IMPL_DEVICE void defer_long_spans(span &mine, uint32_t strip, const queue
         mine = span();
 }
 
-/* The run of each lane's segment among all the sorted ids. The fewer lanes ask, the more of them
- * share each search, and the fewer steps it takes. */
-SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, int64_t segment) {
-    const uint32_t asking = ballot(asks);
-    if (asking == 0)
-        return {0, 0};
-    const uint32_t lane = this_lane();
-    const bool alone = count_bits(asking) > 8;
-    const int group_log2 = alone ? 0 : __clz(static_cast<int>(count_bits(asking) - 1)) - 27;
-    const uint32_t group = all_lanes >> (32 - (1 << group_log2))
-                                            << (lane >> group_log2 << group_log2);
-    uint32_t served = alone ? asking & (1U << lane) : asking;
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t passed = 0; !alone && passed < lane >> group_log2; ++passed)
-        served &= served - 1;
-    const int64_t id = shuffle(segment, lowest_bit(served));
-
-    /* A group's last lane rests, so that a step cannot reach into the next one up. */
-    const int bits = alone ? 1 : group_log2;
-    const int64_t probe = alone ? 1 : (lane + 1) % (1U << group_log2);
-    window run = {0, 0};
-    with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
-        SEGOPS_IMPL_ROLLED
-        for (int shift = (63 - __clzll(seg.n | 1)) / bits * bits; shift >= 0; shift -= bits) {
-            const auto below = [&](int64_t known, int64_t bound) {
-                const int64_t position = known + (probe << shift);
-                const bool probes = served != 0 && probe != 0 && position <= seg.n;
-                return (probes ? int64_t{ids[position - 1]} : INT64_MAX) < bound;
-            };
-            const bool before_begin = below(run.begin, id);
-            const bool before_end = below(run.end, served != 0 ? id + 1 : 0);
-            run.begin += int64_t{count_bits(ballot(before_begin) & group)} << shift;
-            run.end += int64_t{count_bits(ballot(before_end) & group)} << shift;
-        }
-    });
-    return shuffle(run, alone ? lane : count_bits(asking & lanes_below()) << group_log2);
-}
-
 /* Deals the block's wanted places out evenly among its warps, and returns the thread's, or -1. The
  * whole block calls it. The tables are borrowed as plain memory. */
 SEGOPS_IMPL_DEVICE int64_t deal_places(uint32_t place, bool wanted, span_table *tables) {

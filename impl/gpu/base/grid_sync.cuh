@@ -1,0 +1,51 @@
+/* Counters through which blocks wait for each other. Only a cooperative launch may wait, because
+ * only there is every block sure to be resident. */
+#ifndef SEGOPS_IMPL_GPU_BASE_GRID_SYNC_CUH
+#define SEGOPS_IMPL_GPU_BASE_GRID_SYNC_CUH
+
+#include "warp.cuh"
+
+namespace segops_impl {
+
+/* Whoever awaits the new value sees what this thread wrote, and what it saw through barriers. */
+template <class Counter>
+SEGOPS_IMPL_DEVICE void add_release(Counter *counter, uint32_t amount) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Counter) == 4)
+        asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(counter), "r"(amount)
+                     : "memory");
+    else
+        asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(counter), "l"(Counter{amount})
+                     : "memory");
+#else
+    atomicAdd(counter, Counter{amount});
+#endif
+}
+
+/* Returns the first value of the counter that `suffices`. */
+template <class Counter, class Suffices>
+SEGOPS_IMPL_DEVICE Counter await_value(const Counter *counter, Suffices suffices) {
+    Counter value;
+    do {
+#ifdef __CUDA_ARCH__
+        if constexpr (sizeof(Counter) == 4)
+            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+                         : "=r"(value)
+                         : "l"(counter)
+                         : "memory");
+        else
+            asm volatile("ld.acquire.gpu.global.u64 %0, [%1];"
+                         : "=l"(value)
+                         : "l"(counter)
+                         : "memory");
+#else
+        __nanosleep(0); /* on a CPU, the other blocks run meanwhile */
+        value = *counter;
+#endif
+    } while (!suffices(value));
+    return value;
+}
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,75 @@
+/* Finds where a segment begins and ends when only the sorted ids can tell. */
+#ifndef SEGOPS_IMPL_GPU_SPLIT_RUNS_CUH
+#define SEGOPS_IMPL_GPU_SPLIT_RUNS_CUH
+
+#include "../base/index_view.cuh"
+#include "merge_path.cuh"
+
+#ifdef __GNUC__
+#define SEGOPS_IMPL_PURE __attribute__((pure, noinline))
+#else
+#define SEGOPS_IMPL_PURE
+#endif
+
+namespace segops_impl {
+
+/* Where the run of sorted ids s that reaches element i begins. As a pure call it is dropped when a
+ * hook does not read `local`; inlined, its loops would stay. */
+SEGOPS_IMPL_PURE static __device__ int64_t run_begin(const void *ids, int id_bytes, int64_t s,
+                                                     int64_t i) {
+    int64_t step = 1;
+    for (; step <= i && segops_impl_read(ids, id_bytes, i - step) == s; step *= 2)
+        i -= step;
+    for (step /= 2; step > 0; step /= 2)
+        if (step <= i && segops_impl_read(ids, id_bytes, i - step) == s)
+            i -= step;
+    return i;
+}
+
+/* The first element of segment s, which holds element i or ends there. */
+static inline __device__ int64_t begin_of(const segops_impl_layout &seg, int64_t s, int64_t i) {
+    return segops_impl_has_ids(&seg) ? run_begin(seg.index, seg.index_bytes, s, i)
+                                     : segops_impl_clamp(segops_impl_offset(&seg, s), 0, i);
+}
+
+/* The run of each lane's segment among all the sorted ids. The fewer lanes ask, the more of them
+ * share each search, and the fewer steps it takes. */
+SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, int64_t segment) {
+    const uint32_t asking = ballot(asks);
+    if (asking == 0)
+        return {0, 0};
+    const uint32_t lane = this_lane();
+    const bool alone = count_bits(asking) > 8;
+    const int group_log2 = alone ? 0 : __clz(static_cast<int>(count_bits(asking) - 1)) - 27;
+    const uint32_t group = all_lanes >> (32 - (1 << group_log2))
+                                            << (lane >> group_log2 << group_log2);
+    uint32_t served = alone ? asking & (1U << lane) : asking;
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t passed = 0; !alone && passed < lane >> group_log2; ++passed)
+        served &= served - 1;
+    const int64_t id = shuffle(segment, lowest_bit(served));
+
+    /* A group's last lane rests, so that a step cannot reach into the next one up. */
+    const int bits = alone ? 1 : group_log2;
+    const int64_t probe = alone ? 1 : (lane + 1) % (1U << group_log2);
+    window run = {0, 0};
+    with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
+        SEGOPS_IMPL_ROLLED
+        for (int shift = (63 - __clzll(seg.n | 1)) / bits * bits; shift >= 0; shift -= bits) {
+            const auto below = [&](int64_t known, int64_t bound) {
+                const int64_t position = known + (probe << shift);
+                const bool probes = served != 0 && probe != 0 && position <= seg.n;
+                return (probes ? int64_t{ids[position - 1]} : INT64_MAX) < bound;
+            };
+            const bool before_begin = below(run.begin, id);
+            const bool before_end = below(run.end, served != 0 ? id + 1 : 0);
+            run.begin += int64_t{count_bits(ballot(before_begin) & group)} << shift;
+            run.end += int64_t{count_bits(ballot(before_end) & group)} << shift;
+        }
+    });
+    return shuffle(run, alone ? lane : count_bits(asking & lanes_below()) << group_log2);
+}
+
+} // namespace segops_impl
+
+#endif
