@@ -27,6 +27,7 @@ if cusparse_dep.found()
       'studies/main.cu',
       'studies/scopes.cu',
       'studies/steps/align.cu',
+      'studies/steps/attend.cu',
       'studies/steps/cg.cu',
       'studies/steps/fire2.cu',
       'studies/steps/lbfgs.cu',

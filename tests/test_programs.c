@@ -9,9 +9,8 @@
 /* Both sides of every size of team, whatever the tuning, up to a few blocks. */
 static shape every_length(void) {
     shape lengths = shape_begin(2);
-    for (int64_t length = 0; length < (at_full_size() ? 4200 : 2100); ++length)
-        if (at_full_size() || length < 35 ||
-            ((length + 1) % 32 < 3 && (length < 400 || length > 2040)))
+    for (int64_t length = 0; length < (at_full_size() ? 4200 : 2310); ++length)
+        if (at_full_size() || length < 35 || length % (length < 400 ? 32 : 256) < 2)
             shape_append(&lengths, length);
     return lengths;
 }

@@ -10,8 +10,7 @@
 #define SEGOPS_FOR(team, i)                                                                        \
     SEGOPS_IMPL_MEMBER_LOOP                                                                        \
     for (int64_t segops_impl_at_##i = (team)->begin + (team)->rank, i = 0;                         \
-         segops_impl_at_##i < (team)->begin + (team)->length &&                                    \
-         (i = segops_impl_team_element(team, segops_impl_at_##i), (void)i, true);                  \
+         segops_impl_team_element(team, segops_impl_at_##i, &i);                                   \
          segops_impl_at_##i += (team)->size)
 
 /* A member has so few elements that unrolling would only cost registers. */
@@ -21,10 +20,13 @@
 #define SEGOPS_IMPL_MEMBER_LOOP
 #endif
 
-SEGOPS_IMPL_FN int64_t segops_impl_team_element(const segops_team *team, int64_t at) {
-    return team->impl.order == NULL
-               ? at
-               : segops_impl_read(team->impl.order, team->impl.order_bytes, at);
+/* Whether position `at` is still in the segment. If so, *i is where its element lies. */
+SEGOPS_IMPL_FN bool segops_impl_team_element(const segops_team *team, int64_t at, int64_t *i) {
+    if (at >= team->begin + team->length)
+        return false;
+    *i = team->impl.order == NULL ? at
+                                  : segops_impl_read(team->impl.order, team->impl.order_bytes, at);
+    return true;
 }
 
 /* ---- Collectives. A team of one already has every total. ----------------------------------- */

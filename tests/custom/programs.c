@@ -60,7 +60,7 @@ SEGOPS_FN void stir_segment(const stirring *a, segops_team *t) {
 
 SEGOPS_FN spread spread_join(spread a, spread b) {
     a.count += b.count;
-    const double share = b.count / fmax(a.count, 1);
+    const double share = b.count / fmax(a.count, 1.0);
     for (int k = 0; k < state_sums; ++k)
         a.means[k] += (b.means[k] - a.means[k]) * share;
     return a;

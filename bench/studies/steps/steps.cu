@@ -159,7 +159,7 @@ void study_steps(study_run &run) {
     const std::string kinds[] = {"L10",    "molecules", "L100", "L1000",
                                  "L10000", "log",       "tail", "giant"};
     for (const step_methods *step :
-         {&nose_hoover_step, &fire2_step, &cg_step, &lbfgs_step, &align_step})
+         {&nose_hoover_step, &fire2_step, &cg_step, &lbfgs_step, &align_step, &attend_step})
         for (const int n : {1000, 30000, 200000, 1000000})
             for (int kind = 0; kind < (n > 1000 ? 8 : 4); ++kind)
                 compare(run, "steps", *step, make_shape(kinds[kind], n, molecules), 1);

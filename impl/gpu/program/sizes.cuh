@@ -13,7 +13,7 @@ constexpr uint32_t program_warps = program_threads / 32;
 
 /* A collective across blocks takes as long as several trips to memory, so one block keeps a
  * segment up to this length. A longer one gets a block for each of these many elements. */
-constexpr int64_t longest_for_block = 2048, elements_for_block = 896;
+constexpr int64_t longest_for_block = 1792, elements_for_block = 768;
 
 SEGOPS_IMPL_FN int64_t team_blocks(int64_t length) { return divide_up(length, elements_for_block); }
 

@@ -73,11 +73,36 @@ SEGOPS_IMPL_DEVICE tile_summary<Op> exchange_runs(typename Op::state open, uint3
         later != 0 ? threadIdx.x + 1 + lowest_bit(later) : in_later_warp / rows % block_threads};
 }
 
-/* The whole block calls this. Turns the thread's run of inputs into outputs, which are right for
- * all that the tile and the carry decide. */
+/* The whole block calls one of these two. Each turns the thread's run of inputs into outputs, which
+ * are right for all that the tile and the carry decide. */
 template <class Op, class Run>
-SEGOPS_IMPL_DEVICE tile_summary<Op>
-rewrite_run(Run &place, uint32_t flags, typename Op::state &carry, scan_tile_memory<Op> &memory) {
+SEGOPS_IMPL_DEVICE tile_summary<Op> rewrite_running(Run &place, uint32_t flags,
+                                                    typename Op::state &carry,
+                                                    scan_tile_memory<Op> &memory) {
+    typedef typename Op::state state;
+    constexpr uint32_t rows = scan_tile_memory<Op>::rows;
+    Run run = place;
+    const uint32_t last_flag = highest_bit(flags | 1);
+    const state open = total_of_rows<Op, rows>(
+        [&](uint32_t j) { return Op::lift(j >= last_flag ? run.at[j] : Op::filler()); });
+    const tile_summary<Op> tile = exchange_runs<Op>(open, flags, carry, memory);
+    state total = tile.before;
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t j = 0; j < rows; ++j) {
+        const state own = Op::lift(run.at[j]);
+        total = (flags >> j) & 1 ? Op::identity() : total;
+        run.at[j] = Op::value(own, total);
+        total = Op::join(total, own);
+    }
+    __syncthreads();
+    place = run;
+    return tile;
+}
+
+template <class Op, class Run>
+SEGOPS_IMPL_DEVICE tile_summary<Op> rewrite_shares(Run &place, uint32_t flags,
+                                                   typename Op::state &carry,
+                                                   scan_tile_memory<Op> &memory) {
     typedef typename Op::state state;
     constexpr uint32_t rows = scan_tile_memory<Op>::rows;
     Run run = place;
@@ -90,29 +115,17 @@ rewrite_run(Run &place, uint32_t flags, typename Op::state &carry, scan_tile_mem
         head = flags << (31 - j) == 0 ? through[j] : head;
     }
     const tile_summary<Op> tile = exchange_runs<Op>(through[rows - 1], flags, carry, memory);
-    if constexpr (Op::runs) {
-        state total = tile.before;
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t j = 0; j < rows; ++j) {
-            const state own = Op::lift(run.at[j]);
-            total = (flags >> j) & 1 ? Op::identity() : total;
-            run.at[j] = Op::value(own, total);
-            total = Op::join(total, own);
-        }
-        __syncthreads();
-    } else {
-        head = Op::join(tile.before, head);
-        memory.closed[threadIdx.x] = head;
-        __syncthreads();
-        run = place;
-        state total = memory.closed[tile.closer];
-        const uint32_t later_flags = flags & (flags - 1);
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t j = rows - 1; j < rows; --j) {
-            if ((flags >> j >> 1) & 1)
-                total = (later_flags >> j >> 1) & 1 ? through[j] : head;
-            run.at[j] = Op::value(Op::lift(run.at[j]), total);
-        }
+    head = Op::join(tile.before, head);
+    memory.closed[threadIdx.x] = head;
+    __syncthreads();
+    run = place;
+    state total = memory.closed[tile.closer];
+    const uint32_t later_flags = flags & (flags - 1);
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t j = rows - 1; j < rows; --j) {
+        if ((flags >> j >> 1) & 1)
+            total = (later_flags >> j >> 1) & 1 ? through[j] : head;
+        run.at[j] = Op::value(Op::lift(run.at[j]), total);
     }
     place = run;
     return tile;

@@ -59,7 +59,8 @@ SEGOPS_IMPL_DEVICE void rewrite_rows(const strip_lane<Op> &me, int64_t first, in
                                      uint32_t member, uint32_t team, pack_states<Op> total,
                                      Scan scan) {
     typedef pack_states<Op> states;
-    constexpr uint32_t rows = rows_in_flight<Op>;
+    /* A half type's running sum would spill with all of them. */
+    constexpr uint32_t rows = rows_in_flight<Op> - (Op::runs && scalar_bytes<Op> == 2);
     const uint32_t own = Op::runs ? member * rows : member, step = Op::runs ? 1 : team;
     states part = states::identity();
     SEGOPS_IMPL_ROLLED

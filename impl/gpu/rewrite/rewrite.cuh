@@ -131,7 +131,11 @@ SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<O
     for (uint32_t row = 0; row < shape::rows; ++row)
         values.template at<number>(offset + values.offset_of(row * 32)) = x[row];
     __syncwarp();
-    const tile_summary<Op> tile = rewrite_run<Op>(values.run_of_lane(), flags, scan.carry, memory);
+    tile_summary<Op> tile;
+    if constexpr (Op::runs)
+        tile = rewrite_running<Op>(values.run_of_lane(), flags, scan.carry, memory);
+    else
+        tile = rewrite_shares<Op>(values.run_of_lane(), flags, scan.carry, memory);
     __syncwarp();
 
     int32_t begin = start, end = Op::runs ? start + length : start;
