@@ -1,7 +1,7 @@
 /* Solves a batch of sparse systems A x = b by conjugate gradients, in one call. The systems have
  * from 1 to 90,000 unknowns. Each gets a team of a size to suit, and stops when it has converged.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops cg.c -o cg
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops cg.c -o cg
  *     cc -O2 -I path/to/segops cg.c -lm -o cg        (CPU only)
  *
  * Each A is a screened Poisson equation on a square grid. b is made from a known x, and every

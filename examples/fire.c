@@ -3,7 +3,7 @@
  * cluster that has converged clears its own mask entry, and later calls pass over it. On a GPU the
  * steps are one CUDA graph; without one they run on the CPU.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops fire.c -o fire
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops fire.c -o fire
  *     cc -O2 -I path/to/segops fire.c -lm -o fire        (CPU only)
  *
  * Units are reduced. It checks every cluster's energy against the known minimum.

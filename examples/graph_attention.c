@@ -1,7 +1,7 @@
 /* One graph attention layer on an edge list in any order. segops_group orders the edges by target
  * once, and segops_permute then lets every array of the edges stay in the file's order.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops graph_attention.c -o graph_attention
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops graph_attention.c -o graph_attention
  *     cc -O2 -I path/to/segops graph_attention.c -lm -o graph_attention        (CPU only)
  *
  *     graph_attention [FILE]

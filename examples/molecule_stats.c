@@ -1,6 +1,6 @@
 /* Prints each frame's atom count, centroid and force statistics from an (extended) XYZ file.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops molecule_stats.c -o molecule_stats
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops molecule_stats.c -o molecule_stats
  *     cc -O2 -I path/to/segops molecule_stats.c -lm -o molecule_stats        (CPU only)
  *
  *     molecule_stats [--cpu] [FILE]

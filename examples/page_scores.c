@@ -4,7 +4,7 @@
  * read when the calls run, so on a GPU one graph serves every batch; without one it runs on the
  * CPU.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops page_scores.c -o page_scores
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops page_scores.c -o page_scores
  *     cc -O2 -I path/to/segops page_scores.c -lm -o page_scores        (CPU only)
  *
  * It checks its own result.

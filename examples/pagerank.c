@@ -1,7 +1,7 @@
 /* Ranks the nodes of a graph. Each iteration is a sparse matrix-vector product, as a user-defined
  * reduction whose store hook does the damping.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops pagerank.c -o pagerank
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops pagerank.c -o pagerank
  *     cc -O2 -I path/to/segops pagerank.c -lm -o pagerank        (CPU only)
  *
  *     pagerank [--reverse] [FILE]

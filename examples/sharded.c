@@ -3,7 +3,7 @@
  * GPU if it has one, and MPI_Allreduce joins the results. They pass through host memory, so MPI
  * need not know of CUDA.
  *
- *     nvcc -x cu -ccbin mpicxx -arch=native -O2 -I path/to/segops sharded.c -o sharded
+ *     nvcc -x cu -ccbin mpicxx -std=c++17 -arch=native -O2 -I path/to/segops sharded.c -o sharded
  *     mpicc -O2 -I path/to/segops sharded.c -lm -o sharded        (CPU only)
  *
  *     mpiexec -n 3 ./sharded

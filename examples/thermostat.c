@@ -2,7 +2,7 @@
  * every system's drift, then scales its velocities to its own target temperature. On a GPU the
  * step is captured once as a CUDA graph and replayed; without one it runs on the CPU.
  *
- *     nvcc -x cu -arch=native -O2 -I path/to/segops thermostat.c -o thermostat
+ *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops thermostat.c -o thermostat
  *     cc -O2 -I path/to/segops thermostat.c -lm -o thermostat        (CPU only)
  *
  * Units are reduced: every mass is 1, and so is Boltzmann's constant. It checks its own result.

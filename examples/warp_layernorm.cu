@@ -1,7 +1,7 @@
 /* Layer normalisation with a warp for each row. The warp reducer joins each lane's Welford state,
  * so mean and variance take one pass, and stay accurate for values far from zero.
  *
- *     nvcc -arch=native -O2 -I path/to/segops warp_layernorm.cu -o warp_layernorm
+ *     nvcc -std=c++17 -arch=native -O2 -I path/to/segops warp_layernorm.cu -o warp_layernorm
  *
  * The reducers need no implementation file and no context. It checks its own result.
  */

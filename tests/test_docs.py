@@ -18,6 +18,7 @@ extern segops_context ctx;
 extern struct CUstream_st *stream;
 extern int64_t n, m, entries, rows, max_pages;
 extern int32_t *ids, *idx, *offsets, *order, *row_starts, *col, *live_pages;
+extern uint8_t *active;
 extern float *x, *y, *val, *out;
 typedef int args;
 float fetch(const args *, int64_t);

@@ -95,6 +95,7 @@ struct step_methods {
 };
 constexpr int hand_kernels = 6;
 
-extern const step_methods nose_hoover_step, fire2_step, cg_step, lbfgs_step, align_step, attend_step;
+extern const step_methods nose_hoover_step, fire2_step, cg_step, lbfgs_step, align_step,
+    attend_step;
 
 #endif
