@@ -64,8 +64,9 @@ __global__ static void reducers(void *memory, segops_by_argmax_f32 *best) {
 
 /* Never run: it keeps the kernels from being dropped. */
 int main() {
+    segops_context ctx = {};
     const segops_segments seg = segops_uniform(1, 1);
     reducers<<<1, 32>>>(nullptr, nullptr);
-    return brief(nullptr, seg, {}) || full(nullptr, seg, {}) || spread(nullptr, seg, {}) ||
-           program(nullptr, seg, {});
+    return brief(&ctx, seg, {}) || full(&ctx, seg, {}) || spread(&ctx, seg, {}) ||
+           program(&ctx, seg, {});
 }

@@ -69,7 +69,7 @@ SEGOPS_FN spread spread_join(spread a, spread b) {
 SEGOPS_FN void add_up(const totals_arrays *a, segops_team *t) {
     totals own;
     memset(&own, 0, sizeof own);
-    own.greatest = -INFINITY;
+    own.greatest = segops_by_max_f64_identity();
     own.least = INFINITY;
     SEGOPS_FOR(t, i) {
         const float x = a->x[i];

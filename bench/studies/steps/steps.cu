@@ -25,9 +25,9 @@ std::vector<int> molecule_lengths(const study_run &run) {
     uint64_t seed = 1;
     shape frames =
         file != run.files.end() ? read_lengths(file->c_str()) : shape_named("L30", 30000, &seed);
-    std::vector<int> lengths;
-    for (int64_t s = 0; s < frames.m; ++s)
-        lengths.push_back(static_cast<int>(frames.offsets[s + 1] - frames.offsets[s]));
+    std::vector<int> lengths(static_cast<size_t>(frames.m));
+    for (size_t s = 0; s < lengths.size(); ++s)
+        lengths[s] = static_cast<int>(frames.offsets[s + 1] - frames.offsets[s]);
     shape_free(&frames);
     return lengths;
 }

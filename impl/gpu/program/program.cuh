@@ -135,7 +135,9 @@ __global__ void __launch_bounds__(program_threads)
             round.arrive(any_books || plan.has_rounds);
         run_own_teams<Op>(seg, args, plan, memory);
 
-        const auto next_place = [&] { return memory.first_place + plan.hosts * plan.each; };
+        const auto next_place = [&] {
+            return memory.first_place + int64_t{plan.hosts} * plan.each;
+        };
         const auto is_last = [&] {
             return !plan.has_rounds || next_place() >= segops_impl_places(&seg);
         };
