@@ -295,7 +295,7 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
  * A team of threads runs a routine once for each segment. Each collective is also a barrier, which
  * all members must reach, and gives them all the same bits:
  *
- *     SEGOPS_FOR(team, i) statement                          // this member's elements
+ *     SEGOPS_FOR(team, i) statement                          // this member's elements; no nesting
  *     T segops_team_sum(team, T value)                       // also _max and _min
  *     STATE segops_team_reduce(team, STATE state, join)
  *     void segops_team_sum_array(team, float or double *array, int count)

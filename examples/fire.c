@@ -128,10 +128,9 @@ static void require(bool holds, const char *what, const char *why) {
     }
 }
 
-static void check(segops_status status, const char *call) {
-    require(status == SEGOPS_OK, call, segops_status_string(status));
+static void check(const segops_context *ctx, segops_status status) {
+    require(status == SEGOPS_OK, "segops", segops_last_error(ctx));
 }
-#define CHECK(call) check(call, #call)
 
 #ifdef __CUDACC__
 static void check_cuda(cudaError_t error, const char *call) {
@@ -145,15 +144,15 @@ static void enqueue_round(segops_context *ctx, batch *b, int32_t atoms) {
         segops_where(segops_offsets(b->offsets, atoms, clusters), b->active);
     const arguments a = {b};
     for (int step = 0; step < steps_each_round; ++step) {
-        CHECK(compute_forces(ctx, active, a));
-        CHECK(fire_step(ctx, segops_longest(active, most_atoms), a));
+        check(ctx, compute_forces(ctx, active, a));
+        check(ctx, fire_step(ctx, segops_longest(active, most_atoms), a));
     }
-    CHECK(segops_select(ctx, clusters, b->active, b->active_list, &b->active_count));
+    check(ctx, segops_select(ctx, clusters, b->active, b->active_list, &b->active_count));
 }
 
 static bool any_active(segops_context *ctx, const batch *b) {
     int32_t count = 0;
-    CHECK(segops_copy(ctx, &count, &b->active_count, sizeof count));
+    check(ctx, segops_copy(ctx, &count, &b->active_count, sizeof count));
     return count > 0;
 }
 
@@ -246,15 +245,15 @@ int main(int argc, char **argv) {
 
     segops_context ctx;
     void *memory = NULL;
-    CHECK(segops_init(&ctx));
-    CHECK(segops_alloc(&ctx, &memory, sizeof host));
-    CHECK(segops_copy(&ctx, memory, &host, sizeof host));
+    check(&ctx, segops_init(&ctx));
+    check(&ctx, segops_alloc(&ctx, &memory, sizeof host));
+    check(&ctx, segops_copy(&ctx, memory, &host, sizeof host));
     relax(&ctx, (batch *)memory, atoms);
-    CHECK(segops_sync(&ctx));
-    CHECK(segops_copy(&ctx, &host, memory, sizeof host));
+    check(&ctx, segops_sync(&ctx));
+    check(&ctx, segops_copy(&ctx, &host, memory, sizeof host));
     printf("# %d clusters, %d atoms, %s\n", clusters, atoms,
            segops_on_gpu(&ctx) ? "replayed as a graph on the GPU" : "on the CPU");
-    CHECK(segops_free(&ctx, memory));
-    CHECK(segops_destroy(&ctx));
+    check(&ctx, segops_free(&ctx, memory));
+    check(&ctx, segops_destroy(&ctx));
     return report(&host) == 0 ? 0 : EXIT_FAILURE;
 }

@@ -104,6 +104,8 @@ BAD_HOOKS = [
     ("bool wanted", "int wanted", "op: wanted must return bool"),
     ("void routine(const args", "void routine(args", "step: routine must return void"),
     ("#define SEGOPS_CUSTOM", "#define SEGOPS_CUSTOM\n#define SEGOPS_GPU_ONLY", "with nvcc"),
+    ("SEGOPS_FOR(t, i)", "SEGOPS_FOR(t, j) SEGOPS_FOR(t, i)", "SEGOPS_FOR cannot nest"),
+    ("= all.bytes[0];\n}\nSEGOPS_P", "= segops_team_max(t, all).bytes[0];\n}\nSEGOPS_P", "scalars"),
     ("void each(const args", "void each(args", "visit: each must return void"),
 ]
 
@@ -244,6 +246,11 @@ class Nvcc(Messages):
     def test_the_first_error_explains_a_large_state(self):
         right, wrong, message = BAD_HOOKS[0]
         self.assertIn(message, first_error(self.build(HOOKS.replace(right, wrong))))
+
+    def test_a_teams_join_without_its_qualifier_is_an_error(self):
+        first = "static state first(state a, state) { return a; }\nSEGOPS_FN void routine"
+        source = HOOKS.replace("SEGOPS_FN void routine", first).replace("state_join);", "first);")
+        self.assertIn("first", first_error(self.build(source)))
 
     def test_a_hook_without_its_qualifier_is_an_error(self):
         for hook in ["state fetch", "void store", "bool wanted", "void each", "state state_join"]:

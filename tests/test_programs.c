@@ -19,21 +19,21 @@ static shape every_length(void) {
 
 typedef struct census_result {
     team_log *teams;
-    int32_t *visits;
+    int32_t *runs, *visits;
     segops_status report; /* from segops_sync */
 } census_result;
 
 static census_result run_census(segops_segments seg, int64_t n, int64_t m, uint8_t *mask,
                                 uint8_t *allowed) {
     buffer teams = zeroed_buffer((size_t)m * sizeof(team_log));
+    buffer runs = zeroed_buffer((size_t)m * sizeof(int32_t));
     buffer visits = zeroed_buffer((size_t)n * sizeof(int32_t));
-    assert_ok(take_census(&context, seg, (census_arrays){teams.data, visits.data, mask, allowed}));
+    assert_ok(take_census(&context, seg, (census_arrays){teams.data, runs.data, visits.data, mask, allowed}));
     const segops_status report = segops_sync(&context);
-    return (census_result){read_and_free(&teams), read_and_free(&visits), report};
+    return (census_result){read_and_free(&teams), read_and_free(&runs), read_and_free(&visits), report};
 }
 
 static void expect_team(const team_log *log, int64_t place, int64_t begin, int64_t length) {
-    assert_int_equal(log->runs, 1);
     assert_int_equal(log->place, place);
     assert_int_equal(log->begin, begin);
     assert_int_equal(log->length, length);
@@ -66,10 +66,10 @@ static int64_t check_census(const shape *lengths, layout how, const scope *withi
     int64_t largest = 0;
     for (int64_t s = 0; s < m; ++s) {
         const int64_t begin = lengths->offsets[s], end = lengths->offsets[s + 1];
-        if (places[s] < 0 || (within != NULL && condition.mask[s] == 0)) {
-            assert_int_equal(seen.teams[s].runs, 0);
+        const bool in_scope = places[s] >= 0 && (within == NULL || condition.mask[s] != 0);
+        assert_int_equal(seen.runs[s], in_scope);
+        if (!in_scope)
             continue;
-        }
         expect_team(&seen.teams[s], places[s], begin, end - begin);
         largest = seen.teams[s].size > largest ? seen.teams[s].size : largest;
         for (int64_t i = begin; i < end; ++i) {
@@ -80,7 +80,7 @@ static int64_t check_census(const shape *lengths, layout how, const scope *withi
     }
     for (int64_t i = 0; i < n; ++i)
         assert_int_equal(seen.visits[i], 0);
-    free(seen.teams), free(seen.visits), free(order), free(places);
+    free(seen.teams), free(seen.runs), free(seen.visits), free(order), free(places);
     free_buffer(&stored), free_buffer(&allowed), free_buffer(&where.index);
     scope_free(&condition), scoped_free(&narrowed);
     return largest;
@@ -121,6 +121,19 @@ static void each_segment_in_scope_runs_once(void **state) {
     }
 }
 
+/* Blocks with no seat book the next round's giants while others are still at this one's. */
+static void rounds_overlap(void **state) {
+    (void)state;
+    uint64_t seed = 8;
+    shape lengths = shape_begin(0);
+    while (lengths.m < (at_full_size() ? 40000 : 5000))
+        shape_append(&lengths, lengths.m % 700 == 5 ? 1800 + random_below(&seed, 500) : lengths.m % 9 == 0 ? 100 : lengths.m % 2);
+    pretend_multiprocessors(2);
+    check_census(&lengths, offsets_32, NULL, false, &seed);
+    pretend_multiprocessors(0);
+    shape_free(&lengths);
+}
+
 /* No element is stored, so n costs nothing. */
 static void positions_pass_32_bits(void **state) {
     (void)state;
@@ -136,7 +149,7 @@ static void positions_pass_32_bits(void **state) {
                          begin * length +
                              (length % 2 != 0 ? length / 2 * length : length / 2 * (length - 1)));
     }
-    free(seen.teams), free(seen.visits), free_buffer(&stored);
+    free(seen.teams), free(seen.runs), free(seen.visits), free_buffer(&stored);
 }
 
 /* Teams may overlap, so they only log their bounds. */
@@ -163,7 +176,7 @@ static void broken_segments_are_contained(void **state) {
             assert_in_range(log->length, 0, n - log->begin);
             assert_int_equal(log->disagreements, 0);
         }
-        free(seen.teams), free(seen.visits), free(index);
+        free(seen.teams), free(seen.runs), free(seen.visits), free(index);
         free_buffer(&where.index), free_buffer(&listed);
     }
     assert_true(reports > 0);
@@ -226,6 +239,10 @@ static void expect_totals(const totals *got, const float *x, int64_t length, int
         least = x[i] < least || isnan(x[i]) ? x[i] : least;
     }
     assert_int_equal(got->disagreements, 0);
+    const segops_vec3f ones = got->narrow_vector;
+    assert_true(ones.x == (float)got->size && ones.y == 2 * ones.x && ones.z == 1);
+    assert_int_equal(got->half_sum.bits, segops_f32_to_f16(ceilf(ones.x / 4)).bits);
+    assert_memory_equal(got->marks.at, ((uint8_t[]){1, 1, (uint8_t)(got->size - 1)}), 3);
     assert_true(got->joined.count == (double)length);
     for (int k = 0; k < most_sums; ++k) {
         const number times = k + 1, want = k < count ? times * sum : 0;
@@ -303,6 +320,17 @@ static void bits_do_not_depend_on_the_batch(void **state) {
                          stored.data, count);
         assert_memory_equal(got + s, want + s, sizeof *got);
     }
+    for (int kind = 2; kind < scope_kinds; kind += 3) {
+        scope within = scope_random(scope_kind(kind), lengths.m, &seed);
+        scoped narrowed = scope_apply(&within, kind % 2 == 0 ? ids.seg : offsets.seg);
+        int64_t *const places = scope_places(&within, lengths.m);
+        free(got);
+        got = run_totals(narrowed.seg, lengths.m, stored.data, count);
+        for (int64_t s = 0; s < lengths.m; ++s)
+            if (places[s] >= 0)
+                assert_memory_equal(got + s, want + s, sizeof *got);
+        free(places), scope_free(&within), scoped_free(&narrowed);
+    }
     free(got), free(want), free(x);
     free_buffer(&stored), free_buffer(&ids.index), free_buffer(&offsets.index);
     shape_free(&lengths);
@@ -352,6 +380,7 @@ int program_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_length_gets_one_team),
         cmocka_unit_test(each_segment_in_scope_runs_once),
+        cmocka_unit_test(rounds_overlap),
         cmocka_unit_test(positions_pass_32_bits),
         cmocka_unit_test(broken_segments_are_contained),
         cmocka_unit_test(members_see_each_others_writes),

@@ -55,16 +55,7 @@ SEGOPS_IMPL_DEVICE State reduce_by_shuffles(State value, Join join, uint32_t wid
     if (block_size() % width != 0)
         return reduce_partial_group(value, join, group_of(width, false));
     const uint32_t mask = group_of(width, true).mask;
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t step = 1; step < 32; step *= 2)
-        if (step < width)
-            value = join(value, move_words(value, [&](uint32_t word) {
-                             return __shfl_xor_sync(mask, word, static_cast<int>(step));
-                         }));
-    if (symmetric)
-        return value;
-    return move_words(
-        value, [&](uint32_t word) { return __shfl_sync(mask, word, 0, static_cast<int>(width)); });
+    return symmetric ? fold_lanes(value, join, width, mask) : join_lanes(value, join, width, mask);
 }
 
 /* Shared memory cannot hold a type with a constructor, even a plain one. */

@@ -13,28 +13,40 @@ SEGOPS_FN bool differs(segops_team *t, const void *value, size_t bytes) {
     return segops_team_min(t, hash) != greatest;
 }
 
+/* Two teams that took one segment at the same time must not count as one. */
+SEGOPS_FN void count_visit(int32_t *count) {
+#ifdef __CUDA_ARCH__
+    atomicAdd(count, 1);
+#else
+    ++*count;
+#endif
+}
+
+/* An odd number of collectives, the last of which shows: so the next team's first could spoil it. */
 SEGOPS_FN void census(const census_arrays *a, segops_team *t) {
     if (t->rank == 0 && a->mask != NULL)
         a->mask[t->segment] = 0;
     if (t->rank == 0 && a->allowed != NULL)
         a->allowed[t->segment] = 0;
-    team_log log = {
-        a->teams[t->segment].runs + 1, t->place, t->begin, t->length, t->size, 0, 0, 0, 0, 0};
+    team_log log = {t->place, t->begin, t->length, t->size, 0, 0, 0, 0, 0};
     if (t->length > 0)
         SEGOPS_FOR(t, i) {
             ++log.elements;
             log.indices += (uint64_t)i;
             if (a->visits == NULL)
                 continue;
-            ++a->visits[i];
+            count_visit(&a->visits[i]);
         }
-    log.members = segops_team_sum(t, 1);
+    log.members = segops_team_sum(t, t->rank >= 0);
     log.ranks = segops_team_sum(t, (int64_t)t->rank);
     log.elements = segops_team_sum(t, log.elements);
     log.indices = segops_team_sum(t, log.indices);
     log.disagreements = differs(t, &log, sizeof log);
-    if (t->rank == t->size - 1)
+    log.size = segops_team_max(t, t->rank) + 1;
+    if (t->rank == t->size - 1) {
         a->teams[t->segment] = log;
+        count_visit(&a->runs[t->segment]);
+    }
 }
 
 SEGOPS_FN bool is_allowed(const census_arrays *a, int64_t s) {
@@ -66,6 +78,12 @@ SEGOPS_FN spread spread_join(spread a, spread b) {
     return a;
 }
 
+SEGOPS_FN three_bytes either_bytes(three_bytes a, three_bytes b) {
+    for (int k = 0; k < 3; ++k)
+        a.at[k] |= b.at[k];
+    return a;
+}
+
 SEGOPS_FN void add_up(const totals_arrays *a, segops_team *t) {
     totals own;
     memset(&own, 0, sizeof own);
@@ -73,10 +91,10 @@ SEGOPS_FN void add_up(const totals_arrays *a, segops_team *t) {
     own.least = INFINITY;
     SEGOPS_FOR(t, i) {
         const float x = a->x[i];
-        spread one = {1, {0}};
+        spread lone = {1, {0}};
         for (int k = 0; k < state_sums; ++k)
-            one.means[k] = (double)x * (k + 1);
-        own.joined = spread_join(own.joined, one);
+            lone.means[k] = (double)x * (k + 1);
+        own.joined = spread_join(own.joined, lone);
         for (int k = 0; k < a->count; ++k) {
             own.sums[k] += x * (float)(k + 1);
             own.wide_sums[k] += (double)x * (k + 1);
@@ -86,6 +104,12 @@ SEGOPS_FN void add_up(const totals_arrays *a, segops_team *t) {
         own.greatest = segops_by_max_f64_join(own.greatest, x);
         own.least = segops_by_min_f32_join(own.least, x);
     }
+    const segops_vec3f one = {1, 2, (float)(t->rank == 0)};
+    const three_bytes marks = {{1, (uint8_t)(t->rank == t->size - 1), (uint8_t)t->rank}};
+    own.narrow_vector = segops_team_sum(t, one);
+    own.marks = segops_team_reduce(t, marks, either_bytes);
+    own.half_sum = segops_team_sum(t, segops_f32_to_f16(t->rank % 4 == 0 ? 1.0F : 0.0F));
+    own.size = t->size;
     own.half_greatest = segops_team_max(t, segops_f32_to_bf16((float)own.greatest));
     own.joined = segops_team_reduce(t, own.joined, spread_join);
     segops_team_sum_array(t, own.sums, a->count);

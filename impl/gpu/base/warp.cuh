@@ -119,6 +119,25 @@ SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value) {
     return value;
 }
 
+/* The first lane of each group of `width`, a power of two, gets the group's total. Only the `lanes` of the group need call this, and the next. */
+template <class Value, class Join>
+SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t step = 1; step < 32; step *= 2)
+        if (step < width)
+            value = join(value, move_words(value, [&](uint32_t word) {
+                             return __shfl_xor_sync(lanes, word, static_cast<int>(step));
+                         }));
+    return value;
+}
+
+/* Every lane of the group gets the same. */
+template <class Value, class Join>
+SEGOPS_IMPL_DEVICE Value join_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
+    return move_words(fold_lanes(value, join, width, lanes),
+                      [&](uint32_t word) { return __shfl_sync(lanes, word, 0, static_cast<int>(width)); });
+}
+
 /* Each lane gets the join of the lanes from the nearest of `heads` at or below it, or from lane
  * 0, up to itself. The shorter the runs, the fewer the steps. */
 template <class Op>

@@ -25,7 +25,8 @@ SEGOPS_IMPL_DEVICE segops_team team_for(const segops_impl_layout &seg, int64_t p
     return team;
 }
 
-/* A program has a kernel for each, since a test for an order in every SEGOPS_FOR costs 5%. */
+/* A program has one kernel with segops_permute and one without, because a test for an order in
+ * every SEGOPS_FOR costs 5%. */
 template <class Op, bool has_order>
 struct ordered : Op {
     static constexpr bool permutes = has_order;
@@ -85,7 +86,7 @@ SEGOPS_IMPL_DEVICE void run_own_teams(const segops_impl_layout &seg, const typen
 template <class Op>
 SEGOPS_IMPL_DEVICE void run_booked_teams(const segops_impl_layout &seg,
                                          const typename Op::args &args, queue_round round,
-                                         bool is_last, program_memory &memory) {
+                                         program_memory &memory) {
     uint32_t unseen = 0; /* the first booking that may hold the next seat */
     for (uint32_t seat = gridDim.x - 1 - blockIdx.x; seat < memory.tally.seats();
          seat += gridDim.x) {
@@ -109,8 +110,8 @@ SEGOPS_IMPL_DEVICE void run_booked_teams(const segops_impl_layout &seg,
         team.impl.arrivals = &round.bookings()[memory.booked_at].arrivals;
         unseen = memory.booked_at + 1;
         team.impl.turn = Op::run(args, team);
-        /* A block must not reuse its cells while the rest of this team may still read them. */
-        if (!is_last || memory.tally.seats() > gridDim.x)
+        /* A block must not take another seat while the rest of this team may still read its cells. */
+        if (memory.tally.seats() > gridDim.x)
             await_team(team);
     }
 }
@@ -135,21 +136,17 @@ __global__ void __launch_bounds__(program_threads)
             round.arrive(any_books || plan.has_rounds);
         run_own_teams<Op>(seg, args, plan, memory);
 
-        const auto next_place = [&] {
-            return memory.first_place + int64_t{plan.hosts} * plan.each;
-        };
-        const auto is_last = [&] {
-            return !plan.has_rounds || next_place() >= segops_impl_places(&seg);
-        };
         if (plan.cooperates) {
             if (keeps_tally)
                 memory.tally = queue_round{work, memory.round}.await_bookings();
             __syncthreads();
-            run_booked_teams<Op>(seg, args, {work, memory.round}, is_last(), memory);
+            run_booked_teams<Op>(seg, args, {work, memory.round}, memory);
         }
-        if (is_last())
+        if (!plan.has_rounds)
             return;
-        first_place = next_place();
+        first_place = memory.first_place + int64_t{plan.hosts} * plan.each;
+        if (first_place >= segops_impl_places(&seg))
+            return;
         round = queue_round{work, memory.round}.next();
         __syncthreads();
     }
@@ -178,13 +175,16 @@ segops_status launch_program(segops_context *ctx, segops_impl_layout seg, typena
                              int64_t longest) {
     int64_t full = 0;
     SEGOPS_IMPL_TRY(count_resident<Op>(ctx, &full));
-    full = segops_impl_min(full, seg.max_blocks);
-    const bool cooperates = longest > longest_for_block && full > 1;
-    const program_plan plan = plan_program(seg, full, cooperates);
-    const int64_t blocks =
-        segops_impl_min(plan.hosts + (cooperates ? team_blocks(seg.n) : 0), full);
-    return launch_early(ctx, program_kernel<Op>, {blocks, program_threads, cooperates},
-                        sizeof(program_memory), seg, args, plan, workspace_of(ctx));
+    /* A stream may have only part of the device, as in a green context. Only a launch can tell. */
+    for (full = segops_impl_min(full, seg.max_blocks);; full /= 2) {
+        const bool cooperates = longest > longest_for_block && full > 1;
+        const program_plan plan = plan_program(seg, full, cooperates);
+        const int64_t blocks = segops_impl_min(plan.hosts + (cooperates ? team_blocks(seg.n) : 0), full);
+        const cudaError_t error = try_launch_early(ctx->impl.stream, program_kernel<Op>, {blocks, program_threads, cooperates}, sizeof(program_memory), seg, args, plan, workspace_of(ctx));
+        if (error != cudaErrorCooperativeLaunchTooLarge || !cooperates)
+            return checked(ctx, error);
+        (void)cudaGetLastError();
+    }
 }
 
 template <class Op>

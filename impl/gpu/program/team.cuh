@@ -36,25 +36,6 @@ SEGOPS_IMPL_DEVICE uint32_t lanes_of(const segops_team &team) {
                : all_lanes >> (32 - team.size) << (this_lane() - static_cast<uint32_t>(team.rank));
 }
 
-/* The first lane of each group of `width`, a power of two, gets the group's total. */
-template <class Value, class Join>
-SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t step = 1; step < 32; step *= 2)
-        if (step < width)
-            value = join(value, move_words(value, [&](uint32_t word) {
-                             return __shfl_xor_sync(lanes, word, static_cast<int>(step));
-                         }));
-    return value;
-}
-
-/* Every lane of the group gets the same. */
-template <class Value, class Join>
-SEGOPS_IMPL_DEVICE Value join_lanes(Value value, Join join, int width, uint32_t lanes) {
-    return move_words(fold_lanes(value, join, static_cast<uint32_t>(width), lanes),
-                      [&](uint32_t word) { return __shfl_sync(lanes, word, 0, width); });
-}
-
 /* Of the team's threads in this block. A team uses the barrier of the quarter of the block in which
  * it starts, which the larger teams there have finished with. The numbers are constants, or the
  * block would reserve all 16, which is all that some multiprocessors have. */
@@ -157,7 +138,7 @@ SEGOPS_IMPL_DEVICE void exchange(segops_team &team, Value *values, int count, Jo
         const uint32_t lanes = lanes_of(team);
         SEGOPS_IMPL_UNROLL
         for (int k = 0; k < count; ++k)
-            values[k] = join_lanes(values[k], join, team.size, lanes);
+            values[k] = join_lanes(values[k], join, static_cast<uint32_t>(team.size), lanes);
         __syncwarp(lanes);
         return;
     }
