@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <cuda.h>
+
 #define SEGOPS_CUSTOM
 #define SEGOPS_GPU_ONLY
 #include "support/gpu.cuh"
@@ -15,8 +17,10 @@ struct player {
     segops_context ctx;
     buffer x, y, differences;
 
-    void begin(size_t bytes) {
-        assert_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    void begin(size_t bytes, cudaStream_t given = nullptr) {
+        stream = given;
+        if (given == nullptr)
+            assert_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
         assert_ok(segops_init_cuda(&ctx, stream));
         x = zeroed_buffer(bytes), y = zeroed_buffer(bytes);
         differences = zeroed_buffer(sizeof(uint64_t));
@@ -119,6 +123,49 @@ void eight_contexts_finish_beside_a_kernel_that_fills_the_gpu(void **) {
     shape_free(&lengths);
 }
 
+template <class Function>
+Function *from_driver(const char *name) {
+    void *found = nullptr;
+    assert_cuda(cudaGetDriverEntryPointByVersion(name, &found, 12050, cudaEnableDefault));
+    return reinterpret_cast<Function *>(found);
+}
+#define assert_driver(name, ...) assert_int_equal(from_driver<decltype(name)>(#name)(__VA_ARGS__), CUDA_SUCCESS)
+
+/* The context comes to the stream at its start, and then again in the middle of a capture. */
+void a_giant_finishes_on_a_few_multiprocessors(void **) {
+    CUdevResource all = {}, some = {};
+    CUdevResourceDesc description = nullptr;
+    CUgreenCtx green = nullptr;
+    CUstream stream = nullptr;
+    unsigned groups = 1;
+    assert_driver(cuDeviceGetDevResource, 0, &all, CU_DEV_RESOURCE_TYPE_SM);
+    assert_driver(cuDevSmResourceSplitByCount, &some, &groups, &all, nullptr, 0, 8);
+    assert_driver(cuDevResourceGenerateDesc, &description, &some, 1);
+    assert_driver(cuGreenCtxCreate, &green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+    assert_driver(cuGreenCtxStreamCreate, &stream, green, CU_STREAM_NON_BLOCKING, 0);
+
+    uint64_t seed = 3;
+    shape lengths = shape_uniform(is_slow ? 60000 : 2000000, 1);
+    stirred_values values = stir_by_loops(&lengths, 2, &seed);
+    const segops_segments giant = segops_uniform(lengths.n, 1);
+    player me;
+    me.begin(values.before.bytes, stream);
+    me.play(giant, values);
+    assert_ok(segops_set_stream(&me.ctx, nullptr));
+    assert_int_equal(me.ctx.impl.multiprocessors, all.sm.smCount);
+    cudaGraphExec_t replay = capture(stream, 4, [&] {
+        assert_ok(segops_set_stream(&me.ctx, stream));
+        me.play(giant, values);
+    });
+    assert_int_equal(me.ctx.impl.multiprocessors, some.sm.smCount);
+    assert_cuda(cudaGraphLaunch(replay, stream));
+    me.end();
+    assert_cuda(cudaGraphExecDestroy(replay));
+    assert_driver(cuGreenCtxDestroy, green);
+    free_buffer(&values.before), free_buffer(&values.after);
+    shape_free(&lengths);
+}
+
 struct counters {
     const int *step;
     int *totals;
@@ -161,6 +208,7 @@ int gpu_program_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_graph_follows_changed_offsets),
         cmocka_unit_test(eight_contexts_finish_beside_a_kernel_that_fills_the_gpu),
+        cmocka_unit_test(a_giant_finishes_on_a_few_multiprocessors),
         cmocka_unit_test(hooks_may_be_device_code_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -256,11 +256,6 @@ static void a_program_is_one_launch_that_cooperates_only_if_it_must(void **state
         assert_int_equal(shim.cooperative_launches, cases[i].cooperates);
         assert_int_equal(shim.most_blocks, cases[i].most_blocks);
     }
-    shim.resident_blocks = 4; /* as on a part of the device */
-    const segops_status status = stir(&context, seg, (stirring){x, y});
-    shim.resident_blocks = 0;
-    assert_ok(status);
-    assert_int_equal(shim.most_blocks, 3);
 }
 
 int runtime_tests(void) {

@@ -3,6 +3,7 @@
 #define SEGOPS_IMPL_API_CUDA_CONTEXT_CUH
 
 #include "../gpu/base/launch.cuh"
+#include "green_context.cuh"
 
 #define SEGOPS_IMPL_TRY_CUDA(call) SEGOPS_IMPL_TRY(checked(ctx, call))
 
@@ -92,10 +93,17 @@ static segops_status bind_device(segops_context *ctx) {
     const auto read = [&](int *value, cudaDeviceAttr attribute) {
         return checked(ctx, cudaDeviceGetAttribute(value, attribute, self.device));
     };
-    SEGOPS_IMPL_TRY(read(&self.multiprocessors, cudaDevAttrMultiProcessorCount));
+    SEGOPS_IMPL_TRY(read(&self.device_multiprocessors, cudaDevAttrMultiProcessorCount));
     SEGOPS_IMPL_TRY(read(&self.threads, cudaDevAttrMaxThreadsPerMultiProcessor));
     SEGOPS_IMPL_TRY(read(&self.shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor));
     return read(&self.reserved_bytes, cudaDevAttrReservedSharedMemoryPerBlock);
+}
+
+/* Even a question about a barred stream would spoil the capture. */
+static void bind_stream(segops_context *ctx, cudaStream_t stream, stream_state state) {
+    const int some = state != stream_state::barred ? green_multiprocessors(stream) : 0;
+    ctx->impl.stream = stream;
+    ctx->impl.multiprocessors = some > 0 ? some : ctx->impl.device_multiprocessors;
 }
 
 /* Only the start needs it, but initcheck would report the padding of a state in a record. */
@@ -107,10 +115,8 @@ static segops_status clear_now(segops_context *ctx, void *memory, cudaStream_t s
 /* Calls may come before any replay, so a stream that cannot run now borrows another. The caller's
  * memory may also be the graph's, and serve its earlier nodes. So each replay clears the counters
  * again, but leaves the report of broken segments for segops_sync. */
-static segops_status clear_workspace(segops_context *ctx, void *memory) {
+static segops_status clear_workspace(segops_context *ctx, void *memory, stream_state state) {
     const auto &self = ctx->impl;
-    stream_state state = stream_state::free;
-    SEGOPS_IMPL_TRY(get_state(ctx, self.stream, &state));
     if (state == stream_state::free)
         return clear_now(ctx, memory, self.stream);
     cudaStream_t aside = nullptr;
@@ -128,7 +134,10 @@ static segops_status acquire(segops_context *ctx, const cudaStream_t *stream, vo
     SEGOPS_IMPL_TRY(bind_device(ctx));
     if (stream == nullptr)
         SEGOPS_IMPL_TRY_CUDA(cudaStreamCreate(&self.own_stream));
-    self.stream = stream != nullptr ? *stream : self.own_stream;
+    cudaStream_t chosen = stream != nullptr ? *stream : self.own_stream;
+    stream_state state = stream_state::free;
+    SEGOPS_IMPL_TRY(get_state(ctx, chosen, &state));
+    bind_stream(ctx, chosen, state);
     SEGOPS_IMPL_TRY_CUDA(cudaEventCreateWithFlags(&self.event, cudaEventDisableTiming));
     if (memory == nullptr) {
         SEGOPS_IMPL_TRY_CUDA(cudaMalloc(&self.own_workspace, SEGOPS_WORKSPACE_BYTES));
@@ -136,7 +145,7 @@ static segops_status acquire(segops_context *ctx, const cudaStream_t *stream, vo
     }
     const size_t skip = (0 - reinterpret_cast<uintptr_t>(memory)) % workspace_alignment;
     self.workspace = static_cast<char *>(memory) + skip;
-    return clear_workspace(ctx, memory);
+    return clear_workspace(ctx, memory, state);
 }
 
 /* With no stream or no memory, the context makes its own. */
@@ -161,7 +170,7 @@ static segops_status cuda_set_stream(segops_context *ctx, cudaStream_t stream) {
         SEGOPS_IMPL_TRY_CUDA(cudaEventRecord(ctx->impl.event, ctx->impl.stream));
         SEGOPS_IMPL_TRY_CUDA(cudaStreamWaitEvent(stream, ctx->impl.event, 0));
     }
-    ctx->impl.stream = stream;
+    bind_stream(ctx, stream, next);
     return SEGOPS_OK;
 }
 

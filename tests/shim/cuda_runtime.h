@@ -89,7 +89,6 @@ enum cudaError_t {
     cudaErrorInsufficientDriver = 35,
     cudaErrorNoKernelImageForDevice = 209,
     cudaErrorUnsupportedPtxVersion = 222,
-    cudaErrorCooperativeLaunchTooLarge = 720,
     cudaErrorStreamCaptureImplicit = 906,
     cudaErrorUnknown = 999
 };

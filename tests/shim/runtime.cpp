@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-shim_machine shim = {1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+shim_machine shim = {1, 0, 0, 0, 0, 0, 0, 0, 0, 0};
 
 namespace {
 
@@ -99,8 +99,6 @@ cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return nothing_to_do();
 
 cudaError_t shim_launch(dim3 grid, dim3 block, size_t shared_bytes, bool is_cooperative,
                         const std::function<void()> &thread) {
-    if (is_cooperative && shim.resident_blocks != 0 && grid.x > shim.resident_blocks)
-        return cudaErrorCooperativeLaunchTooLarge;
     return attempt([&] {
         ++shim.launches;
         shim.cooperative_launches += is_cooperative;

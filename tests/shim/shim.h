@@ -11,7 +11,6 @@ typedef struct shim_machine {
     int calls_until_failure; /* counts down; the runtime call that brings it to 0 fails */
     int launches, cooperative_launches;
     unsigned most_blocks; /* of any launch */
-    unsigned resident_blocks; /* that a cooperative launch may have, unless 0 */
     int old_driver, lacks_code;
     int unsafe_calls; /* that would have invalidated a capture elsewhere */
 } shim_machine;

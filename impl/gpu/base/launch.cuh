@@ -96,7 +96,9 @@ struct launch_shape {
  * microsecond. It must call await_stream before it touches memory. Code for an older GPU cannot,
  * and any code of this file might be the one that runs. Static, as files may differ in that. */
 template <class... Parameters>
-static cudaError_t try_launch_early(cudaStream_t stream, void (*kernel)(Parameters...), launch_shape shape, size_t shared_bytes, Parameters... parameters) {
+static segops_status launch_early(segops_context *ctx, void (*kernel)(Parameters...),
+                                  launch_shape shape, size_t shared_bytes,
+                                  Parameters... parameters) {
     void *arguments[] = {static_cast<void *>(&parameters)...};
     const dim3 grid(static_cast<uint32_t>(shape.blocks)), block(shape.threads);
 #if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12030
@@ -107,19 +109,18 @@ static cudaError_t try_launch_early(cudaStream_t stream, void (*kernel)(Paramete
         how[0].val.programmaticStreamSerializationAllowed = 1;
         how[1].id = cudaLaunchAttributeCooperative;
         how[1].val.cooperative = 1;
-        const cudaLaunchConfig_t config = {grid, block, shared_bytes, stream, how, shape.cooperates ? 2U : 1U};
-        return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments);
+        const cudaLaunchConfig_t config = {
+            grid, block, shared_bytes, ctx->impl.stream, how, shape.cooperates ? 2U : 1U};
+        return checked(
+            ctx, cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments));
     }
 #endif
     typedef void function(Parameters...);
-    if (shape.cooperates)
-        return cudaLaunchCooperativeKernel<function>(kernel, grid, block, arguments, shared_bytes, stream);
-    return cudaLaunchKernel<function>(kernel, grid, block, arguments, shared_bytes, stream);
-}
-
-template <class... Parameters>
-static segops_status launch_early(segops_context *ctx, void (*kernel)(Parameters...), int64_t blocks, size_t shared_bytes, Parameters... parameters) {
-    return checked(ctx, try_launch_early(ctx->impl.stream, kernel, {blocks}, shared_bytes, parameters...));
+    return checked(ctx, shape.cooperates
+                            ? cudaLaunchCooperativeKernel<function>(kernel, grid, block, arguments,
+                                                                    shared_bytes, ctx->impl.stream)
+                            : cudaLaunchKernel<function>(kernel, grid, block, arguments,
+                                                         shared_bytes, ctx->impl.stream));
 }
 
 static inline __device__ void await_stream() {

@@ -175,16 +175,11 @@ segops_status launch_program(segops_context *ctx, segops_impl_layout seg, typena
                              int64_t longest) {
     int64_t full = 0;
     SEGOPS_IMPL_TRY(count_resident<Op>(ctx, &full));
-    /* A stream may have only part of the device, as in a green context. Only a launch can tell. */
-    for (full = segops_impl_min(full, seg.max_blocks);; full /= 2) {
-        const bool cooperates = longest > longest_for_block && full > 1;
-        const program_plan plan = plan_program(seg, full, cooperates);
-        const int64_t blocks = segops_impl_min(plan.hosts + (cooperates ? team_blocks(seg.n) : 0), full);
-        const cudaError_t error = try_launch_early(ctx->impl.stream, program_kernel<Op>, {blocks, program_threads, cooperates}, sizeof(program_memory), seg, args, plan, workspace_of(ctx));
-        if (error != cudaErrorCooperativeLaunchTooLarge || !cooperates)
-            return checked(ctx, error);
-        (void)cudaGetLastError();
-    }
+    full = segops_impl_min(full, seg.max_blocks);
+    const bool cooperates = longest > longest_for_block && full > 1;
+    const program_plan plan = plan_program(seg, full, cooperates);
+    const int64_t blocks = segops_impl_min(plan.hosts + (cooperates ? team_blocks(seg.n) : 0), full);
+    return launch_early(ctx, program_kernel<Op>, {blocks, program_threads, cooperates}, sizeof(program_memory), seg, args, plan, workspace_of(ctx));
 }
 
 template <class Op>

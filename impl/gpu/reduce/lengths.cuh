@@ -45,7 +45,7 @@ template <class Op>
 segops_status launch_lengths(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
     const int64_t blocks =
         segops_impl_min(divide_up(seg.count, length_rows * block_threads), seg.max_blocks);
-    return launch_early(ctx, lengths_kernel<Op>, blocks, 0, seg, args, workspace_of(ctx));
+    return launch_early(ctx, lengths_kernel<Op>, {blocks}, 0, seg, args, workspace_of(ctx));
 }
 
 } // namespace segops_impl

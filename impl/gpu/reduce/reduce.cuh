@@ -96,7 +96,7 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
     plan.streams = (seg.modifiers & segops_impl_narrowed) == 0 &&
                    seg.n * int64_t{input_bytes<Op>} >= streamed_bytes &&
                    seg.n >= seg.m * streamed_length;
-    return launch_early(ctx, reduce_kernel<Op>, plan.grid.blocks, bytes, seg, args, plan,
+    return launch_early(ctx, reduce_kernel<Op>, {plan.grid.blocks}, bytes, seg, args, plan,
                         workspace_of(ctx));
 }
 
