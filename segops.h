@@ -129,7 +129,7 @@ typedef struct segops_impl_context {
     uint32_t backend;
     int device, cuda_error, broken;
     int multiprocessors, device_multiprocessors; /* the first are those that the stream can use */
-    int threads, shared_bytes, reserved_bytes; /* of a multiprocessor; CUDA's own in each block */
+    int threads, shared_bytes, reserved_bytes;   /* of a multiprocessor; CUDA's own in each block */
     struct CUstream_st *stream, *own_stream;
     struct CUevent_st *event;
     void *workspace, *own_workspace;

@@ -28,9 +28,11 @@ static census_result run_census(segops_segments seg, int64_t n, int64_t m, uint8
     buffer teams = zeroed_buffer((size_t)m * sizeof(team_log));
     buffer runs = zeroed_buffer((size_t)m * sizeof(int32_t));
     buffer visits = zeroed_buffer((size_t)n * sizeof(int32_t));
-    assert_ok(take_census(&context, seg, (census_arrays){teams.data, runs.data, visits.data, mask, allowed}));
+    assert_ok(take_census(&context, seg,
+                          (census_arrays){teams.data, runs.data, visits.data, mask, allowed}));
     const segops_status report = segops_sync(&context);
-    return (census_result){read_and_free(&teams), read_and_free(&runs), read_and_free(&visits), report};
+    return (census_result){read_and_free(&teams), read_and_free(&runs), read_and_free(&visits),
+                           report};
 }
 
 static void expect_team(const team_log *log, int64_t place, int64_t begin, int64_t length) {
@@ -127,7 +129,9 @@ static void rounds_overlap(void **state) {
     uint64_t seed = 8;
     shape lengths = shape_begin(0);
     while (lengths.m < (at_full_size() ? 40000 : 5000))
-        shape_append(&lengths, lengths.m % 700 == 5 ? 1800 + random_below(&seed, 500) : lengths.m % 9 == 0 ? 100 : lengths.m % 2);
+        shape_append(&lengths, lengths.m % 700 == 5 ? 1800 + random_below(&seed, 500)
+                               : lengths.m % 9 == 0 ? 100
+                                                    : lengths.m % 2);
     pretend_multiprocessors(2);
     check_census(&lengths, offsets_32, NULL, false, &seed);
     pretend_multiprocessors(0);

@@ -129,7 +129,8 @@ Function *from_driver(const char *name) {
     assert_cuda(cudaGetDriverEntryPointByVersion(name, &found, 12050, cudaEnableDefault));
     return reinterpret_cast<Function *>(found);
 }
-#define assert_driver(name, ...) assert_int_equal(from_driver<decltype(name)>(#name)(__VA_ARGS__), CUDA_SUCCESS)
+#define assert_driver(name, ...)                                                                   \
+    assert_int_equal(from_driver<decltype(name)>(#name)(__VA_ARGS__), CUDA_SUCCESS)
 
 /* The context comes to the stream at its start, and then again in the middle of a capture. */
 void a_giant_finishes_on_a_few_multiprocessors(void **) {

@@ -19,7 +19,8 @@ static void *driver_function(const char *name) {
         (void)cudaGetLastError();
     return found;
 }
-#define SEGOPS_IMPL_DRIVER(name) reinterpret_cast<decltype(&name)>(segops_impl::driver_function(#name))
+#define SEGOPS_IMPL_DRIVER(name)                                                                   \
+    reinterpret_cast<decltype(&name)>(segops_impl::driver_function(#name))
 
 /* Those of the stream's green context, or 0 if it has none. */
 static int green_multiprocessors(cudaStream_t stream) {

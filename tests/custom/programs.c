@@ -22,7 +22,8 @@ SEGOPS_FN void count_visit(int32_t *count) {
 #endif
 }
 
-/* An odd number of collectives, the last of which shows: so the next team's first could spoil it. */
+/* An odd number of collectives, the last of which shows: so the next team's first could spoil it.
+ */
 SEGOPS_FN void census(const census_arrays *a, segops_team *t) {
     if (t->rank == 0 && a->mask != NULL)
         a->mask[t->segment] = 0;

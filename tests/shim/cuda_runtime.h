@@ -32,7 +32,6 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 int __syncthreads_or(int vote);
-void __barrier_sync_count(unsigned number, unsigned count);
 void __nanosleep(unsigned nanoseconds);
 void __syncwarp(unsigned mask = 0xffffffffU);
 unsigned __ballot_sync(unsigned mask, bool vote);

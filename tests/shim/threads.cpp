@@ -1,5 +1,6 @@
 /* The shim's device: fibers, and the steps at which they wait for each other. */
 #include "threads.h"
+#include "cuda_awbarrier_primitives.h"
 #include "cuda_runtime.h"
 
 #include <algorithm>
@@ -74,7 +75,7 @@ enum class step { warp_barrier, ballot, shuffle, pause, block_barrier, exit };
 struct fiber {
     fiber_context context;
     step waiting_at;
-    unsigned mask, offered; /* at a block barrier, `offered` is its number and its threads */
+    unsigned mask, offered;
     dim3 index;
 };
 
@@ -164,41 +165,8 @@ void run_warp(unsigned warp, std::minstd_rand &random) {
     }
     for (unsigned lane = 0; lane < 32 && current->ready[warp] == 0; ++lane)
         if (present >> lane & 1 && (lanes[lane].waiting_at != lanes[0].waiting_at ||
-                                    lanes[lane].offered != lanes[0].offered ||
                                     lanes[lane].waiting_at < step::block_barrier))
             die("the lanes of a warp reached different steps");
-}
-
-/* Readies the warps at each barrier that is full. Barrier 0 waits for all that have not left. */
-bool release_barriers(unsigned warps) {
-    const auto waits = [](unsigned warp, step where) {
-        return current->ready[warp] == 0 && current->fibers[size_t{warp} * 32].waiting_at == where;
-    };
-    const auto barrier_of = [](unsigned warp) {
-        return current->fibers[size_t{warp} * 32].offered;
-    };
-    bool any = false;
-    for (unsigned first = 0; first < warps; ++first) {
-        if (!waits(first, step::block_barrier))
-            continue;
-        unsigned arrived = 0, staying = 0;
-        for (unsigned warp = 0; warp < warps; ++warp) {
-            staying += !waits(warp, step::exit);
-            if (!waits(warp, step::block_barrier) ||
-                barrier_of(warp) % 16 != barrier_of(first) % 16)
-                continue;
-            if (barrier_of(warp) != barrier_of(first))
-                die("warps disagree on the size of a barrier");
-            arrived |= 1U << warp;
-        }
-        if (static_cast<unsigned>(__builtin_popcount(arrived)) !=
-            (barrier_of(first) == 0 ? staying : barrier_of(first) / 16 / 32))
-            continue;
-        for (any = true; arrived != 0; arrived &= arrived - 1)
-            current->ready[__builtin_ctz(arrived)] =
-                lanes_of(static_cast<unsigned>(__builtin_ctz(arrived)));
-    }
-    return any;
 }
 
 std::vector<unsigned> shuffled(unsigned count, std::minstd_rand &random) {
@@ -213,19 +181,21 @@ enum class progress { some, none, finished };
 /* Runs some of the current block's warps as far as they can go. */
 progress run_block(std::minstd_rand &random) {
     const unsigned warps = (threads + 31) / 32;
-    const bool dawdles =
-        random() % 2 == 0; /* so that one warp can get a barrier ahead of another */
+    /* Some warps may dawdle, so that others get a barrier ahead. */
+    const bool dawdles = random() % 2 == 0;
     for (const unsigned warp : shuffled(warps, random))
         if (current->ready[warp] != 0 && !(dawdles && random() % 2 == 0))
             run_warp(warp, random);
-    if (release_barriers(warps))
-        return progress::some;
     if (std::any_of(current->ready, current->ready + warps, [](unsigned lanes) { return lanes; }))
         return progress::none;
-    for (unsigned warp = 0; warp < warps; ++warp)
-        if (current->fibers[size_t{warp} * 32].waiting_at != step::exit)
-            die("warps wait at a barrier that cannot fill");
-    return progress::finished;
+    progress made = progress::finished; /* unless some wait at the barrier, for all that stay */
+    for (unsigned warp = 0; warp < warps; ++warp) {
+        if (current->fibers[size_t{warp} * 32].waiting_at == step::block_barrier) {
+            current->ready[warp] = lanes_of(warp);
+            made = progress::some;
+        }
+    }
+    return made;
 }
 
 resident_block *start_block(size_t slot, dim3 index, size_t shared_bytes) {
@@ -257,8 +227,8 @@ void run_together(std::vector<resident_block *> blocks, std::minstd_rand &random
         do {
             made = run_block(random);
             idle = made == progress::none ? idle + 1 : 0;
-            if (idle > 200 * blocks.size())
-                die("blocks wait for each other for ever");
+            if (idle > 5000 * blocks.size())
+                die("threads wait for each other for ever");
         } while (made != progress::finished && (blocks.size() == 1 || random() % 3 != 0));
         std::copy_n(shared, current->shared.size(), current->shared.begin());
         if (made == progress::finished)
@@ -268,15 +238,14 @@ void run_together(std::vector<resident_block *> blocks, std::minstd_rand &random
 
 } // namespace
 
+void shim_pause() { wait_at(step::pause, 0xffffffffU, 0); }
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
 void __syncthreads() { wait_at(step::block_barrier, 0xffffffffU, 0); }
-void __barrier_sync_count(unsigned number, unsigned count) {
-    wait_at(step::block_barrier, 0xffffffffU, count * 16 + number);
-}
 void __nanosleep(unsigned) {
     if (!cooperates)
         die("a wait for a block that might not be resident");
-    wait_at(step::pause, 0xffffffffU, 0);
+    shim_pause();
 }
 int __syncthreads_or(int vote) {
     int &any = current->any;

@@ -119,7 +119,8 @@ SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value) {
     return value;
 }
 
-/* The first lane of each group of `width`, a power of two, gets the group's total. Only the `lanes` of the group need call this, and the next. */
+/* The first lane of each group of `width`, a power of two, gets the group's total. Only the `lanes`
+ * of the group need call this, and the next. */
 template <class Value, class Join>
 SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
     SEGOPS_IMPL_UNROLL
@@ -134,8 +135,9 @@ SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint
 /* Every lane of the group gets the same. */
 template <class Value, class Join>
 SEGOPS_IMPL_DEVICE Value join_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
-    return move_words(fold_lanes(value, join, width, lanes),
-                      [&](uint32_t word) { return __shfl_sync(lanes, word, 0, static_cast<int>(width)); });
+    return move_words(fold_lanes(value, join, width, lanes), [&](uint32_t word) {
+        return __shfl_sync(lanes, word, 0, static_cast<int>(width));
+    });
 }
 
 /* Each lane gets the join of the lanes from the nearest of `heads` at or below it, or from lane

@@ -53,7 +53,7 @@ constexpr uint32_t size_classes = program_block_log2 - least_team_log2 + 1;
 
 /* What a block must remember stays here, so that a routine has the registers to itself. */
 struct program_memory {
-    exchange_cell cells[shared_cells];
+    team_commons commons;
     alignas(16) uint32_t counts[size_classes]; /* of teams, from the smallest size */
     found_segment found[program_threads];
     uint16_t by_size[size_classes][program_threads];

@@ -110,7 +110,8 @@ SEGOPS_IMPL_DEVICE void run_booked_teams(const segops_impl_layout &seg,
         team.impl.arrivals = &round.bookings()[memory.booked_at].arrivals;
         unseen = memory.booked_at + 1;
         team.impl.turn = Op::run(args, team);
-        /* A block must not take another seat while the rest of this team may still read its cells. */
+        /* A block must not take another seat while the rest of this team may still read its cells.
+         */
         if (memory.tally.seats() > gridDim.x)
             await_team(team);
     }
@@ -128,6 +129,8 @@ __global__ void __launch_bounds__(program_threads)
         if (threadIdx.x < size_classes)
             memory.counts[threadIdx.x] = 0;
         __syncthreads();
+        if (keeps_tally && first_place == 0) /* here, it overlaps the first warps' loads */
+            set_up_barriers();
         const bool books = sort_places<Op>(seg, args, plan, first_place, round, memory);
         if (keeps_tally)
             memory.round = round.number, memory.first_place = first_place;
@@ -178,8 +181,10 @@ segops_status launch_program(segops_context *ctx, segops_impl_layout seg, typena
     full = segops_impl_min(full, seg.max_blocks);
     const bool cooperates = longest > longest_for_block && full > 1;
     const program_plan plan = plan_program(seg, full, cooperates);
-    const int64_t blocks = segops_impl_min(plan.hosts + (cooperates ? team_blocks(seg.n) : 0), full);
-    return launch_early(ctx, program_kernel<Op>, {blocks, program_threads, cooperates}, sizeof(program_memory), seg, args, plan, workspace_of(ctx));
+    const int64_t blocks =
+        segops_impl_min(plan.hosts + (cooperates ? team_blocks(seg.n) : 0), full);
+    return launch_early(ctx, program_kernel<Op>, {blocks, program_threads, cooperates},
+                        sizeof(program_memory), seg, args, plan, workspace_of(ctx));
 }
 
 template <class Op>

@@ -9,6 +9,8 @@
 #include "../base/warp.cuh"
 #include "sizes.cuh"
 
+#include <cuda_awbarrier_primitives.h>
+
 namespace segops_impl {
 
 /* A constant wherever a routine is inlined, so each copy has the collectives of one kind. */
@@ -20,13 +22,30 @@ struct alignas(16) exchange_cell {
     unsigned char bytes[exchange_bytes + 16]; /* the gap spreads cells over the banks */
 };
 
-/* The block's shared memory starts with two cells for each warp, and one for the block. Turns
- * alternate between the two, because a warp can be one exchange ahead of another. */
-constexpr uint32_t shared_cells = 2 * program_warps + 1;
+/* The start of the block's shared memory. */
+struct team_commons {
+    /* Turns alternate between two sets, because a warp can be one exchange ahead of another. */
+    exchange_cell of_warps[2 * program_warps];
+    exchange_cell of_team; /* of several blocks */
+    /* One for each team of several warps that is less than the block, numbered as in a heap. Named
+     * barriers are a little quicker, but make CUDA 13's racecheck report false hazards. */
+    __mbarrier_t barriers[program_warps];
+};
+
+SEGOPS_IMPL_DEVICE team_commons &commons() {
+    return *reinterpret_cast<team_commons *>(shared_memory);
+}
 
 template <class Value>
-SEGOPS_IMPL_DEVICE Value *shared_cell(uint32_t number) {
-    return reinterpret_cast<Value *>(reinterpret_cast<exchange_cell *>(shared_memory) + number);
+SEGOPS_IMPL_DEVICE Value *values_in(exchange_cell &cell) {
+    return reinterpret_cast<Value *>(cell.bytes);
+}
+
+/* One thread calls this once, and then the block synchronises. */
+SEGOPS_IMPL_DEVICE void set_up_barriers() {
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t at = 2; at < program_warps; ++at)
+        __mbarrier_init(&commons().barriers[at], program_threads >> highest_bit(at));
 }
 
 /* The lanes of the caller's team, which is no larger than a warp. */
@@ -36,28 +55,18 @@ SEGOPS_IMPL_DEVICE uint32_t lanes_of(const segops_team &team) {
                : all_lanes >> (32 - team.size) << (this_lane() - static_cast<uint32_t>(team.rank));
 }
 
-/* Of the team's threads in this block. A team uses the barrier of the quarter of the block in which
- * it starts, which the larger teams there have finished with. The numbers are constants, or the
- * block would reserve all 16, which is all that some multiprocessors have. */
+/* Of the team's threads in this block. */
 SEGOPS_IMPL_DEVICE void await_warps(const segops_team &team) {
     const auto size = static_cast<uint32_t>(team.size);
-    if (team.impl.kind == team_of_blocks) {
+    if (team.impl.kind == team_of_blocks || size == program_threads) {
         __syncthreads();
         return;
     }
-    const uint32_t quarter =
-        (threadIdx.x - static_cast<uint32_t>(team.rank)) / (program_threads / 4);
-#ifdef __CUDA_ARCH__
-    asm volatile(
-        "{ .reg .pred a, b, c, d; setp.eq.u32 a, %0, 0; setp.eq.u32 b, %0, 1;"
-        "setp.eq.u32 c, %0, 2; setp.eq.u32 d, %0, 3;"
-        "@a bar.sync 1, %1; @b bar.sync 2, %1; @c bar.sync 3, %1; @d bar.sync 4, %1; }" ::"r"(
-            quarter),
-        "r"(size)
-        : "memory");
-#else
-    __barrier_sync_count(1 + quarter, size);
-#endif
+    __mbarrier_t *const barrier =
+        &commons().barriers[(program_threads + threadIdx.x) >> highest_bit(size)];
+    const __mbarrier_token_t token = __mbarrier_arrive(barrier);
+    while (!__mbarrier_test_wait(barrier, token)) {
+    }
 }
 
 /* Each block's first warp calls this, between two await_warps. */
@@ -78,7 +87,7 @@ template <class Value>
 SEGOPS_IMPL_DEVICE Value *cell_of_block(const segops_team &team, uint32_t member) {
     const uint32_t seat = team.impl.first_seat + member;
     const uint32_t cell = 2 * (seat < gridDim.x ? seat : seat - gridDim.x) + team.impl.turn % 2;
-    return reinterpret_cast<Value *>(static_cast<exchange_cell *>(team.impl.cells) + cell);
+    return values_in<Value>(static_cast<exchange_cell *>(team.impl.cells)[cell]);
 }
 
 /* The first lane of the warp gets value k of all the team's blocks, joined. */
@@ -101,14 +110,14 @@ SEGOPS_IMPL_DEVICE Value join_blocks(const segops_team &team, int k, Join join) 
 /* Value k of `warps` cells from `first` on, joined in order. They are 2, 4 or 8. */
 template <class Value, class Join>
 SEGOPS_IMPL_DEVICE Value join_cells(uint32_t first, uint32_t warps, int k, Join join) {
-    Value total = shared_cell<Value>(first)[k];
+    Value total = values_in<Value>(commons().of_warps[first])[k];
     SEGOPS_IMPL_UNROLL
     for (uint32_t done = 1; done < program_warps; done *= 2) {
         if (done > 1 && done >= warps)
             break;
         SEGOPS_IMPL_UNROLL
         for (uint32_t warp = done; warp < 2 * done; ++warp)
-            total = join(total, shared_cell<Value>(first + warp)[k]);
+            total = join(total, values_in<Value>(commons().of_warps[first + warp])[k]);
     }
     return total;
 }
@@ -126,7 +135,7 @@ SEGOPS_IMPL_DEVICE void exchange_between_blocks(const segops_team &team, int cou
     for (int k = 0; k < count; ++k) {
         const Value total = join_blocks<Value>(team, k, join);
         if (threadIdx.x == 0)
-            shared_cell<Value>(shared_cells - 1)[k] = total;
+            values_in<Value>(commons().of_team)[k] = total;
     }
 }
 
@@ -148,7 +157,7 @@ SEGOPS_IMPL_DEVICE void exchange(segops_team &team, Value *values, int count, Jo
     for (int k = 0; k < count; ++k) {
         const Value total = fold_lanes(values[k], join, 32, all_lanes);
         if (this_lane() == 0)
-            shared_cell<Value>(own)[k] = total;
+            values_in<Value>(commons().of_warps[own])[k] = total;
     }
     await_warps(team);
     if (spans_blocks) {
@@ -159,7 +168,7 @@ SEGOPS_IMPL_DEVICE void exchange(segops_team &team, Value *values, int count, Jo
     const uint32_t warps = static_cast<uint32_t>(team.size) / 32;
     SEGOPS_IMPL_UNROLL
     for (int k = 0; k < count; ++k)
-        values[k] = spans_blocks ? shared_cell<Value>(shared_cells - 1)[k]
+        values[k] = spans_blocks ? values_in<Value>(commons().of_team)[k]
                                  : join_cells<Value>(own & (0 - warps), warps, k, join);
     ++team.impl.turn;
 }
