@@ -4,33 +4,38 @@
 #define SEGOPS_IMPL_API_GREEN_CONTEXT_CUH
 
 #include <cuda_runtime.h>
-
-#if CUDART_VERSION >= 12050
-#include <cuda.h>
-#endif
+#include <stdint.h>
 
 namespace segops_impl {
 
 #if CUDART_VERSION >= 12050
-/* Through the runtime, so that no program has to link the driver. Null if that is too old. */
-static void *driver_function(const char *name) {
+/* A function with the binary interface of CUDA 12.4, or null if the driver is older. Through the
+ * runtime, no program has to link the driver, or include cuda.h, which a macro N breaks. */
+template <class... Parameters>
+static auto driver_function(const char *name) {
     void *found = nullptr;
     if (cudaGetDriverEntryPointByVersion(name, &found, 12040, cudaEnableDefault) != cudaSuccess)
         (void)cudaGetLastError();
-    return found;
+    return reinterpret_cast<int (*)(Parameters...)>(found);
 }
-#define SEGOPS_IMPL_DRIVER(name)                                                                   \
-    reinterpret_cast<decltype(&name)>(segops_impl::driver_function(#name))
+
+/* CUdevResource, with CU_DEV_RESOURCE_TYPE_SM. */
+struct multiprocessor_resource {
+    static constexpr int type = 1;
+    uint64_t head[12];
+    uint32_t count, tail[11];
+};
 
 /* Those of the stream's green context, or 0 if it has none. */
 static int green_multiprocessors(cudaStream_t stream) {
-    static const auto get_context = SEGOPS_IMPL_DRIVER(cuStreamGetGreenCtx);
-    static const auto get_resource = SEGOPS_IMPL_DRIVER(cuGreenCtxGetDevResource);
-    CUgreenCtx green = nullptr;
-    CUdevResource resource = {};
-    if (get_context != nullptr && get_context(stream, &green) == CUDA_SUCCESS && green != nullptr)
-        (void)get_resource(green, &resource, CU_DEV_RESOURCE_TYPE_SM);
-    return static_cast<int>(resource.sm.smCount);
+    static const auto get_context = driver_function<cudaStream_t, void **>("cuStreamGetGreenCtx");
+    static const auto get_resource =
+        driver_function<void *, multiprocessor_resource *, int>("cuGreenCtxGetDevResource");
+    void *green = nullptr;
+    multiprocessor_resource resource = {};
+    if (get_context != nullptr && get_context(stream, &green) == 0 && green != nullptr)
+        (void)get_resource(green, &resource, multiprocessor_resource::type);
+    return static_cast<int>(resource.count);
 }
 #else
 static int green_multiprocessors(cudaStream_t) { return 0; }

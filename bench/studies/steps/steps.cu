@@ -91,7 +91,7 @@ class contest {
         for (int s = 0; s < start.m; ++s)
             step.batch(start).active[s] = hash_of(static_cast<uint32_t>(s)) % stride == 0;
         step.fill(start);
-        memory = allocate_device(first.size());
+        memory = upload(first.data(), first.size());
         device = {as<char>(memory), start.n, start.m};
 
         std::vector<char> copy = first;

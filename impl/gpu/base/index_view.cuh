@@ -34,12 +34,16 @@ SEGOPS_IMPL_DEVICE index_view view_from(const segops_impl_layout &seg, int64_t f
 }
 
 /* Not __ldg, which needs data that is constant for the kernel's whole life: after launch_early,
- * the kernel before may still be writing these when this one starts. */
+ * the kernel before may still be writing these when this one starts. As a plain dereference, it
+ * makes many kernels spill. */
 SEGOPS_IMPL_DEVICE uint32_t load_word(const uint32_t *word) {
 #ifdef __CUDA_ARCH__
-    __builtin_assume(__isGlobal(word));
-#endif
+    uint32_t value;
+    asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(word));
+    return value;
+#else
     return *word;
+#endif
 }
 
 SEGOPS_IMPL_DEVICE uint32_t stored_entry(const index_view &view, uint32_t j) {
