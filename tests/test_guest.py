@@ -134,7 +134,7 @@ class Names(Guest):
             (C, standard),
             (
                 [*CPP, "-D__CUDACC__", "-include", "cuda_runtime.h"],
-                standard + "#include <type_traits>\n",
+                standard + "#include <type_traits>\n#include <cuda_awbarrier_primitives.h>\n",
             ),
         ]:
             with self.subTest(flags):
