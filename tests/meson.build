@@ -136,17 +136,24 @@ targets = {
                     link_with: cpu_library, dependencies: suite_deps, build_by_default: false),
 }
 if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
-  shim_args = sanitize + ['-Og', '-g1', '-fno-strict-aliasing']
-  # Ninja starts on libraries first, and this one takes longer than anything else.
-  shim_library = static_library('shim', 'shim/library.cpp', include_directories: 'shim',
-                                cpp_args: shim_args, dependencies: segops_dep,
-                                build_by_default: false)
+  shim_args = sanitize + ['-Og', '-g1', '-fno-strict-aliasing', '-fno-exceptions']
+  # Ninja starts on libraries first. The scheduler takes a third of a test's time unless optimised.
+  shim_library = []
+  foreach name, part : {
+    'first': ['library', shim_args],
+    'second': ['library', shim_args + '-DSECOND_HALF'],
+    'threads': ['threads', ['-fsanitize=address', '-g1', '-fno-strict-aliasing']],
+  }
+    shim_library += static_library('shim_' + name, 'shim' / part[0] + '.cpp', cpp_args: part[1],
+                                   include_directories: 'shim', dependencies: segops_dep,
+                                   pic: false, build_by_default: false)
+  endforeach
   targets += {
     'shim': executable(
       'suite_shim',
       suite_sources,
       files('shim/operations.cpp', 'shim/programs.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp',
-            'shim/threads.cpp', 'test_runtime_shim.c'),
+            'test_runtime_shim.c'),
       include_directories: 'shim',
       c_args: ['-DTARGET_SHIM', '-DSAMPLE_PAIRS'],
       cpp_args: shim_args,

@@ -1,12 +1,14 @@
 /* The pairs that the shim and CI compile as kernels: every operation, every type and every size of
  * state. */
 /* clang-format off */
-#define SEGOPS_ONLY(X) \
+#define SAMPLE_FIRST(X) \
     X(sum, f16) X(sum, f32) X(sum, f64) X(sum, i32) X(sum, vec3f) X(sum, vec3d) X(sum, mat33h) \
     X(sum, mat33d) X(component_sum, vec3h) X(dot, f32) X(dot, vec3f) X(inner_products, bf16) \
     X(max_norm, vec3f) X(max, f32) X(min, f32) X(min, i64) X(mean, f16) X(mean, f32) \
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
-    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32) X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
+    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32)
+#define SAMPLE_SECOND(X) \
+    X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
     X(weighted_mean, f32) X(weighted_mean, vec3h) X(outer_sum, vec3f) \
     X(logsumexp, f32) X(mean_var, f32) X(mean_var, f64) X(softmax, f32) X(softmax, f64) \
     X(log_softmax, bf16) X(cumsum, f32) X(cumsum, i32) X(cumsum_exclusive, i64) \
@@ -17,3 +19,7 @@
     X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64) \
     X(group, i32) X(group, i64)
 /* clang-format on */
+
+#ifndef SEGOPS_ONLY
+#define SEGOPS_ONLY(X) SAMPLE_FIRST(X) SAMPLE_SECOND(X)
+#endif
