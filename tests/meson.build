@@ -185,8 +185,10 @@ groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'h
 foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
   foreach group : groups + more
     if target in targets and not (target == 'gpu' and only_checked)
+      # MALLOC_PERTURB_ would make calloc fill gigabytes, and the GPU's stress tests compare times.
       test(group, targets[target], args: group, suite: target, timeout: 600, priority: 1,
-           is_parallel: [target, group] != ['gpu', 'stress']) # it compares times
+           env: [target, group] == ['cpu', 'large'] ? {'MALLOC_PERTURB_': '0'} : {},
+           is_parallel: [target, group] != ['gpu', 'stress'])
     else
       test(group, find_program('sh'), args: ['-c', 'exit 77'], suite: target,
            depends: targets.get(target, []))
