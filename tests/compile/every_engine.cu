@@ -67,6 +67,8 @@ int main() {
     segops_context ctx = {};
     const segops_segments seg = segops_uniform(1, 1);
     reducers<<<1, 32>>>(nullptr, nullptr);
-    return brief(&ctx, seg, {}) || full(&ctx, seg, {}) || spread(&ctx, seg, {}) ||
-           program(&ctx, seg, {});
+    float x = 0, out = 0;
+    const arrays a = {&x, &out};
+    return brief(&ctx, seg, a) || full(&ctx, seg, a) || spread(&ctx, seg, a) ||
+           program(&ctx, seg, a);
 }
