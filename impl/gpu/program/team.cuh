@@ -9,7 +9,17 @@
 #include "../base/warp.cuh"
 #include "sizes.cuh"
 
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
 #include <cuda_awbarrier_primitives.h>
+#else
+/* That header refuses older GPUs, for which SEGOPS_ANY_TOOLCHAIN can still build hooks. */
+namespace segops_impl {
+typedef uint64_t __mbarrier_t, __mbarrier_token_t;
+__device__ void __mbarrier_init(__mbarrier_t *, uint32_t);
+__device__ __mbarrier_token_t __mbarrier_arrive(__mbarrier_t *);
+__device__ bool __mbarrier_test_wait(__mbarrier_t *, __mbarrier_token_t);
+} // namespace segops_impl
+#endif
 
 namespace segops_impl {
 
