@@ -13,37 +13,38 @@
 #include "impl/api/cuda_context.cuh"
 #endif
 
-/* A built-in map, with a place in registers for each of its arrays. `most` is a map_takes. */
-#define SEGOPS_IMPL_HELD(type, role, shape, name)                                                  \
-    segops_impl::held_##role<SEGOPS_IMPL_PART(shape, type),                                        \
-                             SEGOPS_IMPL_SHAPED(segops_, shape, type), pack, packs>                \
-        name;
-#define SEGOPS_IMPL_COUNT_INPUT(type, role, shape, name)                                           \
-    +segops_impl::held_##role<char, char, 1, 1>::reads
-#define SEGOPS_IMPL_VISIT(type, role, shape, name) visit(registers.name, arrays.name);
-#define SEGOPS_IMPL_CUDA_MAP(op, pair, type, most)                                                 \
-    struct pair##_tiles                                                                            \
-        : segops_impl::map_shape<SEGOPS_IMPL_PART(whole, type), segops_##type,                     \
-                                 0 SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_COUNT_INPUT, op, type)> {        \
-        static constexpr auto takes = segops_impl::map_takes::most;                                \
-        template <uint32_t pack, uint32_t packs>                                                   \
-        struct held {                                                                              \
-            SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HELD, op, type)                                         \
-        };                                                                                         \
-        template <class Held, class Args, class Visit>                                             \
-        static SEGOPS_IMPL_DEVICE void for_arrays(Held &registers, Args &arrays, Visit visit) {    \
-            SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_VISIT, op, type)                                        \
-        }                                                                                          \
-    };                                                                                             \
-    typedef segops_impl::map_hooks<pair##_args, pair##_each, segops_impl_always, pair##_tiles>     \
-        pair##_op;
+/* Defines pair_arrays, the array_list of a pair's form. */
+#define SEGOPS_IMPL_SPEC(pair_and_type, role, shape, name)                                         \
+    SEGOPS_IMPL_SPEC_OF(SEGOPS_IMPL_IF_yes pair_and_type, role, shape, name)
+#define SEGOPS_IMPL_SPEC_OPTION(type, name)
+#define SEGOPS_IMPL_SPEC_OF(...) SEGOPS_IMPL_LISTED(__VA_ARGS__)
+#define SEGOPS_IMPL_LISTED(args, type, role, shape, name)                                          \
+    +segops_impl::array_list<segops_impl::array_spec<                                              \
+        args, SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(shape, type), &args::name,                  \
+        segops_impl_role_##role, SEGOPS_IMPL_SHAPED(segops_, shape, type)>>()
+#define SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                    \
+    typedef decltype(segops_impl::array_list<>() SEGOPS_IMPL_ARRAYS(                               \
+        SEGOPS_IMPL_SPEC, op, (pair##_args, type))) pair##_arrays;
 
-#define SEGOPS_IMPL_CUDA_SCAN(pair, compute, runs)                                                 \
-    SEGOPS_IMPL_CUDA_REDUCTION(pair##_fold, pair##_args, pair##_state, pair##_fetch, nullptr,      \
-                               segops_impl_always, nullptr, segops_impl_needs_elements)            \
-    typedef segops_impl::scan_hooks<pair##_fold_op, compute, runs, pair##_empty, pair##_load,      \
-                                    pair##_lift, pair##_value, pair##_save>                        \
-        pair##_op;
+#define SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, needs)                                         \
+    SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                        \
+    SEGOPS_IMPL_CUDA_REDUCTION(pair, pair##_args, math##_state, pair##_fetch, pair##_store,        \
+                               segops_impl_always, segops_impl_whole_slot, needs, pair##_arrays)
+
+/* `takes` is a map_takes. */
+#define SEGOPS_IMPL_CUDA_MAP(op, pair, type, takes)                                                \
+    SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                        \
+    SEGOPS_IMPL_CUDA_OP(                                                                           \
+        pair, map_hooks<pair##_args, pair##_each, segops_impl_always,                              \
+                        segops_impl::map_shape<pair##_arrays, segops_impl::map_takes::takes>>)
+
+#define SEGOPS_IMPL_CUDA_SCAN(op, pair, math, type, runs)                                          \
+    SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                        \
+    SEGOPS_IMPL_CUDA_REDUCTION(pair##_fold, pair##_args, math##_state, pair##_fetch, nullptr,      \
+                               segops_impl_always, nullptr, segops_impl_needs_elements,            \
+                               pair##_arrays)                                                      \
+    SEGOPS_IMPL_CUDA_OP(pair, scan_hooks<pair##_fold_op, runs, math##_state_empty, pair##_load,    \
+                                         math##_lift, math##_value, pair##_save>)
 
 #include "impl/api/pairs.h"
 

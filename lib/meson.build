@@ -3,21 +3,20 @@
 shares = {'context': []}
 table = fs.read('../ops.def')
 header = fs.read('../segops.h')
-hooks = ''
-foreach name : ['reductions', 'statistics', 'maps', 'scans']
-  hooks += fs.read(f'../impl/math/@name@.h')
-endforeach
 foreach line : table.split('\n')
   if line.startswith('#define SEGOPS_IMPL_OP_')
     op = line.split('SEGOPS_IMPL_OP_')[1].split('(')[0]
     shares += {op: ['-DSHARE=' + op]}
 
     # The compiler would report these from deep inside a macro, or not at all.
-    engine = line.split('(')[2].split(',')[0]
+    columns = line.split('(')[2].split(',')
     assert(f'X(with, @op@)' in table, f'@op@ has a row in ops.def: add it to SEGOPS_IMPL_OPS there')
-    assert(engine in ['offsets', 'prefix', 'select', 'sort'] or f'IMPL_HOOKS_@op@(' in hooks,
-           f'@op@ has no arithmetic: define SEGOPS_IMPL_HOOKS_@op@ in impl/math/reductions.h, '
-           + 'statistics.h, maps.h or scans.h')
+    if columns[0] not in ['copy', 'offsets', 'prefix', 'select', 'sort']
+      file = 'impl/math/families/@0@.h'.format(columns[1].strip())
+      arithmetic = fs.read('..' / file)
+      assert(f'_LIFT(@op@)' in arithmetic or f'_APPLY(@op@)' in arithmetic,
+             f'@op@ has no arithmetic: write it in @file@')
+    endif
     assert(f'#define segops_@op@(' in header,
            f'@op@ has no generic name in C: define segops_@op@ in segops.h')
   endif

@@ -19,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 END_OF_DECLARATIONS = "#endif /* SEGOPS_H */\n"
 INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
+REPEATED = re.compile(r'^#include "(families/.+)"\n', re.MULTILINE)  # these have no guard
 LOGICAL_LINE = re.compile(r"(?:.*\\\n)*.*\n")
 CONDITIONAL = re.compile(r"\s*#\s*(if|el|endif)")
 OPENING = re.compile(r'\A(/\*(?s:.*?)\*/\n)(#ifndef \w+\n)(#define \w+\n)((?:#include ".*\n|\n)*)')
@@ -89,8 +90,9 @@ class Header:
 
     def load(self, path: Path) -> None:
         if path not in self.files:
+            text = REPEATED.sub(lambda match: self.read(included(match[1], path)), self.read(path))
             # The first includes move up, which keeps the opening comment beside its code.
-            self.files[path] = self.parse(OPENING.sub(r"\2\4\1\3\n", self.read(path)), path)
+            self.files[path] = self.parse(OPENING.sub(r"\2\4\1\3\n", text), path)
             self.reached[path] = set(self.parts_of(self.files[path]))
 
     def parse(self, text: str, path: Path) -> list[Item]:

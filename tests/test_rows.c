@@ -66,14 +66,14 @@ static void compare_columns(const trial *wide, const shape *lengths, wide_call c
         for (int a = 0; a < wide->count; ++a) {
             const array_info *const array = &wide->pair->arrays[a];
             const bool single =
-                strcmp(array->name, "w") == 0 || wide->pair->engine_kind == engine_tally;
+                array->role == role_weight || wide->pair->engine_kind == engine_tally;
             const size_t bytes = element_bytes(array->type);
             const int64_t count = array_length(array, lengths->n, lengths->m);
             take_column(narrow.before[a], wide->before[a], bytes, count, single ? 1 : call.width,
                         single ? 0 : column,
-                        strcmp(array->name, "x") == 0 ? rows
-                        : is_per_element(array)       ? order
-                                                      : NULL);
+                        array->role == role_source ? rows
+                        : is_per_element(array)    ? order
+                                                   : NULL);
             if (wide->after[a] != NULL)
                 take_column(narrow.after[a], wide->after[a], bytes, count, single ? 1 : call.width,
                             single ? 0 : column, is_per_element(array) ? order : NULL);

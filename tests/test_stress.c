@@ -203,7 +203,7 @@ static segops_status run_broken(const broken_call *call, segops_segments seg, sl
     int zone_count = 0;
     for (int a = 0; arrays[a].type != NULL; ++a) {
         const bool has_columns =
-            call->pair->engine_kind != engine_tally && strcmp(arrays[a].name, "w") != 0;
+            call->pair->engine_kind != engine_tally && arrays[a].role != role_weight;
         const size_t bytes = (size_t)array_length(&arrays[a], call->n, call->m) *
                              (size_t)(has_columns ? call->width : 1) *
                              element_bytes(arrays[a].type);

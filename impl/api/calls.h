@@ -4,37 +4,15 @@
 
 #include "../cpu/convert.h"
 #include "../cpu/rewrite.h"
-#include "../math/maps.h"
-#include "../math/reductions.h"
-#include "../math/scans.h"
-#include "../math/statistics.h"
+#include "forms.h"
 #include "hooks.h"
 
-/* The hooks see each array as its scalar components. */
-#define SEGOPS_IMPL_PART(shape, type) SEGOPS_IMPL_SHAPED(segops_impl_part_of_, shape, type)
-#define SEGOPS_IMPL_PART_OF(unused, type, scalar, compute, parts)                                  \
-    typedef segops_##scalar segops_impl_part_of_##type;
-SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PART_OF)
-typedef segops_u8 segops_impl_part_of_u8;
-
-#define SEGOPS_IMPL_MEMBER(type, role, shape, name)                                                \
-    SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) * name;                                 \
-    SEGOPS_IMPL_CUDA_PARTS(name, SEGOPS_IMPL_SHAPED(segops_, shape, type))
-#define SEGOPS_IMPL_MEMBER_OPTION(type, name) type name;
-#define SEGOPS_IMPL_ARGS(op, pair, type, more)                                                     \
-    typedef struct pair##_args {                                                                   \
-        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_MEMBER, op, type)                                           \
-        more                                                                                       \
-    } pair##_args;
-
 /* The rows that an array must have. Rows of no columns need no memory. */
-#define SEGOPS_IMPL_LENGTH_input seg.impl.n
-#define SEGOPS_IMPL_LENGTH_output seg.impl.n
-#define SEGOPS_IMPL_LENGTH_update seg.impl.n
-#define SEGOPS_IMPL_LENGTH_value seg.impl.m
-#define SEGOPS_IMPL_LENGTH_result seg.impl.m
-#define SEGOPS_IMPL_LENGTH_bounds (seg.impl.m + 1)
-#define SEGOPS_IMPL_LENGTH_total 1
+#define SEGOPS_IMPL_PICK_ROWS(rows, read, written, at) SEGOPS_IMPL_ROWS_##rows
+#define SEGOPS_IMPL_ROWS_n seg.impl.n
+#define SEGOPS_IMPL_ROWS_m seg.impl.m
+#define SEGOPS_IMPL_ROWS_m_plus_1 (seg.impl.m + 1)
+#define SEGOPS_IMPL_ROWS_one 1
 
 /* The check of each option. segops_impl_check_group sees to its own. */
 #define SEGOPS_IMPL_ALLOWS_correction                                                              \
@@ -46,10 +24,11 @@ typedef segops_u8 segops_impl_part_of_u8;
 
 /* Declares `args`, and returns from the call if it must be refused. */
 #define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
-    SEGOPS_IMPL_TRY(segops_impl_check_array(ctx, #name, name,                                      \
-                                            seg.impl.width != 0 ? SEGOPS_IMPL_LENGTH_##role : 0,   \
-                                            sizeof *args.name));                                   \
-    args.name = (SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_PART(shape, type) *)name;
+    SEGOPS_IMPL_TRY(segops_impl_check_array(                                                       \
+        ctx, #name, name,                                                                          \
+        seg.impl.width != 0 ? SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_ROWS) : 0,                  \
+        sizeof *args.name));                                                                       \
+    args.name = (SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(shape, type) *)name;
 #define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name)                                                  \
     SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name);                                                    \
     args.name = name;
@@ -99,30 +78,25 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
 
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
 
-#define SEGOPS_IMPL_REDUCTION_ENGINES(...)                                                         \
-    SEGOPS_IMPL_CPU_REDUCTION(__VA_ARGS__)                                                         \
-    SEGOPS_IMPL_CUDA_REDUCTION(__VA_ARGS__)
-
-#define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, scalar, compute, parts)           \
+#define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, math, compute, parts)             \
     SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; int64_t axis_length;)                  \
-    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
-    SEGOPS_IMPL_REDUCTION_ENGINES(pair, pair##_args, pair##_state, pair##_fetch, pair##_store,     \
-                                  segops_impl_always, segops_impl_whole_slot,                      \
-                                  (needs) | ((parts) > 1 ? segops_impl_no_rows : 0))               \
+    SEGOPS_IMPL_REDUCTION_HOOKS(op, pair, math, type)                                              \
+    SEGOPS_IMPL_CPU_REDUCTION(pair, pair##_args, math##_state, pair##_fetch, pair##_store,         \
+                              segops_impl_always, segops_impl_whole_slot, needs)                   \
+    SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, (needs) | ((parts) > 1 ? segops_impl_no_rows : 0)) \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
                          segops_impl_admit_reduction(                                              \
                              ctx, &seg.impl, ((needs) & segops_impl_needs_elements) != 0, parts,   \
-                             segops_impl_holds_##compute(seg.impl.fill)));                         \
+                             segops_impl_holds_##type(seg.impl.fill)));                            \
         args.fill = segops_impl_has(&seg.impl, segops_impl_filled)                                 \
                         ? (segops_##compute)seg.impl.fill                                          \
-                        : pair##_empty();                                                          \
+                        : math##_state_empty();                                                    \
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
         if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
             return unsorted;                                                                       \
         return SEGOPS_IMPL_RUN_PAIR(pair, reduce, false);                                          \
     }
-#define SEGOPS_IMPL_HOOKS(op, ...) SEGOPS_IMPL_HOOKS_##op(__VA_ARGS__)
 
 #define SEGOPS_IMPL_DEFINE_reduction(op, pair, ...)                                                \
     SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_elements, SEGOPS_ERROR_UNSORTED,           \
@@ -145,22 +119,22 @@ segops_impl_check_built_in_map(segops_context *ctx, const segops_impl_layout *se
     return segops_impl_check_parts(ctx, seg, parts);
 }
 
-#define SEGOPS_IMPL_MAP_ENGINES(op, pair, takes, type, scalar, compute, parts)                     \
+#define SEGOPS_IMPL_MAP_ENGINES(op, pair, hooks, takes, type, math, compute, parts)                \
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
-    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
-    SEGOPS_IMPL_CUDA_MAP(op, pair, type, takes)                                                    \
+    hooks(op, pair, math, type, parts) SEGOPS_IMPL_CUDA_MAP(op, pair, type, takes)                 \
     SEGOPS_IMPL_CPU_MAP(pair, pair##_args, pair##_each, segops_impl_always)
 
-#define SEGOPS_IMPL_DEFINE_map(...) SEGOPS_IMPL_DEFINE_MAP(__VA_ARGS__)
-#define SEGOPS_IMPL_DEFINE_MAP(op, pair, type, scalar, compute, parts)                             \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, modifiers, type, scalar, compute, parts)                     \
+#define SEGOPS_IMPL_DEFINE_map(...) SEGOPS_IMPL_DEFINE_MAP(SEGOPS_IMPL_MAP_HOOKS, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_copy(...) SEGOPS_IMPL_DEFINE_MAP(SEGOPS_IMPL_COPY_HOOKS, __VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_MAP(hooks, op, pair, type, math, compute, parts)                        \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, hooks, modifiers, type, math, compute, parts)                \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_built_in_map(ctx, &seg.impl, parts));   \
         return SEGOPS_IMPL_RUN_PAIR(pair, map, true);                                              \
     }
 
 #define SEGOPS_IMPL_DEFINE_elementwise(op, pair, type, ...)                                        \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, one_segment, type, __VA_ARGS__)                              \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, SEGOPS_IMPL_MAP_HOOKS, one_segment, type, __VA_ARGS__)       \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         const segops_segments seg = segops_uniform(n, 1);                                          \
         SEGOPS_IMPL_BIND(op, pair, type, SEGOPS_OK);                                               \
@@ -175,13 +149,12 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx,
     return segops_impl_check_ordered(ctx, seg);
 }
 
-#define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, scalar, compute, parts)                      \
+#define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, math, compute, parts)                        \
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
-    SEGOPS_IMPL_HOOKS(op, pair, type, scalar, compute, parts)                                      \
-    SEGOPS_IMPL_SCAN_ACCESS(pair, type, compute)                                                   \
-    SEGOPS_IMPL_CPU_FOLD(pair, pair##_args, pair##_state, pair##_fetch, true)                      \
-    SEGOPS_IMPL_CPU_SCAN(pair, runs)                                                               \
-    SEGOPS_IMPL_CUDA_SCAN(pair, segops_##compute, runs)                                            \
+    SEGOPS_IMPL_SCAN_HOOKS(op, pair, math, type, compute)                                          \
+    SEGOPS_IMPL_CPU_FOLD(pair, pair##_args, math##_state, pair##_fetch, true)                      \
+    SEGOPS_IMPL_CPU_SCAN(pair, math, runs)                                                         \
+    SEGOPS_IMPL_CUDA_SCAN(op, pair, math, type, runs)                                              \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_scan(ctx, &seg.impl));                  \
         return SEGOPS_IMPL_RUN_PAIR(pair, scan, true);                                             \
@@ -205,7 +178,7 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx,
     }
 
 #define SEGOPS_IMPL_DEFINE_ids(op, pair, type, ...)                                                \
-    SEGOPS_IMPL_MAP_ENGINES(op, pair, layouts, type, __VA_ARGS__)                                  \
+    SEGOPS_IMPL_MAP_ENGINES(op, pair, SEGOPS_IMPL_MAP_HOOKS, layouts, type, __VA_ARGS__)           \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(                                                                          \
             op, pair, type,                                                                        \

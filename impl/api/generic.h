@@ -172,7 +172,7 @@ struct array_of<const Ours> {
 } // namespace segops_impl
 
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER(type, role, shape, name)                                    \
-    , segops_impl::array_of<SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type)> name
+    , segops_impl::array_of<SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_SHAPED(segops_, shape, type)> name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT(type, role, shape, name) , name.pointer
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER_OPTION(type, name) , type name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT_OPTION(type, name) , name
@@ -194,9 +194,9 @@ SEGOPS_IMPL_MIXED_ADDITIONS(SEGOPS_IMPL_OVERLOAD_ADD)
                                 int64_t m) {                                                       \
         return name##_##type(index.pointer, n, m);                                                 \
     }
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_sorted_ids)
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_offsets)
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_sorted_ids)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_offsets)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
 
 #define SEGOPS_IMPL_OVERLOAD_SCOPES(unused, type)                                                  \
     inline segops_segments segops_subset(                                                          \
@@ -215,7 +215,7 @@ SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
                                           segops_impl::array_of<const segops_##type> order) {      \
         return segops_permute_##type(seg, order.pointer);                                          \
     }
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
 
 /* nvcc quotes the preprocessed line of an error, and only a pragma can end a line in a macro. */
 #if defined(__NVCC__) && defined(__GNUC__)

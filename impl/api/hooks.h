@@ -29,7 +29,7 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
     _Generic(&(hook),                                                                              \
         result (*)(const args *, segops_impl_cell): cell,                                          \
         result (*)(const args *, segops_element): segops_impl_public_element(cell),                \
-        default: cell.in_x)
+        default: cell.in_source)
 #endif
 
 #define SEGOPS_IMPL_CONDITION(op, args, condition)                                                 \

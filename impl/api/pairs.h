@@ -19,10 +19,11 @@ SEGOPS_ONLY(SEGOPS_IMPL_ASSERT_PAIR)
 /* The engine's macro is reached through both tables, so an unknown name never invokes it. */
 #define SEGOPS_IMPL_PICK_ENGINE(engine, family, form) SEGOPS_IMPL_DEFINE_##engine
 #define SEGOPS_IMPL_ENGINE_OF(op, ...) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_ENGINE)
-#define SEGOPS_IMPL_ROW_OF(unused, type, ...) __VA_ARGS__
+#define SEGOPS_IMPL_ROW_OF(op, type, scalar, compute, parts)                                       \
+    segops_impl_##op##_##compute##x##parts, compute, parts
 #define SEGOPS_IMPL_DEFINE(op, type)                                                               \
-    SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_ENGINE_OF, op)(op, segops_impl_##op##_##type, type,        \
-                                                       SEGOPS_IMPL_ROW(SEGOPS_IMPL_ROW_OF, type))
+    SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_ENGINE_OF, op)(                                            \
+        op, segops_impl_##op##_##type, type, SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_ROW_OF, op))
 
 #ifdef SEGOPS_ONLY
 SEGOPS_ONLY(SEGOPS_IMPL_DEFINE)

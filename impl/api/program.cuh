@@ -43,7 +43,7 @@ SEGOPS_IMPL_DEVICE void exchange_sums(segops_team &team, Real *array, int count)
 
 } // namespace segops_impl
 
-#define SEGOPS_IMPL_CUDA_PROGRAM(op, ...) typedef segops_impl::program_hooks<__VA_ARGS__> op##_op;
+#define SEGOPS_IMPL_CUDA_PROGRAM(op, ...) SEGOPS_IMPL_CUDA_OP(op, program_hooks<__VA_ARGS__>)
 
 /* A CUDA compiler knows which back end it is compiling for. Under the tests' shim, one copy of a
  * routine serves both. */

@@ -53,10 +53,10 @@ static inline segops_segments segops_impl_describe(uint8_t layout, const void *i
 #define SEGOPS_IMPL_ASSERT_INDEX(unused, type)                                                     \
     SEGOPS_IMPL_ASSERT(sizeof(segops_##type) >= 4, #type ": the int family also serves as "        \
                                                          "indices");
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_ASSERT_INDEX, ~)
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, sorted_ids)
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_ASSERT_INDEX, ~)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, sorted_ids)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)
 
 segops_segments segops_uniform(int64_t length, int64_t m) {
     const bool fits = segops_impl_is_area(length, m);
@@ -145,7 +145,7 @@ segops_segments segops_range(segops_segments seg, int64_t begin, int64_t end) {
         seg.impl.order_bytes = sizeof *order;                                                      \
         return segops_impl_modify(seg, segops_impl_permuted, true, "");                            \
     }
-SEGOPS_IMPL_FAMILY_int(SEGOPS_IMPL_DEFINE_SCOPES, ~)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_SCOPES, ~)
 
 segops_segments segops_where(segops_segments seg, const uint8_t *mask) {
     seg.impl.mask = mask;

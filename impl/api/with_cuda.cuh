@@ -6,8 +6,14 @@
 
 #include "../gpu/map/map.cuh"
 #include "../gpu/reduce/reduce.cuh"
+#include "../math/states.h"
+
+struct segops_impl_exps_f64;
 
 namespace segops_impl {
+
+template <class Type, class... Others>
+constexpr bool is_one_of = (... || std::is_same_v<Type, Others>);
 
 template <auto hook>
 struct hook_name {};
@@ -24,17 +30,25 @@ struct scoped_hooks {
 };
 
 template <class Args, class State, auto identity_hook, auto join_hook, auto fetch_hook,
-          auto store_hook, auto condition_hook, auto tell, unsigned needs>
+          auto store_hook, auto condition_hook, auto tell, unsigned needs,
+          class Arrays = array_list<>>
 struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     static_assert(std::is_trivially_copyable_v<State>, "a state must be trivially copyable");
     typedef State state;
+    typedef Arrays arrays;
     static constexpr size_t state_bytes = sizeof(State);
     static constexpr bool fetches = (needs & segops_impl_needs_elements) != 0;
     static constexpr bool stores = !std::is_null_pointer_v<decltype(store_hook)>;
     static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;
     static constexpr bool takes_rows = (needs & segops_impl_no_rows) == 0;
-    static constexpr bool is_built_in =
-        std::is_same_v<decltype(fetch_hook), State (*)(const Args *, segops_impl_cell)>;
+    static constexpr bool is_built_in = Arrays::count > 0;
+    /* Its join needs many registers, so it gets one resident block fewer than its size allows. */
+    static constexpr bool joins_heavily = std::is_same_v<State, segops_impl_exps_f64>;
+    /* A state is a value and the index of its element. */
+    static constexpr bool is_positional =
+        is_built_in && is_one_of<State, segops_by_argmax_f32, segops_by_argmax_f64,
+                                 segops_by_argmax_i32, segops_by_argmax_i64, segops_by_argmin_f32,
+                                 segops_by_argmin_f64, segops_by_argmin_i32, segops_by_argmin_i64>;
     static constexpr bool locates =
         std::is_same_v<decltype(fetch_hook), State (*)(const Args *, segops_element)>;
 
@@ -48,18 +62,18 @@ struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     }
 };
 
-/* A reduction with no store, and the hooks of scans.h. */
-template <class Fold, class Number, bool is_running, auto filler_hook, auto load_hook,
-          auto lift_hook, auto value_hook, auto save_hook>
+/* A reduction with no store, and the other hooks of a scan. */
+template <class Fold, bool is_running, auto filler_hook, auto load_hook, auto lift_hook,
+          auto value_hook, auto save_hook>
 struct scan_hooks : Fold {
-    typedef Number number;
+    typedef decltype(filler_hook()) number;
     using typename Fold::args;
     using typename Fold::state;
     static constexpr bool runs = is_running;
 
     static SEGOPS_IMPL_DEVICE number filler() { return filler_hook(); }
     static SEGOPS_IMPL_DEVICE number load(const args &a, int64_t at) { return load_hook(&a, at); }
-    static SEGOPS_IMPL_DEVICE state lift(number x) { return lift_hook(x); }
+    static SEGOPS_IMPL_DEVICE state lift(number x) { return lift_hook(0, x); }
     static SEGOPS_IMPL_DEVICE number value(state own, state total) {
         return value_hook(own, total);
     }
@@ -67,11 +81,6 @@ struct scan_hooks : Fold {
         save_hook(&a, at, x);
     }
 };
-
-template <class Entry>
-constexpr uint32_t parts_in(size_t part_bytes) {
-    return static_cast<uint32_t>(sizeof(Entry) / part_bytes);
-}
 
 struct no_tiles {};
 
@@ -87,12 +96,14 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
 } // namespace segops_impl
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)
+/* A struct of its own, so that a profiler shows a kernel under the operation's name. */
+#define SEGOPS_IMPL_CUDA_OP(op, ...)                                                               \
+    namespace {                                                                                    \
+    struct op##_op : segops_impl::__VA_ARGS__ {};                                                  \
+    }
 #define SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, ...)                                           \
-    typedef segops_impl::reduction_hooks<args, state, state##_identity, state##_join, __VA_ARGS__> \
-        op##_op;
-/* Beside an array among a built-in's arguments: the scalars in each of its entries. */
-#define SEGOPS_IMPL_CUDA_PARTS(name, entry)                                                        \
-    static constexpr uint32_t name##_parts = segops_impl::parts_in<entry>(sizeof(*name));
-#define SEGOPS_IMPL_CUDA_USER_MAP(op, ...) typedef segops_impl::map_hooks<__VA_ARGS__> op##_op;
+    SEGOPS_IMPL_CUDA_OP(op,                                                                        \
+                        reduction_hooks<args, state, state##_identity, state##_join, __VA_ARGS__>)
+#define SEGOPS_IMPL_CUDA_USER_MAP(op, ...) SEGOPS_IMPL_CUDA_OP(op, map_hooks<__VA_ARGS__>)
 
 #endif

@@ -28,16 +28,23 @@
 #define SEGOPS_IMPL_SHAPE_matrix(prefix, type, scalar, compute, parts)                             \
     SEGOPS_IMPL_MATRIX_##type(prefix)
 #define SEGOPS_IMPL_SHAPE_int32(prefix, type, scalar, compute, parts) prefix##i32
-#define SEGOPS_IMPL_SHAPE_int64(prefix, type, scalar, compute, parts) prefix##i64
+#define SEGOPS_IMPL_SHAPE_position(prefix, type, scalar, compute, parts) prefix##i64
 #define SEGOPS_IMPL_SHAPE_mask(prefix, type, scalar, compute, parts) prefix##u8
 
-#define SEGOPS_IMPL_CONST_input const
-#define SEGOPS_IMPL_CONST_value const
-#define SEGOPS_IMPL_CONST_output
-#define SEGOPS_IMPL_CONST_update
-#define SEGOPS_IMPL_CONST_result
-#define SEGOPS_IMPL_CONST_bounds
-#define SEGOPS_IMPL_CONST_total
+/* Each keeps its arguments if arrays of this role are read, or written, or not. */
+#define SEGOPS_IMPL_IF_READ(role) SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_READ)
+#define SEGOPS_IMPL_IF_WRITTEN(role) SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_WRITTEN)
+#define SEGOPS_IMPL_IF_UNREAD(role) SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_UNREAD)
+#define SEGOPS_IMPL_IF_UNWRITTEN(role) SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_UNWRITTEN)
+#define SEGOPS_IMPL_PICK_READ(rows, read, written, at) SEGOPS_IMPL_IF_##read
+#define SEGOPS_IMPL_PICK_WRITTEN(rows, read, written, at) SEGOPS_IMPL_IF_##written
+#define SEGOPS_IMPL_PICK_UNREAD(rows, read, written, at) SEGOPS_IMPL_UNLESS_##read
+#define SEGOPS_IMPL_PICK_UNWRITTEN(rows, read, written, at) SEGOPS_IMPL_UNLESS_##written
+#define SEGOPS_IMPL_IF_yes(...) __VA_ARGS__
+#define SEGOPS_IMPL_IF_no(...)
+#define SEGOPS_IMPL_UNLESS_yes(...)
+#define SEGOPS_IMPL_UNLESS_no(...) __VA_ARGS__
+#define SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_IF_UNWRITTEN(role)(const)
 
 /* X(type, name) for the parameter that comes after the context. */
 #define SEGOPS_IMPL_WHERE(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_WHERE)(X)
@@ -46,6 +53,7 @@
 #define SEGOPS_IMPL_WHERE_average(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_tally(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_map(X) X(segops_segments, seg)
+#define SEGOPS_IMPL_WHERE_copy(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_share(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_running(X) X(segops_segments, seg)
 #define SEGOPS_IMPL_WHERE_offsets(X) X(segops_segments, seg)
@@ -62,7 +70,7 @@
 enum { SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TYPE_CODE) segops_impl_code_u8, segops_impl_code_other };
 
 #define SEGOPS_IMPL_PARAMETER(type, role, shape, name)                                             \
-    , SEGOPS_IMPL_CONST_##role SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
+    , SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_SHAPED(segops_, shape, type) * name
 #define SEGOPS_IMPL_PARAMETER_OPTION(type, name) , type name
 #define SEGOPS_IMPL_PROTOTYPE(op, type)                                                            \
     segops_status segops_##op##_##type(segops_context *ctx,                                        \
@@ -84,11 +92,13 @@ enum { SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TYPE_CODE) segops_impl_code_u8, segops
 #endif
 #define SEGOPS_IMPL_FN static inline SEGOPS_IMPL_SHARED
 
-/* Host functions that must, and must not, be inlined. */
+/* Host functions that must, and must not, be inlined; and a parameter that may go unused. */
 #ifdef __GNUC__
+#define SEGOPS_IMPL_UNUSED __attribute__((unused))
 #define SEGOPS_IMPL_INLINE static inline __attribute__((always_inline))
 #define SEGOPS_IMPL_OUTLINE static __attribute__((noinline))
 #else
+#define SEGOPS_IMPL_UNUSED
 #define SEGOPS_IMPL_INLINE static inline
 #define SEGOPS_IMPL_OUTLINE static
 #endif

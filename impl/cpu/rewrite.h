@@ -53,20 +53,20 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
     return at.sound;
 }
 
-/* Defines pair_on_cpu(layout, args) from the hooks of scans.h and of SEGOPS_IMPL_CPU_FOLD. */
-#define SEGOPS_IMPL_CPU_SCAN(pair, runs)                                                           \
+/* Defines pair_on_cpu(layout, args) from the hooks of a scan and of SEGOPS_IMPL_CPU_FOLD. */
+#define SEGOPS_IMPL_CPU_SCAN(pair, math, runs)                                                     \
     static inline void pair##_rewrite(const void *args, segops_impl_cell cell, const void *base,   \
                                       void *part) {                                                \
-        const pair##_state own = pair##_fetch((const pair##_args *)args, cell);                    \
-        pair##_state total = *(const pair##_state *)base;                                          \
+        const math##_state own = pair##_fetch((const pair##_args *)args, cell);                    \
+        math##_state total = *(const math##_state *)base;                                          \
         if (runs) {                                                                                \
-            total = pair##_state_join(total, *(pair##_state *)part);                               \
-            *(pair##_state *)part = pair##_state_join(*(pair##_state *)part, own);                 \
+            total = math##_state_join(total, *(math##_state *)part);                               \
+            *(math##_state *)part = math##_state_join(*(math##_state *)part, own);                 \
         }                                                                                          \
-        pair##_save((const pair##_args *)args, cell.in_elements, pair##_value(own, total));        \
+        pair##_save((const pair##_args *)args, cell.in_elements, math##_value(own, total));        \
     }                                                                                              \
     static inline bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) {                   \
-        pair##_state base = pair##_state_identity(), part = base, stack[segops_impl_depth];        \
+        math##_state base = math##_state_identity(), part = base, stack[segops_impl_depth];        \
         const segops_impl_cpu_scan_hooks hooks = {                                                 \
             {pair##_reset, pair##_absorb, pair##_merge, NULL, pair##_extend, NULL, &args, &base},  \
             pair##_rewrite,                                                                        \

@@ -38,7 +38,7 @@ SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
 
 /* `root` keeps 0, which every empty segment has, from a GPU's slow path. `divide` needs a count of
  * moderate size. On a GPU it corrects a product, so that quotients by one count share a division.
- * `holds` says whether a double converts to the type; for integers, exactly. */
+ */
 #define SEGOPS_IMPL_FLOATING(compute, root, fused, size)                                           \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
                                                               segops_##compute b) {                \
@@ -65,7 +65,8 @@ SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
     SEGOPS_IMPL_FN bool segops_impl_is_moderate_##compute(segops_##compute a) {                    \
         return size(a) > (segops_##compute)1e-30 && size(a) < (segops_##compute)1e30;              \
     }                                                                                              \
-    static inline bool segops_impl_holds_##compute(double value) { return (void)value, true; }
+    static inline bool segops_impl_converts_##compute(double value) { return (void)value, true; }  \
+    enum { segops_impl_rounds_##compute = 1 };
 
 #define SEGOPS_IMPL_INTEGER(compute, unsigned_type, lowest)                                        \
     SEGOPS_IMPL_FN segops_##compute segops_impl_add_##compute(segops_##compute a,                  \
@@ -75,7 +76,8 @@ SEGOPS_IMPL_FN double segops_impl_inverse_f64(double count) {
     SEGOPS_IMPL_FN bool segops_impl_is_nan_##compute(segops_##compute a) {                         \
         return (void)a, false;                                                                     \
     }                                                                                              \
-    static inline bool segops_impl_holds_##compute(double value) {                                 \
+    enum { segops_impl_rounds_##compute = 0 };                                                     \
+    static inline bool segops_impl_converts_##compute(double value) {                              \
         return value >= (double)(lowest) && value < -(double)(lowest) &&                           \
                value == (double)(segops_##compute)value;                                           \
     }
@@ -152,17 +154,18 @@ SEGOPS_IMPL_WIDE(i64, 1)
 
 /* ---- Memory -------------------------------------------------------------------------------- */
 
-#define SEGOPS_IMPL_CONVERT_f16_f32(value) segops_f16_to_f32(value)
-#define SEGOPS_IMPL_CONVERT_f32_f16(value) segops_f32_to_f16(value)
-#define SEGOPS_IMPL_CONVERT_bf16_f32(value) segops_bf16_to_f32(value)
-#define SEGOPS_IMPL_CONVERT_f32_bf16(value) segops_f32_to_bf16(value)
-#define SEGOPS_IMPL_CONVERT_f32_f32(value) (value)
-#define SEGOPS_IMPL_CONVERT_f64_f64(value) (value)
-#define SEGOPS_IMPL_CONVERT_i32_i32(value) (value)
-#define SEGOPS_IMPL_CONVERT_i64_i64(value) (value)
-
-/* Element i of an array, which the engines see as its scalar components. */
+/* Element i of an array, which the engines see as its scalar components. `holds` says whether a
+ * double converts to a component; for integers, exactly. */
 #define SEGOPS_IMPL_ACCESS(unused, type, scalar, compute, parts)                                   \
+    typedef segops_impl_##compute##x##parts segops_impl_wide_##type;                               \
+    static inline bool segops_impl_holds_##type(double value) {                                    \
+        if (!segops_impl_converts_##compute(value))                                                \
+            return false;                                                                          \
+        const segops_##compute wide = (segops_##compute)value;                                     \
+        return segops_impl_rounds_##compute ||                                                     \
+               wide == SEGOPS_IMPL_CONVERT_##scalar##_##compute(                                   \
+                           SEGOPS_IMPL_CONVERT_##compute##_##scalar(wide));                        \
+    }                                                                                              \
     SEGOPS_IMPL_FN segops_impl_##compute##x##parts segops_impl_load_##type(                        \
         const segops_##scalar *array, int64_t i) {                                                 \
         segops_impl_##compute##x##parts value;                                                     \

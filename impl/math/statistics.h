@@ -1,8 +1,8 @@
-/* The arithmetic of logsumexp and mean_var, whose states are more than sums. */
+/* The states of logsumexp, softmax and mean_var, which are more than sums. */
 #ifndef SEGOPS_IMPL_MATH_STATISTICS_H
 #define SEGOPS_IMPL_MATH_STATISTICS_H
 
-#include "reductions.h"
+#include "states.h"
 
 #include <float.h>
 
@@ -52,7 +52,7 @@ SEGOPS_IMPL_FN double segops_impl_over_f64(double part, double sum) { return par
         const state none = {-INFINITY, 0};                                                         \
         return none;                                                                               \
     }                                                                                              \
-    SEGOPS_IMPL_FN state state##_of(number x) {                                                    \
+    SEGOPS_IMPL_FN state segops_impl_exps_of_##compute(number x) {                                 \
         const state one = {x, 1};                                                                  \
         return one;                                                                                \
     }                                                                                              \
@@ -64,23 +64,12 @@ SEGOPS_IMPL_FN double segops_impl_over_f64(double part, double sum) { return par
                                                         a.top > b.top ? a.sum : b.sum)};           \
         return both;                                                                               \
     }                                                                                              \
-    SEGOPS_IMPL_FN number state##_shift(state total) {                                             \
+    SEGOPS_IMPL_FN number segops_impl_shift_##compute(state total) {                               \
         const number top = segops_by_max_##compute##_join(total.top, -(largest));                  \
         return segops_impl_fused_##compute(top, 0, top);                                           \
     }
 SEGOPS_IMPL_EXPONENTIALS(segops_impl_exps_f32, f32, float, fabsf, FLT_MAX)
 SEGOPS_IMPL_EXPONENTIALS(segops_impl_exps_f64, f64, double, fabs, DBL_MAX)
-
-#define SEGOPS_IMPL_HOOKS_logsumexp(pair, type, scalar, compute, parts)                            \
-    SEGOPS_IMPL_STATE(pair, segops_impl_exps_##compute, compute, -INFINITY)                        \
-    SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        return segops_impl_exps_##compute##_of(segops_impl_load_##type(a->x, cell.in_x).part[0]);  \
-    }                                                                                              \
-    SEGOPS_IMPL_STORE(pair) {                                                                      \
-        SEGOPS_IMPL_PUT_SCALAR(type, compute, out,                                                 \
-                               total.top +                                                         \
-                                   segops_impl_log_##compute(slot.length != 0 ? total.sum : 1));   \
-    }
 
 /* ---- Moments ------------------------------------------------------------------------------- */
 
@@ -92,7 +81,7 @@ typedef struct segops_impl_spread {
  * variance is off by about r^2 2^-53, where updating a mean in f32 would leave r 2^-24. One below
  * 2^-47 of the mean square could be all rounding, so it counts as 0, as that of equal values must.
  */
-typedef segops_impl_f64x2 segops_impl_moments_f32;
+#define segops_impl_moments_f32 segops_impl_f64x2
 SEGOPS_IMPL_FN segops_impl_moments_f32 segops_impl_moments_of_f32(float x) {
     const double wide = (double)x;
     const segops_impl_moments_f32 one = {{wide, wide * wide}};
@@ -140,21 +129,5 @@ SEGOPS_IMPL_FN segops_impl_spread segops_impl_spread_f64(segops_impl_moments_f64
     const segops_impl_spread spread = {total.mean, total.squares / divisor};
     return (void)count, spread;
 }
-
-#define SEGOPS_IMPL_MOMENTS_f32 segops_impl_f64x2
-#define SEGOPS_IMPL_MOMENTS_f64 segops_impl_moments_f64
-#define SEGOPS_IMPL_HOOKS_mean_var(pair, type, scalar, compute, parts)                             \
-    SEGOPS_IMPL_STATE_OF(pair, SEGOPS_IMPL_MOMENTS_##compute, compute, 0)                          \
-    SEGOPS_IMPL_FETCH(pair) {                                                                      \
-        return segops_impl_moments_of_##compute(segops_impl_load_##type(a->x, cell.in_x).part[0]); \
-    }                                                                                              \
-    SEGOPS_IMPL_STORE(pair) {                                                                      \
-        const double count = SEGOPS_IMPL_DIVISOR(f64), divisor = count - a->correction;            \
-        const segops_impl_spread spread =                                                          \
-            segops_impl_spread_##compute(total, count, divisor > 0 ? divisor : 1);                 \
-        SEGOPS_IMPL_PUT_SCALAR(type, compute, mean, (segops_##compute)spread.mean);                \
-        SEGOPS_IMPL_PUT_SCALAR(type, compute, var,                                                 \
-                               divisor > 0 ? (segops_##compute)spread.var : 0);                    \
-    }
 
 #endif

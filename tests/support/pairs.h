@@ -28,7 +28,9 @@ typedef struct type_info {
 } type_info;
 
 typedef enum array_role {
+    role_source,
     role_input,
+    role_weight,
     role_output,
     role_update,
     role_value,
@@ -48,6 +50,7 @@ typedef enum engine {
     engine_average,
     engine_tally,
     engine_map,
+    engine_copy,
     engine_share,
     engine_running,
     engine_elementwise,
@@ -82,7 +85,9 @@ static inline size_t element_bytes(const type_info *type) {
     return type->scalar_bytes * (size_t)type->parts;
 }
 static inline bool is_reduction(const pair_info *pair) { return pair->engine_kind <= engine_tally; }
-static inline bool is_map(const pair_info *pair) { return pair->engine_kind == engine_map; }
+static inline bool is_map(const pair_info *pair) {
+    return pair->engine_kind == engine_map || pair->engine_kind == engine_copy;
+}
 static inline bool is_group(const pair_info *pair) { return pair->engine_kind == engine_sort; }
 static inline bool is_scan(const pair_info *pair) {
     return pair->engine_kind == engine_share || pair->engine_kind == engine_running;
@@ -94,10 +99,10 @@ static inline bool takes_segments(const pair_info *pair) {
     return pair->engine_kind != engine_elementwise && pair->engine_kind < engine_prefix;
 }
 static inline bool is_read(const array_info *array) {
-    return array->role == role_input || array->role == role_update || array->role == role_value;
+    return array->role < role_output || array->role == role_update || array->role == role_value;
 }
 static inline bool is_written(const array_info *array) {
-    return array->role != role_input && array->role != role_value;
+    return !is_read(array) || array->role == role_update;
 }
 static inline bool is_per_element(const array_info *array) { return array->role <= role_update; }
 static inline int64_t array_length(const array_info *array, int64_t n, int64_t m) {

@@ -294,6 +294,7 @@ typedef struct references {
 #define REFERENCE_OF_average REFERENCE_OF_reduction
 #define REFERENCE_OF_tally REFERENCE_OF_reduction
 #define REFERENCE_OF_map(op) .map = expect_##op
+#define REFERENCE_OF_copy REFERENCE_OF_map
 #define REFERENCE_OF_elementwise REFERENCE_OF_map
 #define REFERENCE_OF_share(op) .scan = expect_##op
 #define REFERENCE_OF_running REFERENCE_OF_share

@@ -17,9 +17,9 @@ constexpr uint32_t tile_rows(size_t state_bytes) {
 }
 
 /* Whether a tile passes through shared memory as inputs rather than as states. Halves are too small
- * to load one by one. */
+ * to load one by one. Larger inputs would leave a lane less than a word of each, or no room. */
 constexpr bool suits_staging(size_t scalar_bytes, size_t input_bytes, size_t state_bytes) {
-    return scalar_bytes == 2 || input_bytes <= state_bytes;
+    return scalar_bytes == 2 ? input_bytes <= 36 : input_bytes <= state_bytes && input_bytes <= 72;
 }
 
 /* Then a lane's run is up to 96 bytes, but for the largest inputs, and up to 144 where the
@@ -142,8 +142,9 @@ constexpr uint32_t prefetched_ids = 2048;
 /* ---- Rows ---- */
 
 /* A lane's neighbouring columns, and the rows of them that it has in flight. */
-constexpr uint32_t lane_columns(size_t state_bytes) {
-    return state_bytes <= 4 ? 4 : state_bytes <= 8 ? 2 : 1;
+constexpr uint32_t lane_columns(size_t state_bytes, size_t scalar_bytes) {
+    const size_t bytes = state_bytes > scalar_bytes ? state_bytes : scalar_bytes;
+    return bytes <= 4 ? 4 : bytes <= 8 ? 2 : 1;
 }
 constexpr uint32_t worker_rows(size_t state_bytes) {
     return state_bytes <= 16 ? 4 : state_bytes <= 40 ? 2 : 1;

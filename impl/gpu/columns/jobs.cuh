@@ -31,11 +31,11 @@ constexpr uint32_t rows_of_piece() {
     constexpr uint32_t rows = rows_in_flight<Op>;
     if constexpr (scalar_bytes<Op> == 2) {
         constexpr bool wide = pack_cells<Op> >= 4;
-        constexpr bool is_bf16 = std::is_same_v<decltype(Op::args::x), const segops_bf16 *>;
-        /* The state is a bare float in max, min, prod and l2_norm. */
-        if (wide && (has_y<Op> || std::is_same_v<typename Op::state, float>))
+        constexpr bool is_bf16 =
+            std::is_same_v<typename first_of<inputs_of<Op>>::scalar, segops_bf16>;
+        if (wide && (cell_inputs_of<Op>::count > 1 || std::is_same_v<typename Op::state, float>))
             return rows;
-        return has_w<Op> || (wide && is_bf16) ? rows + rows / 2 : 2 * rows;
+        return weights_of<Op>::count > 0 || (wide && is_bf16) ? rows + rows / 2 : 2 * rows;
     }
     return rows;
 }

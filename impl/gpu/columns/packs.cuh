@@ -6,27 +6,28 @@
 #define SEGOPS_IMPL_GPU_COLUMNS_PACKS_CUH
 
 #include "../../core/element.h"
-#include "../base/traits.cuh"
+#include "../base/arrays.cuh"
 #include "../base/warp.cuh"
 
 #include <type_traits>
 
 namespace segops_impl {
 
+/* A single result is stored a pack at a time. Several would take too many registers. */
 template <class Op>
-constexpr uint32_t pack_cells = Op::takes_rows ? lane_columns(Op::state_bytes) : 1;
+using packed_results = std::conditional_t<runs_on_copies<Op> && results_of<Op>::count == 1,
+                                          results_of<Op>, array_list<>>;
+template <class Op>
+using packed_arrays = both<cell_inputs_of<Op>, packed_results<Op>>;
+
+template <class Op>
+constexpr uint32_t pack_cells =
+    Op::takes_rows ? lane_columns(Op::state_bytes, packed_arrays<Op>::widest_scalar()) : 1;
 
 /* Whether packs that start at multiples of their length can move in one access. */
 template <class Op>
-bool aligns_packs([[maybe_unused]] const typename Op::args &args) {
-    uintptr_t addresses = 0;
-    if constexpr (runs_on_copies<Op>)
-        addresses |= reinterpret_cast<uintptr_t>(args.x);
-    if constexpr (has_y<Op>)
-        addresses |= reinterpret_cast<uintptr_t>(args.y);
-    if constexpr (has_out<Op>)
-        addresses |= reinterpret_cast<uintptr_t>(args.out);
-    return addresses % (pack_cells<Op> * scalar_bytes<Op>) == 0;
+bool aligns_packs(const typename Op::args &args) {
+    return !runs_on_copies<Op> || packed_arrays<Op>::aligned(args, pack_cells<Op>);
 }
 
 /* A state for each cell of a pack. It is itself an Op's state, with its identity and join. */
@@ -66,6 +67,12 @@ union pack_copy {
     Scalar at[cells];
 };
 
+template <uint32_t cells, uint32_t packs>
+struct input_packs {
+    template <class Array>
+    using of = pack_copy<typename Array::scalar, cells>[packs];
+};
+
 template <class Scalar, uint32_t cells, uint32_t packs, class Present, class Place>
 SEGOPS_IMPL_DEVICE void load_packs(pack_copy<Scalar, cells> (&copies)[packs], const Scalar *array,
                                    pack_fit fit, Present present, Place place) {
@@ -101,19 +108,20 @@ SEGOPS_IMPL_DEVICE void fetch_present(const typename Op::args &args, pack_fit fi
         }
     };
     if constexpr (runs_on_copies<Op>) {
-        typedef std::remove_const_t<std::remove_pointer_t<decltype(args.x)>> scalar;
-        [[maybe_unused]] pack_copy<scalar, cells> x[packs] = {}, y[packs] = {};
-        load_packs(x, args.x, fit, present, [&](uint32_t p) { return cell_at(p, 0).in_x; });
-        if constexpr (has_y<Op>)
-            load_packs(y, args.y, fit, present,
-                       [&](uint32_t p) { return cell_at(p, 0).in_elements; });
+        one_each<input_packs<cells, packs>::template of, cell_inputs_of<Op>> held = {};
+        cell_inputs_of<Op>::each([&](auto array) {
+            load_packs(held.of(array), array.in(args), fit, present, [&](uint32_t p) {
+                const segops_impl_cell cell = cell_at(p, 0);
+                return decltype(array)::role == segops_impl_role_source ? cell.in_source
+                                                                        : cell.in_elements;
+            });
+        });
         fetch_all([&](uint32_t p, uint32_t k) {
             typename Op::args copies = args;
-            copies.x = x[p].at;
-            if constexpr (has_y<Op>)
-                copies.y = y[p].at;
+            cell_inputs_of<Op>::each(
+                [&](auto array) { array.redirect(copies, held.of(array)[p].at); });
             segops_impl_cell cell = cell_at(p, k);
-            cell.in_x = cell.in_elements = k;
+            cell.in_source = cell.in_elements = k;
             return Op::fetch(copies, cell);
         });
     } else {
@@ -144,19 +152,20 @@ template <class Op, class Store>
 SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, int64_t first,
                                    Store store) {
     constexpr uint32_t cells = pack_cells<Op>;
-    if constexpr (has_out<Op> && cells > 1) {
-        pack_copy<std::remove_pointer_t<decltype(args.out)>, cells> out;
+    if constexpr (packed_results<Op>::count > 0 && cells > 1) {
+        typedef first_of<packed_results<Op>> array;
+        pack_copy<typename array::scalar, cells> out;
         typename Op::args copies = args;
-        copies.out = out.at;
+        array::redirect(copies, out.at);
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
             store(copies, k, k);
         if (fit.aligned)
-            *reinterpret_cast<decltype(out.whole) *>(args.out + first) = out.whole;
+            *reinterpret_cast<decltype(out.whole) *>(array::in(args) + first) = out.whole;
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
             if (!fit.aligned && k < fit.cells)
-                args.out[first + k] = out.at[k];
+                array::in(args)[first + k] = out.at[k];
     } else {
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
@@ -176,11 +185,8 @@ prefetch_lines([[maybe_unused]] const typename Op::args &args, [[maybe_unused]] 
                [[maybe_unused]] uint32_t begin, [[maybe_unused]] uint32_t end) {
     if constexpr (runs_on_copies<Op>) {
         const uint32_t at = begin + this_lane() * line_cells<Op>;
-        if (at < end) {
-            prefetch(args.x + first + at);
-            if constexpr (has_y<Op>)
-                prefetch(args.y + first + at);
-        }
+        if (at < end)
+            cell_inputs_of<Op>::each([&](auto array) { prefetch(array.in(args) + first + at); });
     }
 }
 

@@ -28,8 +28,9 @@ struct slice_plan {
 
 template <class Op>
 struct slice_board {
-    /* A full tile of both inputs of an f32 dot would spill. */
-    static constexpr bool halved = has_y<Op> && scalar_bytes<Op> == 4 && Op::state_bytes == 4;
+    /* A full tile of several f32 inputs would spill. */
+    static constexpr bool halved =
+        cell_inputs_of<Op>::count > 1 && scalar_bytes<Op> == 4 && Op::state_bytes == 4;
     static constexpr uint32_t lane_cells = tile_rows(Op::state_bytes) / (halved ? 2 : 1);
     static constexpr bool padded = lane_cells >= 4;
     alignas(16) typename Op::state at[32 * (lane_cells + (padded ? pack_cells<Op> : 0))];
@@ -67,7 +68,7 @@ SEGOPS_IMPL_DEVICE void fill_board(const segops_impl_layout &seg, const typename
             segops_impl_cell cell = segops_impl_element(s + later, begin + int64_t{later} * length,
                                                         begin + row + further);
             cell.column = folds ? 0 : column + k;
-            cell.in_x = cell.in_elements = at + int64_t{plan.pack_step} * p + k;
+            cell.in_source = cell.in_elements = at + int64_t{plan.pack_step} * p + k;
             return cell;
         };
         fetch_packs<Op, cells, packs, true>(

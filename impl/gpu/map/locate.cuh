@@ -38,7 +38,7 @@ SEGOPS_IMPL_DEVICE uint32_t find_missing(tile_segments<Op> &segments, uint32_t m
 template <class Op, class Id>
 SEGOPS_IMPL_DEVICE bool locate_by_ids(tile_segments<Op> &segments, const segops_impl_layout &seg,
                                       const tile_span &span) {
-    held_input<Id, Id, Op::width, Op::rows> ids;
+    held_array<Id, 1, Op::width, Op::rows> ids;
     ids.load(static_cast<const Id *>(seg.index), span);
     uint32_t highest = 0;
     assign<Op>(segments, [&](uint32_t row, uint32_t k) {
@@ -129,7 +129,7 @@ SEGOPS_IMPL_DEVICE bool mark_offsets(offset_cursor &cursor, uint32_t origin, uin
 template <class Op>
 SEGOPS_IMPL_DEVICE void spread_marks(tile_segments<Op> &ranks, uint32_t rank,
                                      const uint32_t *marks) {
-    held_input<uint32_t, uint32_t, Op::width, Op::rows> mine;
+    held_array<uint32_t, 1, Op::width, Op::rows> mine;
     mine.load_all(marks);
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < Op::rows; ++row) {

@@ -1,7 +1,6 @@
 /* The GPU's per-element engine.
  *
- * An Op is a map_hooks. One that `has_tiles` is also a map_shape, with the type `held` and with
- * for_arrays, which pairs each member of `held` with its array. Tiles run the hook on copies, and
+ * An Op is a map_hooks. One that `has_tiles` is also a map_shape. Tiles run the hook on copies, and
  * on padding too, so they serve only built-in maps with every segment in scope. */
 #ifndef SEGOPS_IMPL_GPU_MAP_MAP_CUH
 #define SEGOPS_IMPL_GPU_MAP_MAP_CUH

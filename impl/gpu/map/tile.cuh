@@ -7,8 +7,7 @@
 #ifndef SEGOPS_IMPL_GPU_MAP_TILE_CUH
 #define SEGOPS_IMPL_GPU_MAP_TILE_CUH
 
-#include "../../core/element.h"
-#include "../base/launch.cuh"
+#include "../base/arrays.cuh"
 #include "../base/warp.cuh"
 
 #include <type_traits>
@@ -22,24 +21,32 @@ constexpr uint32_t power_of_two_up_to(size_t limit) {
     return power;
 }
 
-/* The tile of a map whose output has this type, and that reads `inputs` per-element arrays. */
-template <class Scalar, class Element, int inputs>
+/* The tile of a built-in map. It suits the first array that the map writes. */
+template <class Arrays, auto most>
 struct map_shape {
-    static constexpr uint32_t width = sizeof(Element) == sizeof(Scalar) ? 16 / sizeof(Scalar)
-                                      : sizeof(Element) == 6            ? 2
-                                                                        : 1;
-    static constexpr uint32_t rows = power_of_two_up_to(map_lane_elements(sizeof(Element))) / width;
+    static constexpr auto takes = most;
+    typedef having<Arrays, segops_impl_role_input | segops_impl_role_update> read;
+    typedef having<Arrays, segops_impl_role_output | segops_impl_role_update> written;
+    typedef having<Arrays, segops_impl_role_value> values; /* the hook reads them where they lie */
+    typedef having<Arrays, ~unsigned{segops_impl_role_value}> tiled;
+    typedef first_of<written> lead;
+
+    static constexpr int inputs = read::count;
+    static constexpr size_t element_bytes = lead::entry_bytes;
+    static constexpr uint32_t width = lead::parts == 1     ? 16 / element_bytes
+                                      : element_bytes == 6 ? 2
+                                                           : 1;
+    static constexpr uint32_t rows = power_of_two_up_to(map_lane_elements(element_bytes)) / width;
     static constexpr uint32_t length = 32 * rows * width;
     static constexpr uint32_t staged_words =
-        width * sizeof(Element) != 16 ? length * sizeof(Element) / 16 : 0;
+        width * element_bytes != 16 ? length * element_bytes / 16 : 0;
     static constexpr bool has_inputs = inputs > 0;
     /* Beside two inputs, the registers cannot hold 16 searches at once. */
     static constexpr uint32_t search_passes = inputs > 1 && rows *width >= 16 ? 2 : 1;
-    static constexpr size_t element_bytes = sizeof(Element);
-    static constexpr uint32_t span_rows = map_span_rows(sizeof(Element));
-    static constexpr int64_t chunk = map_chunk(sizeof(Element));
-    static constexpr uint32_t resident[] = {map_resident_blocks(sizeof(Element), inputs, false),
-                                            map_resident_blocks(sizeof(Element), inputs, true)};
+    static constexpr uint32_t span_rows = map_span_rows(element_bytes);
+    static constexpr int64_t chunk = map_chunk(element_bytes);
+    static constexpr uint32_t resident[] = {map_resident_blocks(element_bytes, inputs, false),
+                                            map_resident_blocks(element_bytes, inputs, true)};
 
     /* Where the lane's pack of this row starts in the tile. */
     static SEGOPS_IMPL_DEVICE uint32_t place(uint32_t row) {
@@ -57,12 +64,9 @@ struct tile_span {
 };
 
 /* A lane's share of one per-element array. */
-template <class Scalar, class Element, uint32_t width, uint32_t rows, bool is_read, bool is_written>
+template <class Scalar, uint32_t parts, uint32_t width, uint32_t rows>
 struct held_array {
-    static constexpr bool reads = is_read, writes = is_written;
-    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar has one part */
-    static constexpr uint32_t parts = sizeof(Element) / sizeof(Scalar);
-    static constexpr uint32_t bytes = width * sizeof(Element);
+    static constexpr uint32_t bytes = sizeof(Scalar) * width * parts;
     typedef std::conditional_t<bytes % 16 == 0, uint4,
                                std::conditional_t<bytes % 8 == 0, uint2, uint32_t>>
         wide_word;
@@ -125,49 +129,29 @@ struct held_array {
     }
 };
 
-/* One for each role that a map's form may have. */
-template <class Scalar, class Element, uint32_t width, uint32_t rows>
-using held_input = held_array<Scalar, Element, width, rows, true, false>;
-template <class Scalar, class Element, uint32_t width, uint32_t rows>
-using held_output = held_array<Scalar, Element, width, rows, false, true>;
-template <class Scalar, class Element, uint32_t width, uint32_t rows>
-using held_update = held_array<Scalar, Element, width, rows, true, true>;
-template <class Scalar, class Element, uint32_t width, uint32_t rows>
-struct held_value {
-    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a scalar has one part */
-    static constexpr uint32_t parts = sizeof(Element) / sizeof(Scalar);
-    static constexpr bool reads = false, writes = false; /* the hook reads it where it lies */
+template <class Op, uint32_t width, uint32_t rows>
+struct held_arrays {
+    template <class Array>
+    using held = held_array<typename Array::scalar, Array::parts, width, rows>;
+    typedef one_each<held, typename Op::tiled> type;
 };
-
 template <class Op>
-using held_tile = typename Op::template held<Op::width, Op::rows>;
-template <class Held>
-using held_type = std::remove_reference_t<Held>;
+using held_tile = typename held_arrays<Op, Op::width, Op::rows>::type;
 
-/* How far before element 0 the tiles start, below 32, so that the output of each is aligned. */
+/* How far before element 0 the tiles start, below 32, so that the lead of each is aligned. */
 template <class Op>
 SEGOPS_IMPL_DEVICE uint32_t tile_skew(const typename Op::args &args) {
-    uint32_t skew = 0;
-    held_tile<Op> unused;
-    Op::for_arrays(unused, args, [&](auto &held, auto *array) {
-        if constexpr (held_type<decltype(held)>::writes) {
-            /* An odd number's seventh power is its inverse modulo 32. */
-            constexpr uint32_t parts = held_type<decltype(held)>::parts;
-            constexpr uint32_t inverse = parts * parts * parts * parts * parts * parts * parts;
-            skew = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(array) / sizeof *array) *
-                   inverse % 32;
-        }
-    });
-    return skew;
+    /* An odd number's seventh power is its inverse modulo 32. */
+    constexpr uint32_t parts = Op::lead::parts;
+    constexpr uint32_t inverse = parts * parts * parts * parts * parts * parts * parts;
+    const auto address = reinterpret_cast<uintptr_t>(Op::lead::in(args));
+    return static_cast<uint32_t>(address / Op::lead::scalar_bytes) * inverse % 32;
 }
 
 template <class Op>
 SEGOPS_IMPL_DEVICE void load_inputs(held_tile<Op> &registers, const typename Op::args &args,
                                     const tile_span &span) {
-    Op::for_arrays(registers, args, [&](auto &held, auto *array) {
-        if constexpr (held_type<decltype(held)>::reads)
-            held.load(array, span);
-    });
+    Op::read::each([&](auto array) { registers.of(array).load(array.in(args), span); });
 }
 
 /* Starts the values of segments [begin, end) on their way. Registers are too few to load them all
@@ -175,15 +159,11 @@ SEGOPS_IMPL_DEVICE void load_inputs(held_tile<Op> &registers, const typename Op:
 template <class Op>
 SEGOPS_IMPL_DEVICE void prefetch_values(const typename Op::args &args, uint32_t begin,
                                         uint32_t end) {
-    held_tile<Op> unused;
-    Op::for_arrays(unused, args, [&](auto &held, auto *array) {
-        typedef held_type<decltype(held)> kind;
-        if constexpr (!kind::reads && !kind::writes) {
-            constexpr uint32_t step = 1 + 63 / (kind::parts * sizeof *array);
-            SEGOPS_IMPL_ROLLED
-            for (uint32_t s = begin + this_lane() * step; s < end; s += 32 * step)
-                prefetch(array + size_t{s} * kind::parts);
-        }
+    Op::values::each([&](auto array) {
+        constexpr uint32_t step = 1 + 63 / decltype(array)::entry_bytes;
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t s = begin + this_lane() * step; s < end; s += 32 * step)
+            prefetch(array.in(args) + size_t{s} * decltype(array)::parts);
     });
 }
 
@@ -193,10 +173,8 @@ SEGOPS_IMPL_DEVICE void apply_hook(held_tile<Op> &registers, typename Op::args a
                                    const uint32_t (&segments)[Op::rows][Op::width]) {
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < Op::rows; ++row) {
-        Op::for_arrays(registers, args, [&](auto &held, auto *&array) {
-            if constexpr (held_type<decltype(held)>::reads || held_type<decltype(held)>::writes)
-                array = held.packs[row].at;
-        });
+        Op::tiled::each(
+            [&](auto array) { array.redirect(args, registers.of(array).packs[row].at); });
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < Op::width; ++k)
             Op::each(args, segops_impl_element(segments[row][k], 0, k));
@@ -220,17 +198,18 @@ template <class Op>
 SEGOPS_IMPL_DEVICE void store_output(held_tile<Op> &registers, const typename Op::args &args,
                                      const tile_span &span, uint32_t missing, uint4 *staging) {
     const bool all = ballot(missing != 0) == 0;
-    Op::for_arrays(registers, args, [&](auto &held, auto *array) {
-        if constexpr (held_type<decltype(held)>::writes) {
-            auto *const to = array + span.first * held_type<decltype(held)>::parts;
-            if (!all) {
-                held.store_some(to, missing);
-            } else if constexpr (Op::staged_words == 0) {
-                held.store_all(to);
-            } else {
-                held.store_all(reinterpret_cast<decltype(array)>(staging));
-                copy_words<Op::staged_words>(reinterpret_cast<uint4 *>(to), staging);
-            }
+    Op::written::each([&](auto array) {
+        typedef decltype(array) output;
+        constexpr bool leads = std::is_same_v<output, typename Op::lead>;
+        const auto &held = registers.of(array);
+        auto *const to = output::in(args) + span.first * output::parts;
+        if (!all || (!leads && reinterpret_cast<uintptr_t>(to) % 16 != 0)) {
+            held.store_some(to, missing);
+        } else if constexpr (!leads || Op::staged_words == 0) {
+            held.store_all(to);
+        } else {
+            held.store_all(reinterpret_cast<typename output::scalar *>(staging));
+            copy_words<Op::staged_words>(reinterpret_cast<uint4 *>(to), staging);
         }
     });
 }
@@ -261,31 +240,29 @@ struct membership {
 template <class Op, uint32_t rows>
 SEGOPS_IMPL_DEVICE void map_copies(const typename Op::args &args, const int64_t (&index)[rows],
                                    const membership (&found)[rows]) {
-    typename Op::template held<1, 1> registers[rows];
+    typename held_arrays<Op, 1, 1>::type registers[rows];
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
         typename Op::args copies = args;
-        Op::for_arrays(registers[row], copies, [&](auto &held, auto *&array) {
-            typedef held_type<decltype(held)> kind;
-            if constexpr (kind::reads)
-                for (uint32_t k = 0; k < kind::parts; ++k)
-                    held.packs[0].at[k] = array[index[row] * kind::parts + k];
-            if constexpr (kind::reads || kind::writes)
-                array = held.packs[0].at;
+        Op::read::each([&](auto array) {
+            constexpr uint32_t parts = decltype(array)::parts;
+            for (uint32_t k = 0; k < parts; ++k)
+                registers[row].of(array).packs[0].at[k] = array.in(args)[index[row] * parts + k];
         });
+        Op::tiled::each(
+            [&](auto array) { array.redirect(copies, registers[row].of(array).packs[0].at); });
         Op::each(copies, segops_impl_element(found[row].segment, 0, 0));
     }
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
-        Op::for_arrays(registers[row], args, [&](auto &held, auto *array) {
-            typedef held_type<decltype(held)> kind;
-            if constexpr (kind::writes) {
-                for (uint32_t k = 0; k < kind::parts; ++k)
-                    compute_now(held.packs[0].at[k]);
-                if (found[row].belongs)
-                    for (uint32_t k = 0; k < kind::parts; ++k)
-                        array[index[row] * kind::parts + k] = held.packs[0].at[k];
-            }
+        Op::written::each([&](auto array) {
+            constexpr uint32_t parts = decltype(array)::parts;
+            const auto &entry = registers[row].of(array).packs[0].at;
+            for (uint32_t k = 0; k < parts; ++k)
+                compute_now(entry[k]);
+            if (found[row].belongs)
+                for (uint32_t k = 0; k < parts; ++k)
+                    array.in(args)[index[row] * parts + k] = entry[k];
         });
     }
 }

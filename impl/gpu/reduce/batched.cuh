@@ -7,15 +7,13 @@
 
 namespace segops_impl {
 
-template <class Op, bool = Op::is_built_in && !Op::takes_rows>
-constexpr bool reads_vec3h = false;
-template <class Op>
-constexpr bool reads_vec3h<Op, true> = std::is_same_v<decltype(Op::args::x), const segops_f16 *>;
-
 /* Half vectors count as at least their own size, or a tile of them would spill. */
 template <class Op>
-using span_tile =
-    scan_memory<Op, tile_rows(reads_vec3h<Op> &&Op::state_bytes < 6 ? 6 : Op::state_bytes)>;
+constexpr size_t span_bytes =
+    !Op::takes_rows && inputs_of<Op>::widest_scalar() == 2 && Op::state_bytes < 6 ? 6
+                                                                                  : Op::state_bytes;
+template <class Op>
+using span_tile = scan_memory<Op, tile_rows(span_bytes<Op>)>;
 
 /* Fetches and scans the tile at `position`, in which some span ends. */
 template <class Op>

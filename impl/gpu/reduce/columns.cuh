@@ -9,8 +9,8 @@ namespace segops_impl {
 
 template <class Op>
 constexpr uint32_t row_resident =
-    row_resident_blocks(Op::state_bytes, runs_on_copies<Op> && !has_y<Op> && !has_w<Op>) -
-    has_f64_exps<Op>();
+    row_resident_blocks(Op::state_bytes, runs_on_copies<Op> &&inputs_of<Op>::count == 1) -
+    Op::joins_heavily;
 
 /* With narrow rows, workers on separate segments would each read their own cache line. So the warp
  * first fetches all the `count` cells from row `begin` on, in order. */
@@ -28,7 +28,7 @@ SEGOPS_IMPL_DEVICE void stage_cells(const strip_lane<Op> &me, int64_t begin, uin
             const uint32_t at = present(p) ? first + 32 * p : first;
             segops_impl_cell cell =
                 segops_impl_element(0, 0, begin + me.plan.staged_width.quotient(at));
-            cell.in_x = cell.in_elements = begin * width + first + int64_t{32} * p;
+            cell.in_source = cell.in_elements = begin * width + first + int64_t{32} * p;
             return indirect ? segops_impl_placed(&me.seg, cell, me.plan.staged_width.remainder(at))
                             : cell;
         };

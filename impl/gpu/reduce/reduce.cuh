@@ -39,10 +39,10 @@ struct reduce_plan {
 template <class Op, bool ids>
 struct walked : Op {
     static constexpr bool by_ids = ids;
-    static constexpr bool is_light = Op::is_built_in && input_bytes<Op> <= 8 && !has_f64_exps<Op>();
-    static constexpr uint32_t resident =
-        resident_blocks(Op::state_bytes, ids, Op::measures,
-                        has_y<Op> &&stages_inputs<Op> && !Op::takes_rows, is_light);
+    static constexpr bool is_light = Op::is_built_in && input_bytes<Op> <= 8 && !Op::joins_heavily;
+    static constexpr uint32_t resident = resident_blocks(
+        Op::state_bytes, ids, Op::measures,
+        (cell_inputs_of<Op>::count > 1) && stages_inputs<Op> && !Op::takes_rows, is_light);
 };
 
 template <class Op>
@@ -124,7 +124,7 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename 
     if constexpr (!Op::locates && !Op::has_condition) {
         const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
         if (!picks && !(narrows<Op>(seg) && suits_places(seg, full_scoped_grid<Op>(ctx)))) {
-            if constexpr (!is_positional<Op>)
+            if constexpr (!Op::is_positional)
                 return reduce_range<Op>(ctx, seg, args);
             else if (seg.n <= UINT32_MAX)
                 return reduce_range<short_positions<Op>>(ctx, seg, args);

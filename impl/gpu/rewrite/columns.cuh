@@ -10,7 +10,7 @@
 namespace segops_impl {
 
 template <class Op>
-constexpr uint32_t row_scan_resident = span_resident_blocks(Op::state_bytes) - has_f64_exps<Op>();
+constexpr uint32_t row_scan_resident = span_resident_blocks(Op::state_bytes) - Op::joins_heavily;
 
 /* What the other workers of a team hold of one trip. */
 template <class Op>

@@ -7,8 +7,8 @@
 #define SEGOPS_IMPL_GPU_REDUCE_SMALL_TEAMS_CUH
 
 #include "../../../core/scope.h"
+#include "../../base/arrays.cuh"
 #include "../../base/index_view.cuh"
-#include "../../base/traits.cuh"
 #include "../../split/carries.cuh"
 
 namespace segops_impl {

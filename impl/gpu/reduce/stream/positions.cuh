@@ -5,15 +5,7 @@
 #include "../../../core/element.h"
 #include "../../base/warp.cuh"
 
-#include <type_traits>
-
 namespace segops_impl {
-
-/* Whether states hold a position, which a built-in's fetch takes from the element's. */
-template <class Op, class = void>
-constexpr bool is_positional = false;
-template <class Op>
-constexpr bool is_positional<Op, std::void_t<decltype(Op::state::position)>> = Op::is_built_in;
 
 /* Needs n <= UINT32_MAX. That is the identity's position, so it is still later than all. */
 template <class Op>

@@ -30,19 +30,25 @@ SEGOPS_IMPL_DEVICE void store_result(reducer<Op> &r, uint32_t segment, result<Op
         r.record.head = {of.length, of.total};
 }
 
-/* The scalars in a built-in's result, if it has just one. */
-template <class Op, class = void>
+/* A built-in's result, and the scalars in it, if it has just one. */
+template <class Op>
+using only_result = first_of<results_of<Op>>;
+template <class Op, bool = results_of<Op>::count == 1>
 constexpr uint32_t out_parts = 0;
 template <class Op>
-constexpr uint32_t out_parts<Op, std::enable_if_t<Op::is_built_in && (Op::args::out_parts > 0)>> =
-    Op::args::out_parts;
+constexpr uint32_t out_parts<Op, true> = only_result<Op>::parts;
 
 /* Of 32 results that pass through shared memory, or 0 if they go straight out. Large ones would
- * fill their sectors a piece at a time, which halves the speed. */
-template <class Op, bool = (out_parts<Op> >= gathered_parts)>
+ * fill their sectors a piece at a time, which halves the speed. store_singles lets them overwrite
+ * a staged tile, but only the part that its first batch has read. */
+template <class Op, bool = (out_parts<Op> >= gathered_parts) && stages_inputs<Op>>
 constexpr uint32_t gathered_bytes = 0;
 template <class Op>
-constexpr uint32_t gathered_bytes<Op, true> = 32 * out_parts<Op> * sizeof(*Op::args::out);
+constexpr uint32_t gathered_bytes<Op, true> =
+    32 * only_result<Op>::entry_bytes <=
+            tile<Op>::staged_at + 31 * first_of<inputs_of<Op>>::entry_bytes
+        ? 32 * only_result<Op>::entry_bytes
+        : 0;
 
 /* Stores the first `count` lanes' results as the next segments, by way of `scratch`. What that
  * writes for the chunk's first segment is overwritten once the edges are joined. */
@@ -51,17 +57,19 @@ SEGOPS_IMPL_DEVICE void store_gathered(reducer<Op> &r, uint32_t count, result<Op
                                        void *scratch) {
     constexpr uint32_t parts = out_parts<Op>;
     typename Op::args copies = r.args;
-    copies.out = static_cast<decltype(copies.out)>(scratch);
+    auto *const gathered = static_cast<typename only_result<Op>::scalar *>(scratch);
+    only_result<Op>::redirect(copies, gathered);
     __syncwarp();
     Op::store(copies, slot_of(this_lane(), of.length), of.total);
     if (r.stored + this_lane() == 0)
         r.record.head = {of.length, of.total};
     __syncwarp();
-    auto *const out = r.args.out + (r.mine.first_segment + r.stored) * parts + this_lane();
+    auto *const out =
+        only_result<Op>::in(r.args) + (r.mine.first_segment + r.stored) * parts + this_lane();
     SEGOPS_IMPL_UNROLL_3
     for (uint32_t row = 0; row < parts; ++row)
         if (within(row, count * parts))
-            out[size_t{row} * 32] = copies.out[row * 32 + this_lane()];
+            out[size_t{row} * 32] = gathered[row * 32 + this_lane()];
     __syncwarp();
 }
 
@@ -104,15 +112,15 @@ SEGOPS_IMPL_DEVICE void store_empty(reducer<Op> &r, uint32_t count) {
     count -= skipped;
     if constexpr (out_parts<Op> > 1) {
         /* All parts are alike, so lanes can write neighbouring scalars rather than results. */
-        std::remove_pointer_t<decltype(r.args.out)> empty[out_parts<Op>];
+        typename only_result<Op>::scalar empty[out_parts<Op>];
         typename Op::args copies = r.args;
-        copies.out = empty;
+        only_result<Op>::redirect(copies, empty);
         Op::store(copies, slot_of(0, 0), Op::identity());
         const int64_t begin = first * out_parts<Op>, end = (first + count) * out_parts<Op>;
         SEGOPS_IMPL_UNROLL_4
         for (int64_t at = begin / 32 * 32 + this_lane(); at < end; at += 32)
             if (at >= begin)
-                r.args.out[at] = empty[0];
+                only_result<Op>::in(r.args)[at] = empty[0];
     } else {
         const uint32_t skew = static_cast<uint32_t>(first) % 32;
         const int64_t own = first - skew + this_lane();

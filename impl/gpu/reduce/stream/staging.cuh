@@ -7,22 +7,24 @@
 #define SEGOPS_IMPL_GPU_REDUCE_STREAM_STAGING_CUH
 
 #include "../../../core/element.h"
-#include "../../base/traits.cuh"
+#include "../../base/arrays.cuh"
 #include "../../base/warp_tile.cuh"
 
 namespace segops_impl {
 
-/* One input of a tile, with `parts` scalars to an element: none if the Op lacks this input. */
-template <class Scalar, uint32_t parts, uint32_t rows>
+/* One input of a tile. */
+template <class Array, uint32_t rows>
 struct alignas(16) staged_array {
-    static constexpr uint32_t run_bytes = sizeof(Scalar) * rows * parts, bytes = 32 * run_bytes;
+    typedef typename Array::scalar scalar;
+    static constexpr uint32_t parts = Array::parts;
+    static constexpr uint32_t run_bytes = sizeof(scalar) * rows * parts, bytes = 32 * run_bytes;
     static constexpr uint32_t word_rows = (bytes + 511) / 512;
     /* A gap after every 128 bytes spreads such runs over the banks. */
     static constexpr uint32_t gap = run_bytes >= 32 && (run_bytes & (run_bytes - 1)) == 0 ? 16 : 0;
     typedef std::conditional_t<run_bytes % 16 == 0, uint4, uint2> run_word;
     union run {
         run_word words[run_bytes / sizeof(run_word)];
-        Scalar at[rows * parts];
+        scalar at[rows * parts];
     };
     struct loaded {
         uint4 words[word_rows];
@@ -40,7 +42,7 @@ struct alignas(16) staged_array {
     }
 
     template <bool streams>
-    static SEGOPS_IMPL_DEVICE loaded load(const Scalar *from) {
+    static SEGOPS_IMPL_DEVICE loaded load(const scalar *from) {
         const uint4 *const own = reinterpret_cast<const uint4 *>(from) + this_lane();
         loaded mine = {};
         SEGOPS_IMPL_UNROLL
@@ -57,21 +59,21 @@ struct alignas(16) staged_array {
     }
 
     /* Any number of elements, at any alignment. Zeros follow them. */
-    SEGOPS_IMPL_DEVICE void copy(const Scalar *from, uint32_t count) {
+    SEGOPS_IMPL_DEVICE void copy(const scalar *from, uint32_t count) {
         constexpr uint32_t batch =
-            rows * parts * (sizeof(Scalar) == 8 ? 2 : 1) <= 24 ? rows * parts : rows * parts / 2;
-        static_assert(rows * parts % batch == 0 && batch * sizeof(Scalar) % 4 == 0);
+            rows * parts * (sizeof(scalar) == 8 ? 2 : 1) <= 24 ? rows * parts : rows * parts / 2;
+        static_assert(rows * parts % batch == 0 && batch * sizeof(scalar) % 4 == 0);
         SEGOPS_IMPL_ROLLED
         for (uint32_t first = 0; first < 32 * rows * parts; first += 32 * batch) {
-            Scalar mine[batch] = {};
+            scalar mine[batch] = {};
             SEGOPS_IMPL_UNROLL
             for (uint32_t row = 0; row < batch; ++row)
                 if (within(row, count * parts - first))
                     mine[row] = (from + first + this_lane())[row * 32];
             SEGOPS_IMPL_UNROLL
             for (uint32_t row = 0; row < batch; ++row)
-                *at<Scalar>((first + this_lane()) * uint32_t{sizeof(Scalar)},
-                            row * 32 * uint32_t{sizeof(Scalar)}) = mine[row];
+                *at<scalar>((first + this_lane()) * uint32_t{sizeof(scalar)},
+                            row * 32 * uint32_t{sizeof(scalar)}) = mine[row];
         }
     }
 
@@ -82,8 +84,8 @@ struct alignas(16) staged_array {
             mine.words[k] = at<run_word>(this_lane() * run_bytes)[k];
         return mine;
     }
-    SEGOPS_IMPL_DEVICE const Scalar *element(uint32_t e) {
-        return at<Scalar>(e * parts * uint32_t{sizeof(Scalar)});
+    SEGOPS_IMPL_DEVICE const scalar *element(uint32_t e) {
+        return at<scalar>(e * parts * uint32_t{sizeof(scalar)});
     }
 };
 
@@ -91,95 +93,88 @@ template <class Op, bool = (input_bytes<Op> > 0)>
 constexpr bool stages_inputs = false;
 template <class Op>
 constexpr bool stages_inputs<Op, true> =
-    suits_staging(sizeof(*Op::args::x), input_bytes<Op>, Op::state_bytes);
+    suits_staging(first_of<inputs_of<Op>>::scalar_bytes, input_bytes<Op>, Op::state_bytes);
 
-template <class Op>
-struct staged_inputs {
+template <class Op, class Inputs = inputs_of<Op>>
+struct staged_inputs;
+template <class Op, class... Arrays>
+struct staged_inputs<Op, array_list<Arrays...>> {
     typedef typename Op::args args;
-    typedef std::remove_const_t<std::remove_pointer_t<decltype(args::x)>> scalar;
-    static constexpr uint32_t second_parts = parts_of_second<Op>();
-    static constexpr bool has_second = second_parts > 0;
+    typedef array_list<Arrays...> inputs;
     static constexpr uint32_t rows = staged_rows(input_bytes<Op>, Op::state_bytes, Op::resident);
-    typedef staged_array<scalar, args::x_parts, rows> x_array;
-    typedef staged_array<scalar, has_second ? second_parts : args::x_parts, rows> second_array;
+    template <class Array>
+    using staged = staged_array<Array, rows>;
+    template <class Array>
+    using lane_run = typename staged<Array>::run;
 
-    alignas(16) unsigned char memory[sizeof(x_array) + (has_second ? sizeof(second_array) : 0)];
-    SEGOPS_IMPL_DEVICE x_array &x() { return *reinterpret_cast<x_array *>(memory); }
-    SEGOPS_IMPL_DEVICE second_array &other() { return *reinterpret_cast<second_array *>(&x() + 1); }
+    one_each<staged, inputs> memory;
+
+    template <class Array>
+    static SEGOPS_IMPL_DEVICE auto *from(const args &a, int64_t first) {
+        return Array::in(a) + first * Array::parts;
+    }
+
+    /* Every load starts before the first word is put. */
+    template <bool streams, class Array, class... Others>
+    SEGOPS_IMPL_DEVICE void pass(const args &a, int64_t first) {
+        const auto words = staged<Array>::template load<streams>(from<Array>(a, first));
+        if constexpr (sizeof...(Others) > 0)
+            pass<streams, Others...>(a, first);
+        memory.of(Array()).put(words);
+    }
 
     SEGOPS_IMPL_DEVICE void load(const args &a, int64_t first, uint32_t count, bool streams) {
-        const scalar *const from = a.x + first * args::x_parts, *from_other = from;
-        if constexpr (has_second)
-            from_other = second_of<Op>(a) + first * second_parts;
-        if (count == 32 * rows &&
-            (reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(from_other)) % 16 ==
-                0) {
-            const auto pass = [&](auto hint) {
-                const auto words = x_array::template load<decltype(hint)::value>(from);
-                if constexpr (has_second)
-                    other().put(second_array::template load<decltype(hint)::value>(from_other));
-                x().put(words);
-            };
+        const uintptr_t addresses = (... | reinterpret_cast<uintptr_t>(from<Arrays>(a, first)));
+        if (count == 32 * rows && addresses % 16 == 0) {
             if (streams)
-                pass(std::true_type());
+                pass<true, Arrays...>(a, first);
             else
-                pass(std::false_type());
+                pass<false, Arrays...>(a, first);
         } else {
             start(a, first, count);
-            x().copy(from, count);
-            if constexpr (has_second)
-                other().copy(from_other, count);
+            (memory.of(Arrays()).copy(from<Arrays>(a, first), count), ...);
         }
     }
 
     /* Starts up to a tile on its way to the L2 cache. */
     static SEGOPS_IMPL_DEVICE void start(const args &a, int64_t first, uint32_t count) {
-        const uint32_t at = this_lane() * uint32_t{128 / sizeof(scalar)};
-        if (at < count * args::x_parts)
-            prefetch(a.x + first * args::x_parts + at);
-        if constexpr (has_second)
-            if (at < count * second_parts)
-                prefetch(second_of<Op>(a) + first * second_parts + at);
+        inputs::each([&](auto array) {
+            typedef decltype(array) input;
+            const uint32_t at = this_lane() * uint32_t{128 / input::scalar_bytes};
+            if (at < count * input::parts)
+                prefetch(from<input>(a, first) + at);
+        });
     }
 
-    static SEGOPS_IMPL_DEVICE typename Op::state
-    fetch(args copies, const scalar *of_x, [[maybe_unused]] const scalar *of_other, int64_t index) {
-        copies.x = of_x;
-        if constexpr (has_second)
-            second_of<Op>(copies) = of_other;
+    /* The state of element `index`, from copies of its entries. */
+    static SEGOPS_IMPL_DEVICE typename Op::state fetch(args copies, int64_t index,
+                                                       const typename Arrays::scalar *...entries) {
+        (Arrays::redirect(copies, entries), ...);
         segops_impl_cell cell = segops_impl_element(0, 0, index);
-        cell.in_x = cell.in_elements = 0;
-        if constexpr (has_w<Op>)
-            cell.index = 0; /* where a weight lies */
+        cell.in_source = cell.in_elements = cell.in_weights = 0;
         return Op::fetch(copies, cell);
     }
 
     /* Gives the states of a lane's run. */
     struct run {
         const args &a;
-        typename x_array::run of_x;
-        typename second_array::run of_other;
+        one_each<lane_run, inputs> entries;
         int64_t first;
 
         SEGOPS_IMPL_DEVICE typename Op::state operator()(uint32_t j) const {
-            return fetch(a, of_x.at + size_t{j} * args::x_parts,
-                         of_other.at + size_t{j} * second_parts, first + j);
+            return fetch(a, first + j, entries.of(Arrays()).at + size_t{j} * Arrays::parts...);
         }
         /* Keeps the compiler from fetching them all ahead of a loop, which takes more registers. */
         SEGOPS_IMPL_DEVICE void hide() {
-            of_x = hidden(of_x);
-            if constexpr (has_second)
-                of_other = hidden(of_other);
+            ((entries.of(Arrays()) = hidden(entries.of(Arrays()))), ...);
         }
     };
     SEGOPS_IMPL_DEVICE run take_run(const args &a, int64_t first) {
-        return {a, x().run_of_lane(),
-                has_second ? other().run_of_lane() : typename second_array::run(),
-                first + int64_t{this_lane()} * rows};
+        return {a, {{memory.of(Arrays()).run_of_lane()}...}, first + int64_t{this_lane()} * rows};
     }
 
     SEGOPS_IMPL_DEVICE typename Op::state state_of(const args &a, int64_t first, uint32_t e) {
-        return fetch(a, x().element(e), has_second ? other().element(e) : nullptr, first + e);
+        return fetch(a, first + e, memory.of(Arrays()).element(e)...);
     }
 };
 

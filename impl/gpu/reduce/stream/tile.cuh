@@ -14,7 +14,7 @@ namespace segops_impl {
 template <class Op>
 SEGOPS_IMPL_DEVICE typename Op::state extend(typename Op::state earlier, typename Op::state later,
                                              bool restarts = false) {
-    if constexpr (is_positional<Op>) { /* constant positions leave only the values to compare */
+    if constexpr (Op::is_positional) { /* constant positions leave only the values to compare */
         const bool wins = restarts | (Op::join({earlier.value, 0}, {later.value, 1}).position == 1);
         return {wins ? later.value : earlier.value, wins ? later.position : earlier.position};
     } else {
@@ -118,10 +118,6 @@ SEGOPS_IMPL_DEVICE void queue_totals(reducer<Op> &r, bool active, uint32_t ends,
 template <class Op>
 SEGOPS_IMPL_DEVICE void store_singles(reducer<Op> &r) {
     constexpr uint32_t length = tile<Op>::length;
-    if constexpr (gathered_bytes<Op> >
-                  0) /* they may overwrite only what the first batch has read */
-        static_assert(gathered_bytes<Op> <=
-                      tile<Op>::staged_at + 31 * Op::args::x_parts * sizeof(*r.args.x));
     const auto state_of = [&](uint32_t e) {
         return r.memory.staged().state_of(r.args, r.mine.first_element + r.position, e);
     };

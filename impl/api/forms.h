@@ -1,0 +1,161 @@
+/* Turns a pair's form and arithmetic into its arguments and hooks. Only these touch its arrays.
+ *
+ * `pair` and `math` are the prefixes of the pair's names and of its arithmetic's. A hook indexes
+ * arrays by the cell or slot alone, and reads before it writes. So an engine can hand it copies,
+ * and a call can be in place. */
+#ifndef SEGOPS_IMPL_API_FORMS_H
+#define SEGOPS_IMPL_API_FORMS_H
+
+#include "../core/element.h"
+#include "../math/operations.h"
+
+/* ---- Arguments ----------------------------------------------------------------------------- */
+
+/* The hooks see each array as its scalar components. */
+#define SEGOPS_IMPL_PART(shape, type) SEGOPS_IMPL_SHAPED(segops_impl_part_of_, shape, type)
+#define SEGOPS_IMPL_PART_OF(unused, type, scalar, compute, parts)                                  \
+    typedef segops_##scalar segops_impl_part_of_##type;
+SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PART_OF)
+typedef segops_u8 segops_impl_part_of_u8;
+
+#define SEGOPS_IMPL_MEMBER(type, role, shape, name)                                                \
+    SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(shape, type) * name;
+#define SEGOPS_IMPL_MEMBER_OPTION(type, name) type name;
+#define SEGOPS_IMPL_ARGS(op, pair, type, more)                                                     \
+    typedef struct pair##_args {                                                                   \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_MEMBER, op, type)                                           \
+        more                                                                                       \
+    } pair##_args;
+
+/* How many of a form's arrays have one of these roles, and whether all have. */
+#define SEGOPS_IMPL_HAS_ROLE(roles, role, shape, name) +(((roles) & segops_impl_role_##role) != 0)
+#define SEGOPS_IMPL_HAS_ROLE_OPTION(type, name)
+#define SEGOPS_IMPL_HAVING(op, roles) (0 SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HAS_ROLE, op, roles))
+#define SEGOPS_IMPL_ONLY_HAS(op, roles) (SEGOPS_IMPL_HAVING(op, ~(roles)) == 0)
+
+/* ---- One array's entry, as a local variable of its name ------------------------------------ */
+
+#define SEGOPS_IMPL_PICK_AT(rows, read, written, at) cell.at
+#define SEGOPS_IMPL_AT(role) SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_AT)
+
+#define SEGOPS_IMPL_LOAD(type, role, shape, name)                                                  \
+    SEGOPS_IMPL_IF_READ(role)(                                                                     \
+        SEGOPS_IMPL_SHAPED(segops_impl_wide_, shape, type) name =                                  \
+            SEGOPS_IMPL_SHAPED(segops_impl_load_, shape, type)(args->name, SEGOPS_IMPL_AT(role));)
+#define SEGOPS_IMPL_LOAD_OPTION(type, name)
+#define SEGOPS_IMPL_BLANK(type, role, shape, name)                                                 \
+    SEGOPS_IMPL_IF_UNREAD(role)(SEGOPS_IMPL_SHAPED(segops_impl_wide_, shape, type) name = {{0}};)
+#define SEGOPS_IMPL_BLANK_OPTION(type, name)
+#define SEGOPS_IMPL_SAVE(type, role, shape, name)                                                  \
+    SEGOPS_IMPL_IF_WRITTEN(role)(SEGOPS_IMPL_SHAPED(segops_impl_save_, shape, type)(               \
+                                     args->name, SEGOPS_IMPL_AT(role), name);)
+#define SEGOPS_IMPL_SAVE_OPTION(type, name)
+
+/* The variable as the arithmetic takes it. */
+#define SEGOPS_IMPL_AS_whole(name) name
+#define SEGOPS_IMPL_AS_matrix(name) name
+#define SEGOPS_IMPL_AS_scalar(name) name.part[0]
+#define SEGOPS_IMPL_AS_int32(name) name.part[0]
+#define SEGOPS_IMPL_AS_position(name) name.part[0]
+#define SEGOPS_IMPL_TO_APPLY(type, role, shape, name)                                              \
+    , SEGOPS_IMPL_IF_WRITTEN(role)(&) SEGOPS_IMPL_AS_##shape(name)
+#define SEGOPS_IMPL_TO_APPLY_OPTION(type, name) , args->name
+#define SEGOPS_IMPL_TO_LIFT(type, role, shape, name)                                               \
+    SEGOPS_IMPL_IF_READ(role)(, SEGOPS_IMPL_AS_##shape(name))
+#define SEGOPS_IMPL_TO_LIFT_OPTION(type, name)
+#define SEGOPS_IMPL_TO_FINISH(type, role, shape, name)                                             \
+    SEGOPS_IMPL_IF_WRITTEN(role)(, &SEGOPS_IMPL_AS_##shape(name))
+#define SEGOPS_IMPL_TO_FINISH_OPTION(type, name) , args->name
+
+/* ---- Reductions ---------------------------------------------------------------------------- */
+
+/* Writes a segment's result, or `fill` if it is empty. It selects rather than branches, so that
+ * neighbouring lanes share one store. */
+#define SEGOPS_IMPL_PUT_TYPE(unused, type, scalar, compute, parts)                                 \
+    SEGOPS_IMPL_FN void segops_impl_put_##type(segops_##scalar *array, segops_impl_slot slot,      \
+                                               segops_impl_wide_##type value,                      \
+                                               segops_##compute fill) {                            \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            value.part[k] = slot.length != 0 ? value.part[k] : fill;                               \
+        segops_impl_save_##type(array, slot.at, value);                                            \
+    }
+SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT_TYPE)
+
+#define SEGOPS_IMPL_PUT(type, role, shape, name)                                                   \
+    SEGOPS_IMPL_IF_WRITTEN(role)(SEGOPS_IMPL_PUT_##shape(type, shape, name);)
+#define SEGOPS_IMPL_PUT_OPTION(type, name)
+#define SEGOPS_IMPL_PUT_whole(type, shape, name)                                                   \
+    SEGOPS_IMPL_SHAPED(segops_impl_put_, shape, type)(args->name, slot, name, args->fill)
+#define SEGOPS_IMPL_PUT_scalar SEGOPS_IMPL_PUT_whole
+#define SEGOPS_IMPL_PUT_matrix SEGOPS_IMPL_PUT_whole
+/* Along an axis, a position counts from the start of its segment. */
+#define SEGOPS_IMPL_PUT_position(type, shape, name)                                                \
+    args->name[slot.at] = name.part[0] - slot.segment * args->axis_length
+
+#define SEGOPS_IMPL_FETCH_HOOK(op, pair, math, type)                                               \
+    SEGOPS_IMPL_FN math##_state pair##_fetch(const pair##_args *args SEGOPS_IMPL_UNUSED,           \
+                                             segops_impl_cell cell) {                              \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_LOAD, op, type)                                             \
+        return math##_lift(cell.index SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_TO_LIFT, op, type));          \
+    }
+
+#define SEGOPS_IMPL_REDUCTION_HOOKS(op, pair, math, type)                                          \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_ONLY_HAS(op, segops_impl_role_source | segops_impl_role_input | \
+                                                    segops_impl_role_weight |                      \
+                                                    segops_impl_role_result),                      \
+                       #op ": a reduction takes sources, inputs, weights and results");            \
+    SEGOPS_IMPL_FETCH_HOOK(op, pair, math, type)                                                   \
+    SEGOPS_IMPL_FN void pair##_store(const pair##_args *args, segops_impl_slot slot,               \
+                                     math##_state total) {                                         \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BLANK, op, type)                                            \
+        math##_finish(total, slot.length SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_TO_FINISH, op, type));     \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_PUT, op, type)                                              \
+    }
+
+/* ---- Maps ---------------------------------------------------------------------------------- */
+
+#define SEGOPS_IMPL_MAP_HOOKS(op, pair, math, type, parts)                                         \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_ONLY_HAS(op, segops_impl_role_input | segops_impl_role_value |  \
+                                                    segops_impl_role_output |                      \
+                                                    segops_impl_role_update),                      \
+                       #op ": a map takes inputs, values, outputs and updates");                   \
+    SEGOPS_IMPL_FN void pair##_each(const pair##_args *args, segops_impl_cell cell) {              \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_LOAD, op, type)                                             \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BLANK, op, type)                                            \
+        math##_apply(cell.segment SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_TO_APPLY, op, type));             \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_SAVE, op, type)                                             \
+    }
+
+#define SEGOPS_IMPL_COPY(parts, role, shape, name)                                                 \
+    SEGOPS_IMPL_EACH(parts)                                                                        \
+        SEGOPS_IMPL_IF_READ(role)(bits[k] =)                                                       \
+            args->name[SEGOPS_IMPL_AT(role) * (parts) + k] SEGOPS_IMPL_IF_WRITTEN(role)(           \
+                = bits[k]);
+#define SEGOPS_IMPL_COPY_HOOKS(op, pair, math, type, parts)                                        \
+    SEGOPS_IMPL_FN void pair##_each(const pair##_args *args, segops_impl_cell cell) {              \
+        SEGOPS_IMPL_PART(whole, type) bits[parts];                                                 \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_COPY, op, parts)                                            \
+    }
+
+/* ---- Scans --------------------------------------------------------------------------------- */
+
+/* The engines hold each element as a number between loading it and saving its output. */
+#define SEGOPS_IMPL_READ_ARRAY(type, role, shape, name) SEGOPS_IMPL_IF_READ(role)(args->name)
+#define SEGOPS_IMPL_WRITTEN_ARRAY(type, role, shape, name) SEGOPS_IMPL_IF_WRITTEN(role)(args->name)
+#define SEGOPS_IMPL_SCAN_HOOKS(op, pair, math, type, compute)                                      \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_HAVING(op, segops_impl_role_source) == 1 &&                     \
+                           SEGOPS_IMPL_HAVING(op, segops_impl_role_output) == 1 &&                 \
+                           SEGOPS_IMPL_HAVING(op, ~0) == 2,                                        \
+                       #op ": a scan takes one source and one output");                            \
+    SEGOPS_IMPL_FETCH_HOOK(op, pair, math, type)                                                   \
+    SEGOPS_IMPL_FN segops_##compute pair##_load(const pair##_args *args, int64_t at) {             \
+        return segops_impl_load_##type(SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_READ_ARRAY, op, type), at)   \
+            .part[0];                                                                              \
+    }                                                                                              \
+    SEGOPS_IMPL_FN void pair##_save(const pair##_args *args, int64_t at, segops_##compute x) {     \
+        const segops_impl_wide_##type value = {{x}};                                               \
+        segops_impl_save_##type(SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_WRITTEN_ARRAY, op, type), at,       \
+                                value);                                                            \
+    }
+
+#endif

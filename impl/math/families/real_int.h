@@ -1,0 +1,45 @@
+/* Operations on real and integer scalars. See ../operations.h. */
+
+SEGOPS_IMPL_STATE(max, SEGOPS_IMPL_TYPED(segops_by_max), SEGOPS_IMPL_OF(max, state_identity)())
+SEGOPS_IMPL_LIFT(max) { return x; }
+SEGOPS_IMPL_FINISH(max) { *out = total; }
+
+SEGOPS_IMPL_STATE(min, SEGOPS_IMPL_TYPED(segops_by_min), SEGOPS_IMPL_OF(min, state_identity)())
+SEGOPS_IMPL_LIFT(min) { return x; }
+SEGOPS_IMPL_FINISH(min) { *out = total; }
+
+SEGOPS_IMPL_STATE(prod, SEGOPS_IMPL_TYPED(segops_by_prod), SEGOPS_IMPL_OF(prod, state_identity)())
+SEGOPS_IMPL_LIFT(prod) { return x; }
+SEGOPS_IMPL_FINISH(prod) { *out = total; }
+
+SEGOPS_IMPL_STATE(argmax, SEGOPS_IMPL_TYPED(segops_by_argmax),
+                  SEGOPS_IMPL_OF(argmax, state_identity)().value)
+SEGOPS_IMPL_LIFT(argmax) {
+    const SEGOPS_IMPL_OF(argmax, state) element = {x, index};
+    return element;
+}
+SEGOPS_IMPL_FINISH(argmax) {
+    *value = total.value;
+    *position = total.position;
+}
+
+SEGOPS_IMPL_STATE(argmin, SEGOPS_IMPL_TYPED(segops_by_argmin),
+                  SEGOPS_IMPL_OF(argmin, state_identity)().value)
+SEGOPS_IMPL_LIFT(argmin) {
+    const SEGOPS_IMPL_OF(argmin, state) element = {x, index};
+    return element;
+}
+SEGOPS_IMPL_FINISH(argmin) {
+    *value = total.value;
+    *position = total.position;
+}
+
+SEGOPS_IMPL_STATE(cumsum, SEGOPS_IMPL_TYPED(segops_impl_running), 0)
+SEGOPS_IMPL_LIFT(cumsum) { return (SEGOPS_IMPL_OF(cumsum, state))x; }
+SEGOPS_IMPL_VALUE(cumsum) {
+    return (segops_impl_number)SEGOPS_IMPL_OF(cumsum, state_join)(total, own);
+}
+
+SEGOPS_IMPL_STATE(cumsum_exclusive, SEGOPS_IMPL_TYPED(segops_impl_running), 0)
+SEGOPS_IMPL_LIFT(cumsum_exclusive) { return (SEGOPS_IMPL_OF(cumsum, state))x; }
+SEGOPS_IMPL_VALUE(cumsum_exclusive) { return (segops_impl_number)total; }
