@@ -3,7 +3,6 @@
 #define SEGOPS_IMPL_GPU_BASE_LAUNCH_CUH
 
 #include "../../core/checks.h"
-#include "tuning.cuh"
 
 #include <cuda_runtime.h>
 
@@ -16,6 +15,13 @@
 #endif
 
 namespace segops_impl {
+
+constexpr uint32_t block_warps = 8;
+constexpr uint32_t block_threads = 32 * block_warps;
+
+/* Of the conversions, which stride over their input. */
+constexpr uint32_t convert_rows = 8;
+constexpr int64_t convert_blocks = 6; /* for each multiprocessor */
 
 constexpr uint32_t max_blocks = 1024;
 constexpr size_t workspace_alignment = 256;

@@ -20,6 +20,15 @@
 
 namespace segops_impl {
 
+/* A tile is `rows` loads of 32 elements, all in flight together. A power of two. */
+constexpr uint32_t tile_rows(size_t state_bytes) {
+    return state_bytes <= 4    ? 16
+           : state_bytes <= 12 ? 8
+           : state_bytes <= 24 ? 4
+           : state_bytes <= 40 ? 2
+                               : 1;
+}
+
 constexpr uint32_t all_lanes = 0xffffffffU;
 
 SEGOPS_IMPL_DEVICE uint32_t this_lane() { return threadIdx.x % 32; }

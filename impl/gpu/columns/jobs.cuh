@@ -12,6 +12,12 @@
 
 namespace segops_impl {
 
+/* Segments of more tiles than this are left to the second launch. */
+constexpr int64_t kept_row_tiles(bool staged) { return staged ? 16 : 12; }
+
+/* Chunks have about this many cells. Finding one costs some 600 instructions. */
+constexpr int64_t row_chunk_cells = 6144;
+
 /* These keep the promised accuracy of a sum: the rows of a piece, and the rows times strips of a
  * launch, with which the longest segment that a warp keeps must grow. */
 constexpr int64_t longest_piece = 1 << 17;

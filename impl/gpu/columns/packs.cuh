@@ -13,6 +13,15 @@
 
 namespace segops_impl {
 
+/* A lane's neighbouring columns, and the rows of them that it has in flight. */
+constexpr uint32_t lane_columns(size_t state_bytes, size_t scalar_bytes) {
+    const size_t bytes = state_bytes > scalar_bytes ? state_bytes : scalar_bytes;
+    return bytes <= 4 ? 4 : bytes <= 8 ? 2 : 1;
+}
+constexpr uint32_t worker_rows(size_t state_bytes) {
+    return state_bytes <= 16 ? 4 : state_bytes <= 40 ? 2 : 1;
+}
+
 /* A single result is stored a pack at a time. Several would take too many registers. */
 template <class Op>
 using packed_results = std::conditional_t<runs_on_copies<Op> && results_of<Op>::count == 1,

@@ -12,6 +12,17 @@
 
 namespace segops_impl {
 
+/* Rows up to this wide pass through this much shared memory in each warp. */
+constexpr int64_t staged_row_width = 7;
+constexpr size_t staged_row_bytes = 4864;
+
+/* A segment up to this length takes one worker, and a longer one all of a warp's. */
+constexpr uint32_t short_rows(bool staged) { return staged ? 48 : 24; }
+
+/* How far ahead of short segments their rows are prefetched. Much more, and the L2 cache drops them
+ * before they are used. At most 4096. */
+constexpr int64_t prefetched_row_bytes(bool staged) { return staged ? 4096 : 3072; }
+
 struct strip_plan {
     int64_t first, end;  /* the strips of this launch */
     small_divisor lanes; /* of a worker */

@@ -12,6 +12,21 @@
 
 namespace segops_impl {
 
+/* The trips to memory that an item should take. About 2 KiB is best, but single cells cost more to
+ * join than packs. */
+constexpr int64_t slice_trips(size_t scalar_bytes, bool packed) {
+    return (packed ? 1 : 2) * (scalar_bytes == 2 ? int64_t{2} : 1);
+}
+
+/* An item that would take more than this many has one segment in place of several. */
+constexpr int64_t shared_slice_trips(bool fills_gpu) { return fills_gpu ? 8 : 2; }
+
+/* And beyond this many, a segment is shared between warps. */
+constexpr int64_t most_slice_trips(bool fills_gpu) { return fills_gpu ? 32 : 8; }
+
+/* Rows of results that a warp stores at a time. */
+constexpr uint32_t board_rows = 4;
+
 struct slice_plan {
     uint32_t items; /* 0 if the call is not of this kind */
     uint32_t strips, segments;

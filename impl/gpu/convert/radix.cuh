@@ -13,6 +13,11 @@
 
 namespace segops_impl {
 
+/* The longer a tile, the longer the run of each digit that is written together. */
+constexpr uint32_t radix_rows = 12;
+constexpr uint32_t radix_written_rows = 3; /* at a time */
+constexpr uint32_t radix_blocks = 3;       /* for each multiprocessor */
+
 constexpr uint32_t radix_digits = 1U << segops_impl_most_digit_bits;
 constexpr uint32_t radix_tile = block_threads * radix_rows;
 static_assert(radix_rows % radix_written_rows == 0);

@@ -7,6 +7,9 @@
 
 namespace segops_impl {
 
+/* A map leaves segments above this length to a second launch. A reduction keeps four tiles. */
+constexpr int64_t map_long_segment = 256;
+
 /* A built-in map takes several rows at once. Past the stream's end it reads the last element. */
 template <class Op>
 SEGOPS_IMPL_DEVICE void map_rows(const typename Op::args &args, const span_stream &stream,

@@ -11,6 +11,18 @@
 
 namespace segops_impl {
 
+/* Up to this many elements for each multiprocessor, a thread each is quicker than tiles. Large
+ * elements gain from tiles only outside the L2 cache, and only if there are offsets to search. */
+constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t m) {
+    if (element_bytes < 12 || (by_offsets && m > 2))
+        return 2048;
+    return by_offsets ? INT32_MAX : 8192;
+}
+
+/* The same, against spans, and the mean length below which they lose with ids at any size. */
+constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
+constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
+
 /* The most that a built-in map can be called with. It gets no kernels for more. */
 enum class map_takes : uint8_t { one_segment, layouts, modifiers };
 

@@ -9,6 +9,8 @@
 
 namespace segops_impl {
 
+constexpr int64_t map_thread_columns = 4;
+
 /* The last of `count` segments that begins at or before element i, or else the first. */
 template <class Position, class Offset>
 SEGOPS_IMPL_DEVICE Position bisect(const Offset *offsets, Position count, Position i) {

@@ -14,6 +14,31 @@
 
 namespace segops_impl {
 
+/* A built-in map has this many rows in flight. A user's hook may write what the next one reads, so
+ * it has one. More blocks would speed up a light hook, but make a heavier one spill. */
+constexpr uint32_t map_span_rows(size_t element_bytes) {
+    return element_bytes <= 8 ? 4 : element_bytes <= 24 ? 2 : 1;
+}
+constexpr uint32_t span_map_blocks = 4;
+
+/* Elements that a lane holds of each tile, at most. */
+constexpr size_t map_lane_elements(size_t element_bytes) {
+    return element_bytes <= 4 ? 16 : 64 / element_bytes;
+}
+
+/* As many as leave those in registers. Offsets need the most, to hide their searches. */
+constexpr uint32_t map_resident_blocks(size_t element_bytes, int inputs, bool by_offsets) {
+    if (inputs > 1)
+        return element_bytes == 4 || element_bytes == 8 ? 3 : 4;
+    if (element_bytes == 6 || (element_bytes == 2 && by_offsets))
+        return 6;
+    return element_bytes == 12 || (element_bytes < 12 && by_offsets) ? 5 : 4;
+}
+
+/* With offsets, a warp searches once and then takes up to this many elements. Fewer would mean
+ * more searches, and more would stray further from a sweep in order. */
+constexpr int64_t map_chunk(size_t element_bytes) { return element_bytes <= 6 ? 2048 : 1024; }
+
 constexpr uint32_t power_of_two_up_to(size_t limit) {
     uint32_t power = 1;
     while (size_t{power} * 2 <= limit)

@@ -7,6 +7,9 @@
 
 namespace segops_impl {
 
+/* If no span of a batch is longer than this, each lane reduces its own. */
+constexpr int64_t short_span = 6;
+
 /* Half vectors count as at least their own size, or a tile of them would spill. */
 template <class Op>
 constexpr size_t span_bytes =

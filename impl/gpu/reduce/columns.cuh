@@ -7,6 +7,14 @@
 
 namespace segops_impl {
 
+constexpr uint32_t row_resident_blocks(size_t state_bytes, bool one_input) {
+    return state_bytes <= 4 && one_input ? 4 : span_resident_blocks(state_bytes);
+}
+
+/* Beyond this many waves of blocks, a warp takes several items, to spread its set-up. */
+constexpr int64_t slice_waves = 6;
+constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 4 : 2; }
+
 template <class Op>
 constexpr uint32_t row_resident =
     row_resident_blocks(Op::state_bytes, runs_on_copies<Op> &&inputs_of<Op>::count == 1) -

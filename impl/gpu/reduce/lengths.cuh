@@ -8,6 +8,9 @@
 
 namespace segops_impl {
 
+/* Counts from offsets have this many in flight in each thread. */
+constexpr int64_t length_rows = 4;
+
 template <class Op>
 __global__ void lengths_kernel(segops_impl_layout seg, typename Op::args args, workspace *work) {
     await_stream();

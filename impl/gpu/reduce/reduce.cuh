@@ -17,6 +17,22 @@
 
 namespace segops_impl {
 
+/* Resident blocks on a multiprocessor, which caps the registers of a thread. A light operation has
+ * small inputs and a short join. */
+constexpr uint32_t resident_blocks(size_t state_bytes, bool by_ids, bool measures,
+                                   bool stages_two_vectors, bool is_light) {
+    if (by_ids)
+        return state_bytes <= (is_light ? 16 : 12) && !stages_two_vectors ? 3 : 2;
+    return state_bytes <= (measures ? 16 : 24) ? 3 : 2;
+}
+
+/* Inputs of this many bytes cannot stay in the L2 cache. If segments average this length, their
+ * offsets and results can, so the inputs are marked to leave it first. */
+constexpr int64_t streamed_bytes = int64_t{96} << 20, streamed_length = 32;
+
+/* A small call has at least 1 in this many of the blocks that its chunks would like. */
+constexpr uint32_t declined_share = 4;
+
 template <class Op>
 struct reduce_memory {
     union {

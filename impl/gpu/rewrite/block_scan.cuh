@@ -8,6 +8,9 @@
 
 namespace segops_impl {
 
+/* A thread's run of a tile. */
+constexpr uint32_t scan_rows(size_t number_bytes) { return number_bytes <= 4 ? 16 : 8; }
+
 template <class Op>
 struct scan_tile_memory {
     struct numbers {

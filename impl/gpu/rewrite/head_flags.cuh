@@ -11,6 +11,10 @@
 
 namespace segops_impl {
 
+/* Rows of offsets that are read at a time, and how many for each element make a search cheaper. */
+constexpr uint32_t flag_rows = 8;
+constexpr uint32_t flagged_offsets = 8;
+
 struct slice_marks {
     uint32_t before, after;
 };

@@ -13,6 +13,10 @@
 
 namespace segops_impl {
 
+constexpr uint32_t scan_resident_blocks(size_t state_bytes) {
+    return state_bytes <= 4 ? 4 : state_bytes <= 8 ? 3 : 2;
+}
+
 /* The second launch owes the outputs [begin, head_end) and [tail_begin, end). If no segment begins
  * in the chunk, `tail` is its total. A running sum has no use for `head`. */
 template <class Op>

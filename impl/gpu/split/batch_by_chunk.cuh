@@ -9,6 +9,9 @@
 
 namespace segops_impl {
 
+/* Ids are prefetched if a batch has up to this many. */
+constexpr uint32_t prefetched_ids = 2048;
+
 /* Segments and positions are counted from the chunk's first. */
 struct chunk_cursor {
     chunk mine;

@@ -10,6 +10,16 @@
 
 namespace segops_impl {
 
+constexpr uint32_t span_resident_blocks(size_t state_bytes) { return state_bytes <= 16 ? 3 : 2; }
+
+/* Segments are dealt out by place if their mean length is in this range, and if each warp's share
+ * of all elements is this much. */
+constexpr int64_t placed_lengths[] = {256, 1500};
+constexpr int64_t placed_share = 1024;
+
+/* A piece is at least this many times what a warp keeps. Gathered rows come at an uneven pace. */
+constexpr int64_t piece_factor(bool indirect) { return indirect ? 2 : 4; }
+
 enum class span_source : uint8_t { chunks, places, pieces };
 
 struct span_plan {

@@ -12,6 +12,9 @@
 
 namespace segops_impl {
 
+/* Edges of states up to this size are first tried in one step. Larger ones would spill. */
+constexpr size_t neighbour_state_bytes = 16;
+
 /* For a scope with no list. */
 SEGOPS_IMPL_DEVICE segops_impl_slot slot_of(int64_t segment, int64_t length) {
     return segops_impl_slot_of(segment, length, segment);

@@ -11,6 +11,27 @@
 
 namespace segops_impl {
 
+/* With ids, an element weighs 2^this times a segment, which if empty is only a store. */
+constexpr int id_weight_log2 = 3;
+
+/* With offsets, a segment weighs 2^this times an element, if the elements then have at least half
+ * of the weight. Otherwise most segments may be empty, and the two weigh the same. */
+constexpr int segment_weight_log2 = 2;
+
+/* The same where an element costs more: a user's brief fetch often gathers, and a user's map has
+ * only one row in flight. */
+constexpr int brief_segment_weight_log2 = 0, hooked_map_segment_weight_log2 = 1;
+
+/* A chunk may be off by 1 part in this if that shortens the search for its ends. */
+constexpr uint32_t chunk_slack = 16;
+
+/* Rows of offsets that are read at a time. */
+constexpr uint32_t offset_rows = 4;
+constexpr uint32_t offset_batch = 32 * offset_rows;
+
+/* Among this many offsets or more, a search first tries where even lengths would put its answer. */
+constexpr int64_t guessed_search = 65536;
+
 /* Positions within a chunk are 32-bit. */
 constexpr int64_t max_chunk_work = int64_t{1} << 29;
 /* With more, the rounding in grid_plan could leave the end of the path to nobody. */

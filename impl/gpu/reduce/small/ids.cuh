@@ -10,6 +10,12 @@
 
 namespace segops_impl {
 
+/* A thread takes up to this many ids before a multiprocessor gets a second block. */
+constexpr uint32_t team_run = 4;
+
+/* This many of a block's first looks past its stretch span a segment of the mean length. */
+constexpr uint32_t probed_mean = 96;
+
 struct id_team_plan : team_plan {
     uint32_t probe_step; /* between the first looks for the end of a block's last segment */
     uint32_t too_long;   /* a segment that holds two samples this many apart */

@@ -13,6 +13,26 @@
 
 namespace segops_impl {
 
+/* A call is small up to this many tiles of elements for each multiprocessor, a quarter as many
+ * segments, and this mean length. */
+constexpr int64_t small_call_tiles = 32, small_call_length = 16384;
+
+/* Inputs of more bytes than this are seldom in the L2 cache, and chunks read the memory better. */
+constexpr int64_t small_call_bytes = int64_t{16} << 20;
+
+/* A team is sized for a segment of twice the mean length to take one trip of this many rows. It
+ * leaves those that take more than so many full trips to a larger team. */
+constexpr uint32_t team_rows(size_t state_bytes) {
+    return state_bytes <= 4 ? 8 : tile_rows(state_bytes);
+}
+constexpr uint32_t team_trips = 4;
+
+/* Teams take a call whose lengths are uneven by up to this many tiles. */
+constexpr uint32_t team_slack = 24;
+
+/* Segments that a block takes at a time. */
+constexpr uint32_t team_batch = 2048;
+
 /* Elements and segments are few enough for 32 bits. Segments are counted from the range's first. */
 struct team_plan {
     uint32_t blocks;      /* 0 if the call is not of this kind */

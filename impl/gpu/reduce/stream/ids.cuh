@@ -7,6 +7,9 @@
 
 namespace segops_impl {
 
+/* After a tile that closes more segments than this, ids are read without looking ahead. */
+constexpr uint32_t crowded_tile = 2;
+
 /* The last id of each of 32 consecutive tiles, one in each lane. A tile that ends in the open
  * segment lies wholly within it, so its other ids need not be read. */
 struct lookahead {

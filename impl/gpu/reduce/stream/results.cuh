@@ -9,6 +9,12 @@
 
 namespace segops_impl {
 
+/* Results of this many scalars pass through shared memory on their way out. */
+constexpr uint32_t gathered_parts = 9;
+
+/* Where some segments are empty, this many rows of them are looked at together. */
+constexpr uint32_t occupancy_rows = 4;
+
 template <class Op>
 struct result {
     uint32_t length;

@@ -12,6 +12,23 @@
 
 namespace segops_impl {
 
+/* Whether a tile passes through shared memory as inputs rather than as states. Halves are too small
+ * to load one by one. Larger inputs would leave a lane less than a word of each, or no room. */
+constexpr bool suits_staging(size_t scalar_bytes, size_t input_bytes, size_t state_bytes) {
+    return scalar_bytes == 2 ? input_bytes <= 36 : input_bytes <= state_bytes && input_bytes <= 72;
+}
+
+/* Then a lane's run is up to 96 bytes, but for the largest inputs, and up to 144 where the
+ * registers allow. */
+constexpr uint32_t staged_rows(size_t input_bytes, size_t state_bytes, uint32_t resident) {
+    const bool has_room = resident == 2 || state_bytes <= 16;
+    return input_bytes <= 3                      ? 32
+           : input_bytes <= 6                    ? 16
+           : input_bytes <= (has_room ? 18 : 12) ? 8
+           : input_bytes <= 36                   ? 4
+                                                 : 2;
+}
+
 /* One input of a tile. */
 template <class Array, uint32_t rows>
 struct alignas(16) staged_array {

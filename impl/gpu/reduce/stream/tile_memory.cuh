@@ -9,6 +9,10 @@
 
 namespace segops_impl {
 
+/* A warp's shared memory. What its tile leaves holds results back, to store them together. More
+ * would take from the L1 cache, which needs room for every load in flight. */
+constexpr uint32_t warp_shared_bytes = 5632;
+
 /* A warp's shared memory. The queue's totals grow up from one end and their segments' ends down
  * from the other. The tile lies between, and once the lanes hold their runs the queue may grow over
  * it. */
