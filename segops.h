@@ -135,6 +135,7 @@ typedef struct segops_impl_context {
     void *workspace, *own_workspace;
     const char *call; /* the latest, by name */
     char message[144];
+    uint8_t route, forced_route; /* the latest taken, and one that tests and benchmarks ask for */
 } segops_impl_context;
 
 /* The size of a segops_context in every release, so that foreign code can hold one. */

@@ -1,6 +1,7 @@
 /* Times segops against the memory limit and the baselines. docs/performance.md has the method. */
 #include "baselines.cuh"
 #include "expectations.cuh"
+#include "impl/core/routes.h"
 #include "real_lengths.h"
 #include "report.cuh"
 
@@ -11,13 +12,15 @@
 namespace {
 
 const char usage[] =
-    "usage: bench [--pairs LIST] [--types LIST] [--shapes LIST] [--csv FILE] [FILE...]\n"
+    "usage: bench [--pairs LIST] [--types LIST] [--shapes LIST] [--route NAME] [--csv FILE]\n"
+    "             [FILE...]\n"
     "  --pairs   pairs (sum_f32), operations (sum), reductions, maps, scans or all,\n"
     "            with commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
     "  --types   keeps only these types of those pairs\n"
     "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small, uneven); the "
     "default is "
     "all\n"
+    "  --route   forces this route of docs/architecture.md on the calls that it can take\n"
     "  --csv     where to write the results; the default is bench.csv\n"
     "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
 
@@ -27,7 +30,7 @@ struct planned_shape {
 };
 
 struct options {
-    std::string pairs = "sum_f32,sum_f64,sum_vec3f", types = "all", shapes = "all",
+    std::string pairs = "sum_f32,sum_f64,sum_vec3f", types = "all", shapes = "all", route = "none",
                 csv = "bench.csv";
     std::vector<std::string> files;
 };
@@ -39,6 +42,7 @@ options parse_options(int argc, char **argv) {
         std::string *const value = word == "--pairs"    ? &chosen.pairs
                                    : word == "--types"  ? &chosen.types
                                    : word == "--shapes" ? &chosen.shapes
+                                   : word == "--route"  ? &chosen.route
                                    : word == "--csv"    ? &chosen.csv
                                                         : nullptr;
         if (value != nullptr && i + 1 < argc)
@@ -117,6 +121,14 @@ std::vector<const pair_info *> plan_pairs(const options &chosen) {
     });
 }
 
+uint8_t route_named(const std::string &name) {
+    uint8_t route = 0;
+    while (name != segops_impl_route_name(route))
+        if (++route == segops_impl_route_count)
+            die("no route is called " + name + "\n" + usage);
+    return route;
+}
+
 struct checked_run : bench_run {
     int wrong; /* results, whose times do not count */
 };
@@ -155,6 +167,7 @@ void measure(checked_run &run, const std::string &grid, const pair_info *pair,
         result.floor_us = floor_of(run.limits, static_cast<int64_t>(bytes), !is_reduction(pair));
         result.us = checked_time(run, work, std::string("segops with ") + layout.name,
                                  [&] { check(pair->call(&run.ctx, layout.seg, work.pointers)); });
+        result.route = segops_impl_route_name(run.ctx.impl.route);
         if (std::isinf(result.us))
             continue;
         for (const baseline &other : baselines) {
@@ -178,9 +191,11 @@ int main(int argc, char **argv) {
     const options chosen = parse_options(argc, argv);
     const std::vector<const pair_info *> chosen_pairs = plan_pairs(chosen);
     const std::vector<planned_shape> chosen_shapes = plan_shapes(chosen);
+    const uint8_t route = route_named(chosen.route);
 
     checked_run run = {};
     begin_run(run, chosen.csv);
+    run.ctx.impl.forced_route = route;
     std::vector<shape> shapes(chosen_shapes.size());
     in_parallel(shapes.size(), [&](size_t k) { shapes[k] = chosen_shapes[k].make(); });
     std::vector<bench_case> cases;

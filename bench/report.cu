@@ -94,6 +94,8 @@ void write_csv(FILE *file, const std::vector<cell> &results) {
 void print_cell(const cell &result) {
     printf("%-20s %-8s %-22s %9.2f us", result.pair.c_str(), result.layout.c_str(),
            result.shape.c_str(), result.us);
+    if (result.route != nullptr)
+        printf(" by %-8s", result.route);
     if (!std::isnan(result.floor_us))
         printf(" %4.0f%% of floor", 100 * result.floor_us / result.us);
     for (const auto &[name, us] : result.baselines)

@@ -16,6 +16,7 @@ struct cell {
     double us, floor_us; /* the floor is NaN where memory is not the limit */
     std::vector<std::pair<std::string, double>> baselines; /* name, microseconds */
     const char *family = nullptr; /* of operations, which is also summed up as a whole */
+    const char *route = nullptr;
 };
 
 void print_cell(const cell &result);

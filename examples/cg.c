@@ -8,6 +8,7 @@
  * solution is checked against that.
  */
 #define SEGOPS_ONLY(X)
+#define SEGOPS_ONLY_WITH(X) X(offsets)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"

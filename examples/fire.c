@@ -9,6 +9,7 @@
  * Units are reduced. It checks every cluster's energy against the known minimum.
  */
 #define SEGOPS_ONLY(X) X(select, i32)
+#define SEGOPS_ONLY_WITH(X) X(offsets) X(where)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"

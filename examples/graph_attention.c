@@ -13,6 +13,7 @@
  * Features and parameters are pseudo-random. It checks its own result.
  */
 #define SEGOPS_ONLY(X) X(group, i32) X(softmax, f32)
+#define SEGOPS_ONLY_WITH(X) X(unsorted_ids) X(offsets) X(permute) X(rows) X(gather)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"

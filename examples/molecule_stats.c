@@ -10,6 +10,7 @@
  */
 #define SEGOPS_ONLY(X)                                                                             \
     X(count, i64) X(mean, vec3d) X(sum, vec3d) X(max_norm, vec3d) X(rms_norm, vec3d)
+#define SEGOPS_ONLY_WITH(X) X(offsets)
 #define SEGOPS_IMPLEMENTATION
 #include "segops.h"
 

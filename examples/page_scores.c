@@ -10,6 +10,7 @@
  * It checks its own result.
  */
 #define SEGOPS_ONLY(X) X(min, bf16) X(max, bf16)
+#define SEGOPS_ONLY_WITH(X) X(axis) X(live)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"

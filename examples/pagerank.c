@@ -11,6 +11,7 @@
  * along with this file. --reverse turns every link round. It checks its own result.
  */
 #define SEGOPS_ONLY(X)
+#define SEGOPS_ONLY_WITH(X) X(offsets) X(uniform)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"

@@ -11,6 +11,7 @@
  * It splits the elements in three ways, and every rank checks the means against a plain loop.
  */
 #define SEGOPS_ONLY(X) X(sum, f64) X(count, i64)
+#define SEGOPS_ONLY_WITH(X) X(sorted_ids)
 #define SEGOPS_IMPLEMENTATION
 #include "segops.h"
 

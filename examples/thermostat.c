@@ -9,6 +9,7 @@
  */
 #define SEGOPS_ONLY(X)                                                                             \
     X(counts_to_offsets, i32) X(mean, vec3f) X(sub, vec3f) X(dot, vec3f) X(mul, vec3f)
+#define SEGOPS_ONLY_WITH(X) X(offsets) X(uniform)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"

@@ -59,6 +59,7 @@ static const struct {
     {"stress", stress_tests},
 #if defined(TARGET_SHIM) || defined(TARGET_GPU)
     {"reducers", reducer_tests},
+    {"routes", route_tests},
 #endif
 #ifdef TARGET_GPU
     {"debug_reducers", debug_reducer_tests},

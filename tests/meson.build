@@ -74,6 +74,12 @@ foreach name : ['Host', 'Names', 'Nvcc', 'NvccOnGpu']
   test('guest ' + name, python, args: ['-B', files('test_guest.py'), name], suite: 'compile',
        timeout: 600, priority: 1)
 endforeach
+foreach topic, names : {'extend': ['Host', 'Gpu'], 'only_with': ['Host', 'Nvcc', 'Gpu']}
+  foreach name : names
+    test(f'@topic@ @name@', python, args: ['-B', files(f'test_@topic@.py'), name], suite: 'compile',
+         timeout: 600, priority: 1)
+  endforeach
+endforeach
 foreach name : ['Host', 'Nvcc', 'OldNvcc']
   test('toolchain ' + name, python, args: ['-B', files('test_toolchain.py'), name],
        suite: 'compile', timeout: 240)
@@ -122,6 +128,7 @@ suite_sources = files(
   'test_programs.c',
   'test_reductions.c',
   'test_refusals.c',
+  'test_routes.c',
   'test_rows.c',
   'test_scans.c',
   'test_scopes.c',
@@ -182,7 +189,8 @@ endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
           'runtime', 'scopes', 'scans', 'rows', 'custom', 'programs', 'group', 'stress']
-foreach target, more : {'cpu': [], 'shim': ['reducers'], 'gpu': ['reducers', 'debug_reducers']}
+kernel_groups = ['reducers', 'routes']
+foreach target, more : {'cpu': [], 'shim': kernel_groups, 'gpu': kernel_groups + 'debug_reducers'}
   foreach group : groups + more
     if target in targets and not (target == 'gpu' and only_checked)
       # MALLOC_PERTURB_ would make calloc fill gigabytes, and the GPU's stress tests compare times.

@@ -2,6 +2,7 @@
 #ifndef SEGOPS_IMPL_API_CALLS_H
 #define SEGOPS_IMPL_API_CALLS_H
 
+#include "../core/only_with.h"
 #include "../cpu/convert.h"
 #include "../cpu/rewrite.h"
 #include "forms.h"
@@ -22,6 +23,12 @@
 #define SEGOPS_IMPL_ALLOWS_scratch SEGOPS_OK
 #define SEGOPS_IMPL_ALLOWS_bytes SEGOPS_OK
 
+/* Calls that take n or m in place of segments are always built. */
+#define SEGOPS_IMPL_CHECK_BUILT(type, name) SEGOPS_IMPL_CHECK_BUILT_##type
+#define SEGOPS_IMPL_CHECK_BUILT_segops_segments                                                    \
+    SEGOPS_IMPL_TRY(segops_impl_check_built(ctx, &seg.impl));
+#define SEGOPS_IMPL_CHECK_BUILT_int64_t
+
 /* Declares `args`, and returns from the call if it must be refused. */
 #define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
     SEGOPS_IMPL_TRY(segops_impl_check_array(                                                       \
@@ -36,6 +43,7 @@
     pair##_args args;                                                                              \
     SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, #op, &seg));                                       \
     SEGOPS_IMPL_TRY(fits);                                                                         \
+    SEGOPS_IMPL_WHERE(SEGOPS_IMPL_CHECK_BUILT, op)                                                 \
     SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
     SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, &seg))
 

@@ -2,6 +2,7 @@
 #ifndef SEGOPS_IMPL_API_CUSTOM_H
 #define SEGOPS_IMPL_API_CUSTOM_H
 
+#include "../core/only_with.h"
 #include "../math/states.h"
 #include "hooks.h"
 
@@ -57,6 +58,7 @@ segops_impl_check_user_call(segops_context *ctx, const char *call, const segops_
     if (!SEGOPS_IMPL_USER_HAS_CPU && segops_impl_on_cpu(ctx))
         return segops_impl_refuse(ctx, SEGOPS_ERROR_NOT_BUILT, "SEGOPS_GPU_ONLY left out the CPU");
     SEGOPS_IMPL_TRY(check(ctx, &seg->impl));
+    SEGOPS_IMPL_TRY(segops_impl_check_built(ctx, &seg->impl));
     return segops_impl_check_debug(ctx, seg);
 }
 

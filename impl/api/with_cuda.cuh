@@ -82,7 +82,9 @@ struct scan_hooks : Fold {
     }
 };
 
-struct no_tiles {};
+struct no_tiles {
+    static constexpr map_takes takes = map_takes::modifiers;
+};
 
 template <class Args, auto each_hook, auto condition_hook, class Tiles = no_tiles>
 struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {

@@ -2,7 +2,8 @@
 #ifndef SEGOPS_IMPL_GPU_BASE_LAUNCH_CUH
 #define SEGOPS_IMPL_GPU_BASE_LAUNCH_CUH
 
-#include "../../core/checks.h"
+#include "../../core/only_with.h"
+#include "../../core/routes.h"
 
 #include <cuda_runtime.h>
 
@@ -73,6 +74,23 @@ static inline int64_t resident_on(const segops_context *ctx, int64_t bound, size
 /* The grid that fills the device once. */
 static inline int64_t full_grid(const segops_context *ctx, int64_t bound, size_t shared_bytes) {
     return ctx->impl.multiprocessors * resident_on(ctx, bound, shared_bytes);
+}
+
+struct candidate {
+    uint8_t route;
+    bool can, suits; /* gives the right result, and does so quickest */
+};
+
+/* The context's forced route if that can take the call, and else the first that can and suits. */
+template <size_t count>
+int choose_route(segops_context *ctx, const candidate (&candidates)[count]) {
+    uint8_t chosen = segops_impl_no_route;
+    for (const candidate &next : candidates)
+        if (next.can && (next.route == ctx->impl.forced_route ||
+                         (next.suits && chosen == segops_impl_no_route)))
+            chosen = next.route;
+    ctx->impl.route = chosen;
+    return chosen;
 }
 
 struct grid_size {

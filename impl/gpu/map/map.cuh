@@ -116,13 +116,11 @@ segops_status launch_tiles(segops_context *ctx, segops_impl_layout seg, typename
 }
 
 template <class Op>
-segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
-                           const typename Op::args &args) {
-    const int64_t small_call =
-        map_small_call(Op::element_bytes, seg.layout == segops_impl_offsets, seg.m);
-    if (seg.n <= small_call * ctx->impl.multiprocessors || seg.m >= INT32_MAX)
-        return launch_elements<Op>(ctx, seg, args);
-    if constexpr (Op::takes != map_takes::one_segment) {
+segops_status map_in_tiles([[maybe_unused]] segops_context *ctx,
+                           [[maybe_unused]] const segops_impl_layout &seg,
+                           [[maybe_unused]] const typename Op::args &args) {
+    constexpr bool has_layouts = Op::takes != map_takes::one_segment;
+    if constexpr (has_layouts && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets)) {
         const int64_t full =
             full_grid(ctx, map_resident<Op, true>, sizeof(map_memory<Op, true>) * block_warps);
         const int64_t share = divide_up(seg.n + 31, full * block_warps);
@@ -130,36 +128,51 @@ segops_status map_unscoped(segops_context *ctx, const segops_impl_layout &seg,
             return launch_tiles<Op, true>(ctx, seg, args,
                                           divide_up(segops_impl_min(share, Op::chunk), Op::length));
     }
-    return launch_tiles<Op, false>(ctx, seg, args, 1);
+    if constexpr (!has_layouts ||
+                  SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids | segops_impl_with_unsorted_ids |
+                                     segops_impl_with_uniform))
+        return launch_tiles<Op, false>(ctx, seg, args, 1);
+    else
+        return SEGOPS_ERROR_NOT_BUILT;
 }
 
 template <class Op>
-segops_status map_without_tiles(segops_context *ctx, const segops_impl_layout &seg,
-                                const typename Op::args &args) {
+constexpr bool has_map_spans = Op::takes == map_takes::modifiers &&
+                               (!Op::has_tiles || SEGOPS_IMPL_BUILDS(segops_impl_narrowed));
+
+template <class Op>
+int choose_map(segops_context *ctx, const segops_impl_layout &seg) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
-    const bool is_small = seg.n <= scoped_map_small_call(by_offsets) * ctx->impl.multiprocessors;
+    const bool listed = segops_impl_has(&seg, segops_impl_listed);
+    const bool plain = Op::has_tiles && seg.modifiers == 0;
+    int64_t small_call = scoped_map_small_call(by_offsets);
+    if constexpr (Op::has_tiles)
+        small_call = plain ? map_small_call(Op::element_bytes, by_offsets, seg.m) : small_call;
+    const bool is_large = seg.n > small_call * ctx->impl.multiprocessors;
     const bool dense = seg.layout == segops_impl_uniform
                            ? !narrows<Op>(seg)
                            : !by_offsets &&
                                  !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
                                  seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
-    if (!segops_impl_has(&seg, segops_impl_listed) &&
-        (is_small || dense || segops_impl_has_cells(&seg) ||
-         seg.layout == segops_impl_unsorted_ids))
-        return launch_elements<Op>(ctx, seg, args);
-    return scoped_map<Op>(ctx, seg, args);
+    const bool spans = has_map_spans<Op> && seg.layout != segops_impl_unsorted_ids &&
+                       (listed || !segops_impl_has_cells(&seg));
+    return choose_route(ctx,
+                        {{segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
+                         {segops_impl_route_spans, spans, listed || (!plain && is_large && !dense)},
+                         {segops_impl_route_elements, !listed, true}});
 }
 
-/* Needs n > 0 and m > 0. */
+/* Needs segments that the file is built for, n > 0 and m > 0. */
 template <class Op>
 segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    if constexpr (!Op::has_tiles)
-        return map_without_tiles<Op>(ctx, seg, args);
-    else if constexpr (Op::takes != map_takes::modifiers)
-        return map_unscoped<Op>(ctx, seg, args);
-    else
-        return seg.modifiers == 0 ? map_unscoped<Op>(ctx, seg, args)
-                                  : map_without_tiles<Op>(ctx, seg, args);
+    [[maybe_unused]] const int route = choose_map<Op>(ctx, seg);
+    if constexpr (Op::has_tiles)
+        if (route == segops_impl_route_tiles)
+            return map_in_tiles<Op>(ctx, seg, args);
+    if constexpr (has_map_spans<Op>)
+        if (route == segops_impl_route_spans)
+            return scoped_map<Op>(ctx, seg, args);
+    return launch_elements<Op>(ctx, seg, args);
 }
 
 } // namespace segops_impl

@@ -94,7 +94,7 @@ SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
     if (has_place && !exists)
         report_broken(work);
     const bool wanted = exists && segops_impl_unmasked(&seg, s) && Op::wanted(args, s);
-    if (segops_impl_has_ids(&seg))
+    if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) && segops_impl_has_ids(&seg))
         return {s, find_runs(seg, wanted, s), wanted};
     if (!wanted)
         return {};

@@ -190,9 +190,10 @@ segops_status launch_program(segops_context *ctx, segops_impl_layout seg, typena
 template <class Op>
 segops_status cuda_program(segops_context *ctx, const segops_impl_layout &seg,
                            const typename Op::args &args, int64_t longest) {
-    return segops_impl_has(&seg, segops_impl_permuted)
-               ? launch_program<ordered<Op, true>>(ctx, seg, args, longest)
-               : launch_program<ordered<Op, false>>(ctx, seg, args, longest);
+    if constexpr (SEGOPS_IMPL_BUILDS(segops_impl_with_permute))
+        if (segops_impl_has(&seg, segops_impl_permuted))
+            return launch_program<ordered<Op, true>>(ctx, seg, args, longest);
+    return launch_program<ordered<Op, false>>(ctx, seg, args, longest);
 }
 
 } // namespace segops_impl

@@ -94,16 +94,23 @@ __global__ void __launch_bounds__(block_threads, Op::resident)
 }
 
 template <class Op>
-segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
-                               typename Op::args args) {
+auto plan_teams(const segops_context *ctx, const segops_impl_layout &seg) {
+    const int64_t full = full_grid(ctx, Op::resident, sizeof(reduce_memory<Op>));
+    if constexpr (Op::by_ids)
+        return plan_id_teams<Op>(ctx, seg, full);
+    else
+        return plan_offset_teams<Op>(ctx, seg, full);
+}
+
+template <class Op>
+segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
+                               bool tries_teams) {
     constexpr size_t bytes = sizeof(reduce_memory<Op>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
     const int64_t full = full_grid(ctx, Op::resident, bytes);
     reduce_plan<Op> plan = {};
-    if constexpr (Op::by_ids)
-        plan.teams = plan_id_teams<Op>(ctx, seg, full);
-    else
-        plan.teams = plan_offset_teams<Op>(ctx, seg, full);
+    if (tries_teams)
+        plan.teams = plan_teams<Op>(ctx, seg);
     plan.grid = plan_grid(seg, tile<Op>::length, full, Op::fetches,
                           Op::is_built_in ? segment_weight_log2 : brief_segment_weight_log2);
     if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
@@ -116,37 +123,81 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg,
                         workspace_of(ctx));
 }
 
+/* The kernels that an Op has, in a file that may define SEGOPS_ONLY_WITH. */
 template <class Op>
-segops_status reduce_range(segops_context *ctx, const segops_impl_layout &seg,
-                           const typename Op::args &args) {
-    if (seg.layout == segops_impl_sorted_ids)
-        return launch_reduction<walked<Op, true>>(ctx, seg, args);
-    if constexpr (Op::fetches)
-        return launch_reduction<walked<Op, false>>(ctx, seg, args);
-    else
-        return launch_lengths<Op>(ctx, seg, args);
+struct reduction_kernels {
+    static constexpr bool streams = !Op::locates && !Op::has_condition;
+    static constexpr bool has_offsets =
+        streams && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform |
+                                      segops_impl_with_axis);
+    static constexpr bool by_ids = streams && SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
+    static constexpr bool by_offsets = has_offsets && Op::fetches,
+                          lengths = has_offsets && !Op::fetches;
+    static constexpr bool spans =
+        !streams || Op::is_positional || SEGOPS_IMPL_BUILDS(segops_impl_narrowed);
+    static constexpr bool rows =
+        Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis |
+                                          segops_impl_with_rows | segops_impl_with_gather |
+                                          segops_impl_with_permute);
+
+    template <bool ids>
+    using walk = walked<std::conditional_t<Op::is_positional, short_positions<Op>, Op>, ids>;
+};
+
+template <class Op>
+int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const slice_plan &slices) {
+    typedef reduction_kernels<Op> built;
+    const bool ids = seg.layout == segops_impl_sorted_ids;
+    const bool cells = Op::fetches && segops_impl_has_cells(&seg);
+    const bool streams = built::streams && !cells &&
+                         !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked) &&
+                         (!Op::is_positional || seg.n <= UINT32_MAX);
+    const bool sparse = narrows<Op>(seg) && suits_places(seg, full_scoped_grid<Op>(ctx));
+    bool is_small = false;
+    if constexpr (built::by_ids)
+        if (streams && ids)
+            is_small = plan_teams<typename built::template walk<true>>(ctx, seg).blocks > 0;
+    if constexpr (built::by_offsets)
+        if (streams && !ids)
+            is_small = plan_teams<typename built::template walk<false>>(ctx, seg).blocks > 0;
+    return choose_route(ctx, {{segops_impl_route_slices, slices.items > 0, true},
+                              {segops_impl_route_rows, built::rows, cells},
+                              {segops_impl_route_spans, built::spans && !cells, !streams || sparse},
+                              {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
+                              {segops_impl_route_teams, is_small, true},
+                              {segops_impl_route_chunks, streams && (ids || Op::fetches), true}});
 }
 
-/* Needs ordered segments, and m > 0. */
+/* Needs ordered segments that the file is built for, and m > 0. */
 template <class Op>
-segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    if constexpr (Op::fetches) {
-        const slice_plan slices = plan_slices<Op>(seg, full_row_grid<Op>(ctx) * block_warps);
-        if (slices.items > 0)
+segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
+                          [[maybe_unused]] typename Op::args args) {
+    typedef reduction_kernels<Op> built;
+    slice_plan slices = {};
+    if constexpr (built::rows)
+        slices = plan_slices<Op>(seg, full_row_grid<Op>(ctx) * block_warps);
+    [[maybe_unused]] const int route = choose_reduction<Op>(ctx, seg, slices);
+    if constexpr (built::rows) {
+        if (route == segops_impl_route_slices)
             return launch_slices<Op>(ctx, seg, args, slices);
-        if (segops_impl_has_cells(&seg))
+        if (route == segops_impl_route_rows)
             return reduce_rows<Op>(ctx, seg, args);
     }
-    if constexpr (!Op::locates && !Op::has_condition) {
-        const bool picks = segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
-        if (!picks && !(narrows<Op>(seg) && suits_places(seg, full_scoped_grid<Op>(ctx)))) {
-            if constexpr (!Op::is_positional)
-                return reduce_range<Op>(ctx, seg, args);
-            else if (seg.n <= UINT32_MAX)
-                return reduce_range<short_positions<Op>>(ctx, seg, args);
-        }
-    }
-    return scoped_reduce<Op>(ctx, seg, args);
+    if constexpr (built::spans)
+        if (route == segops_impl_route_spans)
+            return scoped_reduce<Op>(ctx, seg, args);
+    if constexpr (built::lengths)
+        if (route == segops_impl_route_lengths)
+            return launch_lengths<Op>(ctx, seg, args);
+    if constexpr (built::by_ids)
+        if (seg.layout == segops_impl_sorted_ids)
+            return launch_reduction<typename built::template walk<true>>(
+                ctx, seg, args, route == segops_impl_route_teams);
+    if constexpr (built::by_offsets)
+        return launch_reduction<typename built::template walk<false>>(
+            ctx, seg, args, route == segops_impl_route_teams);
+    else
+        return SEGOPS_ERROR_NOT_BUILT;
 }
 
 } // namespace segops_impl

@@ -318,11 +318,18 @@ __global__ void __launch_bounds__(block_threads, scan_resident<Op>)
                                scan.has_flag};
 }
 
-/* Needs ordered segments, n > 0 and m > 0. The longest chunk overrides a cap on blocks. */
+static inline int choose_scan(segops_context *ctx, const segops_impl_layout &seg) {
+    const bool plain = !segops_impl_has_cells(&seg) &&
+                       !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
+    return choose_route(ctx, {{segops_impl_route_tiles, plain && seg.m < INT32_MAX, true},
+                              {segops_impl_route_rows, true, true}});
+}
+
+/* Needs ordered segments that the file is built for, n > 0 and m > 0. The longest chunk overrides a
+ * cap on blocks. */
 template <class Op>
 segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    if (segops_impl_has_cells(&seg) || seg.m >= INT32_MAX ||
-        segops_impl_has(&seg, segops_impl_listed | segops_impl_masked))
+    if (choose_scan(ctx, seg) == segops_impl_route_rows)
         return scan_with_rows<Op>(ctx, seg, args);
     const int64_t tiles = divide_up(seg.n, scan_tile_memory<Op>::length);
     const int64_t full = full_grid(ctx, scan_resident<Op>, sizeof(scan_tile_memory<Op>));
@@ -330,8 +337,13 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
         segops_impl_min(segops_impl_clamp(segops_impl_min(full, seg.max_blocks),
                                           divide_up(tiles, longest_chain), tiles),
                         max_blocks);
+    /* A file that is built for one layout has one kernel. */
+    constexpr bool ids = SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
+    constexpr bool offsets =
+        SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform);
     const auto kernel =
-        segops_impl_has_ids(&seg) ? tile_scan_kernel<Op, true> : tile_scan_kernel<Op, false>;
+                   segops_impl_has_ids(&seg) ? tile_scan_kernel<Op, ids> : tile_scan_kernel < Op,
+               ids && !offsets > ;
     for (int pass = 0; pass < (blocks > 1 ? 2 : 1); ++pass)
         SEGOPS_IMPL_TRY(launch(ctx, kernel, blocks, sizeof(scan_tile_memory<Op>), seg, args,
                                pass > 0, workspace_of(ctx)));

@@ -215,7 +215,7 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, 
 constexpr int64_t longest_chain = 96;
 
 /* A small call gets about one tile for each warp. The longest chunk overrides a cap on blocks.
- * `wanted_log2` is one of the segment weights of tuning.cuh. */
+ * `wanted_log2` is one of the segment weights above. */
 static inline grid_plan plan_grid(const segops_impl_layout &seg, int64_t tile_elements,
                                   int64_t full, bool joins, int wanted_log2) {
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
