@@ -61,7 +61,7 @@ HEAD = """
 # Small whole numbers, so that every order of joins gives the same result.
 PROGRAM = r"""
 enum { m = 400, n = 6000, width = 4 };
-static int32_t offsets[m + 1], ids[n], backwards[n];
+static int32_t starts[m + 1], segment_of[n], backwards[n];
 static float a[n], b[n * width], c[n * width];
 
 static void weighted_dot(segops_segments seg, int columns, bool gathers) {
@@ -80,7 +80,7 @@ static void weighted_dot(segops_segments seg, int columns, bool gathers) {
     for (int at = 0; at < m * columns; ++at) {
         const int s = at / columns, k = at % columns;
         float sum = 0;
-        for (int i = offsets[s]; i < offsets[s + 1]; ++i)
+        for (int i = starts[s]; i < starts[s + 1]; ++i)
             sum += a[i] * b[(gathers ? backwards[i] : i) * columns + k] * c[i * columns + k];
         CHECK(segops_f16_to_f32(out[at]) == segops_f16_to_f32(segops_f32_to_f16(sum)));
     }
@@ -95,7 +95,7 @@ static void weigh(segops_segments seg) {
     DOWN(out, sums), DOWN(mass, masses);
     for (int at = 0; at < 3 * m; ++at) {
         float sum = 0, weight = 0;
-        for (int i = offsets[at / 3]; i < offsets[at / 3 + 1]; ++i)
+        for (int i = starts[at / 3]; i < starts[at / 3 + 1]; ++i)
             sum += a[i] * b[3 * i + at % 3], weight += a[i];
         CHECK(out[at] == sum && mass[at / 3] == weight);
     }
@@ -113,7 +113,7 @@ static void shift(segops_segments seg, int skew) {
     for (int i = 0; i < n; ++i) {
         float sum = 0;
         for (int k = 0; k < 3; ++k) {
-            CHECK(out[3 * i + k] == b[3 * i + k] + c[3 * ids[i] + k]);
+            CHECK(out[3 * i + k] == b[3 * i + k] + c[3 * segment_of[i] + k]);
             sum += out[3 * i + k] * out[3 * i + k];
         }
         CHECK(square[i + skew] == sum);
@@ -130,8 +130,8 @@ static void sum_u32(segops_segments seg) {
     OK(segops_sum(&ctx, segops_if_empty(seg, 4e9), values, sums));
     DOWN(out, sums);
     for (int s = 0; s < m; ++s) {
-        uint32_t sum = offsets[s] == offsets[s + 1] ? 4000000000U : 0;
-        for (int i = offsets[s]; i < offsets[s + 1]; ++i)
+        uint32_t sum = starts[s] == starts[s + 1] ? 4000000000U : 0;
+        for (int i = starts[s]; i < starts[s + 1]; ++i)
             sum += x[i];
         CHECK(out[s] == sum);
     }
@@ -140,15 +140,15 @@ static void sum_u32(segops_segments seg) {
 int main(void) {
     OK(segops_init(&ctx));
     for (int s = 0; s < m; ++s) /* short, empty and single ones, and then a long one */
-        offsets[s + 1] = s == m - 1 ? n : offsets[s] + (s < 100 ? s % 23 : s >= 200);
+        starts[s + 1] = s == m - 1 ? n : starts[s] + (s < 100 ? s % 23 : s >= 200);
     for (int s = 0; s < m; ++s)
-        for (int i = offsets[s]; i < offsets[s + 1]; ++i)
-            ids[i] = s, backwards[i] = n - 1 - i, a[i] = (float)(rand() % 3);
+        for (int i = starts[s]; i < starts[s + 1]; ++i)
+            segment_of[i] = s, backwards[i] = n - 1 - i, a[i] = (float)(rand() % 3);
     for (int i = 0; i < n * width; ++i)
         b[i] = (float)(rand() % 5 - 2), c[i] = (float)(rand() % 5 - 2);
 
-    const segops_segments layouts[] = {segops_offsets(UP(int32_t, offsets), n, m),
-                                       segops_sorted_ids(UP(int32_t, ids), n, m)};
+    const segops_segments layouts[] = {segops_offsets(UP(int32_t, starts), n, m),
+                                       segops_sorted_ids(UP(int32_t, segment_of), n, m)};
     for (int k = 0; k < 2; ++k) {
         for (int route = 0; route < segops_impl_route_count; ++route) {
             ctx.impl.forced_route = (uint8_t)route;

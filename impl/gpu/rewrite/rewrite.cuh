@@ -339,11 +339,10 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
                         max_blocks);
     /* A file that is built for one layout has one kernel. */
     constexpr bool ids = SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
-    constexpr bool offsets =
-        SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform);
+    constexpr bool only_ids =
+        ids && !SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform);
     const auto kernel =
-                   segops_impl_has_ids(&seg) ? tile_scan_kernel<Op, ids> : tile_scan_kernel < Op,
-               ids && !offsets > ;
+        segops_impl_has_ids(&seg) ? tile_scan_kernel<Op, ids> : tile_scan_kernel<Op, only_ids>;
     for (int pass = 0; pass < (blocks > 1 ? 2 : 1); ++pass)
         SEGOPS_IMPL_TRY(launch(ctx, kernel, blocks, sizeof(scan_tile_memory<Op>), seg, args,
                                pass > 0, workspace_of(ctx)));
