@@ -4,6 +4,7 @@
  * a .c file it builds the CPU back end alone and needs no CUDA.
  *
  *     #define SEGOPS_ONLY(X) X(sum, vec3f) X(max, f32)     // optional: build just these pairs
+ *     #define SEGOPS_ONLY_WITH(X) X(sorted_ids) X(where)   // optional: and just for these calls
  *     #define SEGOPS_DEBUG                                 // optional: validate on every call
  *     #define SEGOPS_IMPLEMENTATION
  *     #include "segops.h"
@@ -17,7 +18,7 @@
  *     segops_destroy(&ctx);
  *
  * Names that start with segops_impl or SEGOPS_IMPL_, and members that start with impl, are
- * private. docs/api.md is the full reference.
+ * private. docs/api.md is the full reference, and docs/prototypes.md lists the typed calls.
  */
 #include "impl/core/toolchain.h"
 

@@ -39,6 +39,8 @@ def compile_c(source, *flags):
 def as_file(block):
     if "SEGOPS_IMPLEMENTATION" in block or "int main" in block:
         return block
+    if block.startswith("segops_status segops_"):
+        return GIVEN + block
     outside, marker, inside = block.partition("/* in a function */")
     if not marker and not re.search("^(SEGOPS_|#)", block, re.MULTILINE):
         outside, inside = "", block
@@ -111,6 +113,17 @@ class Docs(unittest.TestCase):
                     titles = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
                     anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                     self.assertIn(anchor, ["", *anchors])
+
+    def test_the_prototypes_are_those_of_the_header(self):
+        printed = subprocess.check_output([sys.executable, ROOT / "packaging/prototypes.py"])
+        self.assertEqual(printed.count(b"\nsegops_status "), len(built_pairs()))
+        self.assertEqual(printed, (ROOT / "docs/prototypes.md").read_bytes())
+
+    def test_the_table_of_routes_has_every_route(self):
+        page = (ROOT / "docs/architecture.md").read_text()
+        rows = table_rows(page.split("## Routes")[1].split("\n## ")[0])[1:]
+        routes = re.findall(r"\bX\((\w+)\)", (ROOT / "impl/core/routes.h").read_text())
+        self.assertEqual({row[1].strip("`") for row in rows}, set(routes))
 
     def test_the_chart_is_that_of_the_results(self):
         command = [sys.executable, ROOT / "bench/chart.py", ROOT / "bench/results/h100_sums.csv"]

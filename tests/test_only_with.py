@@ -41,8 +41,12 @@ static void expect(segops_status status, const char *missing, int at, float valu
     OK(segops_copy(&ctx, out, got, sizeof got));
 }
 
+static const char *unlisted(const char *name) {
+    return name == NULL || strstr("LIST", name) != NULL ? NULL : name;
+}
+
 static void call_all(segops_segments seg, const char *name) {
-    const char *const missing = name == NULL || strstr("LIST", name) != NULL ? NULL : name;
+    const char *const missing = unlisted(name);
     const args a = {x, out};
     expect(segops_sum(&ctx, seg, x, out), missing, 0, 3);
     expect(segops_mul(&ctx, seg, x, x, out), missing, 2, 1);
@@ -52,7 +56,7 @@ static void call_all(segops_segments seg, const char *name) {
 }
 
 int main(void) {
-    const float ones[6] = {1, 1, 1, 1, 1, 1}, zeros[6] = {0};
+    const float ones[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}, zeros[6] = {0};
     const int32_t offsets[] = {0, 3, 6}, ids[] = {0, 0, 0, 1, 1, 1}, order[] = {0, 1, 2, 3, 4, 5};
     const uint8_t mask[] = {1, 0};
     OK(segops_init(&ctx));
@@ -63,7 +67,9 @@ int main(void) {
     call_all(by_ids, "sorted_ids");
     call_all(segops_uniform(3, 2), "uniform");
 
-    const segops_segments seg = strstr("LIST", "offsets") != NULL ? by_offsets : by_ids;
+    const segops_segments seg = unlisted("offsets") == NULL   ? by_offsets
+                                : unlisted("uniform") == NULL ? segops_uniform(3, 2)
+                                                              : by_ids;
     int32_t *const counting = UP(int32_t, order);
     call_all(segops_where(seg, UP(uint8_t, mask)), "where");
     call_all(segops_range(seg, 0, 1), "range");
@@ -72,10 +78,9 @@ int main(void) {
     call_all(segops_permute(seg, counting), "permute");
     call_all(segops_longest(segops_max_blocks(seg, 1), 3), NULL);
     expect(segops_sum(&ctx, segops_if_empty(seg, 1), x, out), NULL, 0, 3);
-    expect(segops_sum(&ctx, segops_gather(seg, counting), x, out), "gather", 0, 3);
-    expect(segops_sum(&ctx, segops_rows(segops_range(seg, 0, 2), 0), x, out),
-           strstr("LIST", "range") != NULL ? "rows" : "range", 0, 0);
-    expect(segops_sum(&ctx, segops_axis(2, 3, 1, 1), x, out), "axis", 0, 3);
+    expect(segops_sum(&ctx, segops_gather(seg, counting), x, out), unlisted("gather"), 0, 3);
+    expect(segops_sum(&ctx, segops_rows(seg, 2), x, out), unlisted("rows"), 3, 3);
+    expect(segops_sum(&ctx, segops_axis(2, 3, 2, 1), x, out), unlisted("axis"), 3, 3);
     expect(segops_div(&ctx, 6, x, counting, out), NULL, 2, 0.5F);
     printf("%d\n", segops_on_gpu(&ctx));
     return 0;
@@ -85,7 +90,13 @@ int main(void) {
 
 class OnlyWith(Scratch):
     def check(self, target):
-        for names in ["X(offsets)", "X(sorted_ids) X(where) X(range) X(permute)"]:
+        for names in [
+            "X(offsets)",
+            "X(offsets) X(subset) X(gather)",
+            "X(sorted_ids) X(where) X(range) X(permute)",
+            "X(sorted_ids) X(live) X(axis)",
+            "X(uniform) X(rows)",
+        ]:
             with self.subTest(names):
                 self.run_on(target, (HEAD + PRELUDE + PROGRAM).replace("LIST", names))
 

@@ -90,9 +90,9 @@ struct strip_lane {
                 look_up(seg.gather, seg.gather_bytes, source);
         }
         const auto cell_at = [&](uint32_t p, uint32_t k) {
-            return segops_impl_in_column(
-                {first.segment, first.local + int64_t{step} * p, index[p], source[p], 0, 0, 0, 0, 0},
-                column + k, seg.width);
+            return segops_impl_in_column({first.segment, first.local + int64_t{step} * p, index[p],
+                                          source[p], 0, 0, 0, 0, 0},
+                                         column + k, seg.width);
         };
         fetch_packs<Op, pack_cells<Op>, rows, false>(args, {columns, plan.aligned}, present,
                                                      cell_at, take);
