@@ -27,8 +27,9 @@ static inline int segops_impl_code_of_type(segops_type wanted) {
 #define SEGOPS_IMPL_CASE(op, type)                                                                 \
     case SEGOPS_IMPL_KEY(segops_impl_op_##op, segops_impl_code_##type):
 
-/* Only a pair of the form `fold` gets a case: its comma puts SEGOPS_IMPL_FOLD_CASE second. */
+/* Only pairs of these forms get a case: the comma puts SEGOPS_IMPL_FOLD_CASE second. */
 #define SEGOPS_IMPL_CASE_FOR_fold ~, SEGOPS_IMPL_FOLD_CASE
+#define SEGOPS_IMPL_CASE_FOR_statistic ~, SEGOPS_IMPL_FOLD_CASE
 #define SEGOPS_IMPL_PICK_CASE(engine, family, form)                                                \
     SEGOPS_IMPL_SECOND(SEGOPS_IMPL_CASE_FOR_##form, SEGOPS_IMPL_NO_CASE, ~)
 #define SEGOPS_IMPL_SECOND(...) SEGOPS_IMPL_SECOND_OF(__VA_ARGS__)
