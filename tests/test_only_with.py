@@ -3,7 +3,7 @@
 import re
 
 from example_runner import main
-from scratch_build import PRELUDE, Scratch
+from scratch_build import PRELUDE, WARNINGS, Scratch
 
 HEAD = """
 #define SEGOPS_ONLY(X) X(sum, f32) X(mul, f32) X(cumsum, f32) X(div, f32)
@@ -120,7 +120,8 @@ class Nvcc(OnlyWith):
         uses = "int use(segops_context *c, segops_segments s, args a) "
         uses += "{ return hooked_sum(c, s, a) + lengths(c, s, a); }"
         (self.folder / "main.cu").write_text(HEAD.replace("LIST", "X(offsets)") + uses)
-        self.succeed("nvcc", "-ptx", "-Werror=all-warnings", f"-I{self.include}", "main.cu")
+        strict = ["-Werror=all-warnings", "-Xcompiler=" + ",".join(WARNINGS)]
+        self.succeed("nvcc", "-c", "--keep", *strict, f"-I{self.include}", "main.cu")
         kernels = re.findall(r"\.entry (\w+)", (self.folder / "main.ptx").read_text())
         for name, count in {"sum_f32": 1, "mul_f32": 2, "hooked_sum": 1, "lengths": 1}.items():
             self.assertEqual(sum(f"_{name}_op" in kernel for kernel in kernels), count, name)

@@ -50,10 +50,6 @@ static inline segops_segments segops_impl_describe(uint8_t layout, const void *i
     segops_segments segops_##name##_##type(const segops_##type *index, int64_t n, int64_t m) {     \
         return segops_impl_describe(segops_impl_##name, index, sizeof *index, n, m);               \
     }
-#define SEGOPS_IMPL_ASSERT_INDEX(unused, type)                                                     \
-    SEGOPS_IMPL_ASSERT(sizeof(segops_##type) >= 4, #type ": the int family also serves as "        \
-                                                         "indices");
-SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_ASSERT_INDEX, ~)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, sorted_ids)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)

@@ -98,11 +98,20 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
 } // namespace segops_impl
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)
+
+/* clang-format off */
+/* nvcc gives the unnamed namespace a name, so GCC takes its structs for shared ones. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define SEGOPS_IMPL_FILE_LOCAL(...) \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"") \
+    namespace { __VA_ARGS__ } _Pragma("GCC diagnostic pop")
+#else
+#define SEGOPS_IMPL_FILE_LOCAL(...) namespace { __VA_ARGS__ }
+#endif
 /* A struct of its own, so that a profiler shows a kernel under the operation's name. */
-#define SEGOPS_IMPL_CUDA_OP(op, ...)                                                               \
-    namespace {                                                                                    \
-    struct op##_op : segops_impl::__VA_ARGS__ {};                                                  \
-    }
+#define SEGOPS_IMPL_CUDA_OP(op, ...) \
+    SEGOPS_IMPL_FILE_LOCAL(struct op##_op : segops_impl::__VA_ARGS__ {};)
+/* clang-format on */
 #define SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, ...)                                           \
     SEGOPS_IMPL_CUDA_OP(op,                                                                        \
                         reduction_hooks<args, state, state##_identity, state##_join, __VA_ARGS__>)

@@ -17,9 +17,10 @@ static inline segops_status segops_impl_enter(segops_context *ctx, const char *c
     return SEGOPS_OK;
 }
 
-/* Keeps the call's name and the three parts as one sentence, cut short if it does not fit. */
-static inline void segops_impl_say(segops_context *ctx, const char *first, const char *second,
-                                   const char *third) {
+/* Keeps the call's name and the three parts as one sentence, cut short if it does not fit. Every
+ * check can reach it, so inlining it would slow the build. */
+SEGOPS_IMPL_UNUSED SEGOPS_IMPL_OUTLINE void segops_impl_say(segops_context *ctx, const char *first,
+                                                            const char *second, const char *third) {
     const char *const parts[] = {ctx->impl.call, ": ", first, second, third};
     size_t length = 0;
     for (size_t part = 0; part < sizeof parts / sizeof *parts; ++part)

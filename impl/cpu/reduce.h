@@ -4,6 +4,7 @@
 #ifndef SEGOPS_IMPL_CPU_REDUCE_H
 #define SEGOPS_IMPL_CPU_REDUCE_H
 
+#include "../core/only_with.h"
 #include "scope.h"
 
 enum {
@@ -106,8 +107,8 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_by_ids(segops_impl_cpu_hooks h, segops_i
 /* Needs m > 0. Returns false if it met broken segments. */
 SEGOPS_IMPL_INLINE bool segops_impl_cpu_reduce(segops_impl_cpu_hooks h, segops_impl_layout seg) {
     const bool has_cells = segops_impl_has_cells(&seg);
-    if (seg.layout == segops_impl_sorted_ids && !has_cells &&
-        !segops_impl_has(&seg, segops_impl_narrowed))
+    if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) && seg.layout == segops_impl_sorted_ids &&
+        !has_cells && !segops_impl_has(&seg, segops_impl_narrowed))
         return seg.index_bytes == 8 ? segops_impl_cpu_by_ids(h, seg, 8)
                                     : segops_impl_cpu_by_ids(h, seg, 4);
     segops_impl_cpu_cursor at = segops_impl_cpu_open(&seg);

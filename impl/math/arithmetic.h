@@ -162,9 +162,9 @@ SEGOPS_IMPL_WIDE(i64, 1)
         if (!segops_impl_converts_##compute(value))                                                \
             return false;                                                                          \
         const segops_##compute wide = (segops_##compute)value;                                     \
+        const segops_##scalar narrow = SEGOPS_IMPL_CONVERT_##compute##_##scalar(wide);             \
         return segops_impl_rounds_##compute ||                                                     \
-               wide == SEGOPS_IMPL_CONVERT_##scalar##_##compute(                                   \
-                           SEGOPS_IMPL_CONVERT_##compute##_##scalar(wide));                        \
+               wide == SEGOPS_IMPL_CONVERT_##scalar##_##compute(narrow);                           \
     }                                                                                              \
     SEGOPS_IMPL_FN segops_impl_##compute##x##parts segops_impl_load_##type(                        \
         const segops_##scalar *array, int64_t i) {                                                 \
