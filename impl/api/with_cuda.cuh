@@ -101,6 +101,7 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
 
 /* clang-format off */
 /* nvcc gives the unnamed namespace a name, so GCC takes its structs for shared ones. */
+/* NOLINTBEGIN(misc-anonymous-namespace-in-header) */
 #if defined(__GNUC__) && !defined(__clang__)
 #define SEGOPS_IMPL_FILE_LOCAL(...) \
     _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"") \
@@ -108,6 +109,7 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
 #else
 #define SEGOPS_IMPL_FILE_LOCAL(...) namespace { __VA_ARGS__ }
 #endif
+/* NOLINTEND(misc-anonymous-namespace-in-header) */
 /* A struct of its own, so that a profiler shows a kernel under the operation's name. */
 #define SEGOPS_IMPL_CUDA_OP(op, ...) \
     SEGOPS_IMPL_FILE_LOCAL(struct op##_op : segops_impl::__VA_ARGS__ {};)

@@ -17,10 +17,10 @@ enum {
     segops_impl_with_max_blocks = 0,
     segops_impl_with_if_empty = 0,
     segops_impl_with_axis = 1 << 16,
-    segops_impl_with_sorted_ids = segops_impl_with_axis << (int)segops_impl_sorted_ids,
-    segops_impl_with_unsorted_ids = segops_impl_with_axis << (int)segops_impl_unsorted_ids,
-    segops_impl_with_offsets = segops_impl_with_axis << (int)segops_impl_offsets,
-    segops_impl_with_uniform = segops_impl_with_axis << (int)segops_impl_uniform,
+    segops_impl_with_sorted_ids = segops_impl_with_axis << segops_impl_sorted_ids,
+    segops_impl_with_unsorted_ids = segops_impl_with_axis << segops_impl_unsorted_ids,
+    segops_impl_with_offsets = segops_impl_with_axis << segops_impl_offsets,
+    segops_impl_with_uniform = segops_impl_with_axis << segops_impl_uniform,
 
 #ifdef SEGOPS_ONLY_WITH
 #define SEGOPS_IMPL_WITH(name) | segops_impl_with_##name

@@ -48,13 +48,14 @@ struct array_list {
 
 /* These work on types alone. */
 template <class... First, class... Second>
-array_list<First..., Second...> operator+(array_list<First...>, array_list<Second...>);
+SEGOPS_IMPL_SHARED array_list<First..., Second...> operator+(array_list<First...>,
+                                                             array_list<Second...>);
 template <unsigned roles, class... Arrays>
-auto with_roles(array_list<Arrays...>) -> decltype((
+SEGOPS_IMPL_SHARED auto with_roles(array_list<Arrays...>) -> decltype((
     array_list<>() + ... +
     std::conditional_t<(Arrays::role & roles) != 0, array_list<Arrays>, array_list<>>()));
 template <class First, class... Others>
-First front(array_list<First, Others...>);
+SEGOPS_IMPL_SHARED First front(array_list<First, Others...>);
 
 template <class List, unsigned roles>
 using having = decltype(with_roles<roles>(List()));
@@ -71,6 +72,7 @@ struct held_for {
 template <template <class> class Held, class List>
 struct one_each;
 template <template <class> class Held, class... Arrays>
+/* NOLINTNEXTLINE(misc-multiple-inheritance) */
 struct one_each<Held, array_list<Arrays...>> : held_for<Arrays, Held<Arrays>>... {
     template <class Array>
     SEGOPS_IMPL_DEVICE Held<Array> &of(Array) {
