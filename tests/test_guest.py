@@ -31,6 +31,18 @@ SEGOPS_MAP(visit, args, each);
 int use(segops_context *c, segops_segments seg, args a) { return visit(c, seg, a) + theirs(1.F); }
 """
 
+ENCLOSED = """
+#define SEGOPS_ONLY_WITH(X) X(offsets)
+#define SEGOPS_CUSTOM
+#include "segops.h"
+SCOPE {
+typedef struct { float *x; } args;
+SEGOPS_FN void each(const args *a, segops_element e) { a->x[e.index] = 0; }
+SEGOPS_MAP(clear, args, each);
+int use(segops_context *c, segops_segments seg, args a) { return clear(c, seg, a); }
+}
+"""
+
 
 class Guest(unittest.TestCase):
     def setUp(self):
@@ -164,6 +176,16 @@ class Nvcc(Guest):
     def test_all_flags_at_once(self):
         self.check_flags(0, ["-rdc=true", "-G", "--use_fast_math"])
 
+    def test_hooks_in_any_scope_stay_in_their_file(self):
+        for scope in ["namespace", "namespace app", 'extern "C"']:
+            with self.subTest(scope):
+                text = ENCLOSED.replace("SCOPE", scope)
+                text += f"void *used = (void *){'app::' if 'app' in scope else ''}use;\n"
+                (self.folder / "hooks.cu").write_text(text)
+                self.quietly(self.tool("nvcc"), f"-I{ROOT}", "-c", "hooks.cu")
+                self.assertIn("user_clear", self.quietly("nm", "hooks.o"))
+                self.assertNotIn("user_clear", self.quietly("nm", "--extern-only", "hooks.o"))
+
     def test_a_helper_without_its_qualifier_is_an_error(self):
         for qualifier in ["static", "constexpr", "SEGOPS_FN"]:
             with self.subTest(qualifier):
@@ -194,6 +216,7 @@ class NvccOnGpu(Nvcc):
         self.assertRegex(self.quietly("./a.out"), "no code for this GPU.*\n3 0 12\n")
 
     test_all_flags_at_once = test_a_helper_without_its_qualifier_is_an_error = None
+    test_hooks_in_any_scope_stay_in_their_file = None
 
 
 if __name__ == "__main__":

@@ -99,20 +99,13 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)
 
+/* A struct of its own, so that a profiler shows a kernel under the operation's name. A static
+ * argument keeps it local to the file: nvcc cannot nest an unnamed namespace in the user's. */
+SEGOPS_IMPL_FN void segops_impl_this_file() {}
 /* clang-format off */
-/* nvcc gives the unnamed namespace a name, so GCC takes its structs for shared ones. */
-/* NOLINTBEGIN(misc-anonymous-namespace-in-header) */
-#if defined(__GNUC__) && !defined(__clang__)
-#define SEGOPS_IMPL_FILE_LOCAL(...) \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wsubobject-linkage\"") \
-    namespace { __VA_ARGS__ } _Pragma("GCC diagnostic pop")
-#else
-#define SEGOPS_IMPL_FILE_LOCAL(...) namespace { __VA_ARGS__ }
-#endif
-/* NOLINTEND(misc-anonymous-namespace-in-header) */
-/* A struct of its own, so that a profiler shows a kernel under the operation's name. */
 #define SEGOPS_IMPL_CUDA_OP(op, ...) \
-    SEGOPS_IMPL_FILE_LOCAL(struct op##_op : segops_impl::__VA_ARGS__ {};)
+    extern "C++" { template <auto> struct op##_gpu : segops_impl::__VA_ARGS__ {}; } \
+    typedef op##_gpu<segops_impl_this_file> op##_op;
 /* clang-format on */
 #define SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, ...)                                           \
     SEGOPS_IMPL_CUDA_OP(op,                                                                        \
