@@ -90,6 +90,7 @@ int main(void) {
 
 class OnlyWith(Scratch):
     def check(self, target):
+        self.command(target)  # a skip within a subtest would be reported as a pass
         for names in [
             "X(offsets)",
             "X(offsets) X(subset) X(gather)",
