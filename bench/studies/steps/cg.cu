@@ -44,7 +44,7 @@ struct cg : systems {
             rr += own * own;
         });
         rr = team.sum(rr);
-#pragma unroll 1
+        SEGOPS_IMPL_ROLLED
         for (int iteration = 0; iteration < 8; ++iteration) {
             team.sync();
             double pq = 0, next = 0;

@@ -53,13 +53,13 @@ struct lbfgs : systems {
             return static_cast<float>(team.sum(product));
         };
         float alpha[history], product = sweep(1, gradient, 0, gradient, steps[history - 1]);
-#pragma unroll
+        SEGOPS_IMPL_UNROLL
         for (int k = history - 1; k >= 0; --k) {
             alpha[k] = own.rho[k] * product;
             product = sweep(k > 0 ? 1 : own.gamma, q, -alpha[k], changes[k],
                             k > 0 ? steps[k - 1] : changes[0]);
         }
-#pragma unroll
+        SEGOPS_IMPL_UNROLL
         for (int k = 0; k + 1 < history; ++k)
             product = sweep(1, q, alpha[k] - own.rho[k] * product, steps[k], changes[k + 1]);
 
