@@ -233,8 +233,8 @@ segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m
 /* m segments of one length. */
 segops_segments segops_uniform(int64_t length, int64_t m);
 /* For reductions of a row-major [n, d0, d1] tensor: dim 1 gives [n, 1, d1], and dim 2 gives
- * [n, d0, 1]. It takes only segops_live, which counts slices, segops_if_empty and segops_longest.
- */
+ * [n, d0, 1]. It takes only segops_live, which counts slices, segops_if_empty, segops_longest and
+ * segops_invariant. */
 segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim);
 
 /* Modifiers return a new value, and compose in any order. The first four narrow the scope: a
@@ -268,6 +268,9 @@ segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
 /* No segment is longer than this, which can make a call cheaper. Every operation takes it. If it is
  * wrong, results are still right, but may be slower and differ in their last bits. */
 segops_segments segops_longest(segops_segments seg, int64_t length);
+/* A segment's bits depend on its own elements alone, and not on its position, the rest of the batch,
+ * the layout, the other modifiers or the size of the GPU. Not for programs or conversions. */
+segops_segments segops_invariant(segops_segments seg);
 
 /* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */
 segops_status segops_output_shape(segops_segments seg, int64_t shape[3]);

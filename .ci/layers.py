@@ -15,8 +15,8 @@ RESTS_ON = {
     "cpu": ["core"],
     "gpu/base": ["core"],
     "gpu/split": ["gpu/base"],
-    "gpu/columns": ["gpu/split"],
-    **{verb: ["gpu/columns"] for verb in VERBS},
+    "gpu/whole": ["gpu/split"],
+    **{verb: ["gpu/whole"] for verb in VERBS},
     "api": ["math", "cpu", *VERBS],
 }
 

@@ -123,6 +123,7 @@ suite_sources = files(
   'test_custom.c',
   'test_group.c',
   'test_half.c',
+  'test_invariant.c',
   'test_large.c',
   'test_maps.c',
   'test_programs.c',
@@ -188,7 +189,7 @@ if has_cuda
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'scans', 'rows', 'custom', 'programs', 'group', 'stress']
+          'runtime', 'scopes', 'scans', 'rows', 'invariant', 'custom', 'programs', 'group', 'stress']
 kernel_groups = ['reducers', 'routes']
 foreach target, more : {'cpu': [], 'shim': kernel_groups, 'gpu': kernel_groups + 'debug_reducers'}
   foreach group : groups + more

@@ -175,7 +175,7 @@ static void check_gathered_sums(int64_t length, int64_t m, float small) {
     free(got);
 }
 
-/* So many rows and strips that one queue for all would leave these segments to one warp each. */
+/* So many rows and strips that the pieces are long, and take several rounds. */
 static void rows_keep_their_precision(void **state) {
     (void)state;
     if (target != target_gpu || is_slow)
@@ -360,6 +360,13 @@ static void segments_past_2_to_the_32(void **state) {
     assert_ok(segops_sum_i32(&context, segops_uniform(m, 1), out, total.data));
     read_buffer(&total, got);
     assert_int_equal(got[0], (int32_t)(9 * (m - 3) + 4));
+
+    /* Whole segments take a launch for every 2^31 places. */
+    const segops_segments empties = segops_invariant(segops_uniform(0, m));
+    assert_ok(segops_sum_i32(&context, segops_if_empty(empties, 7), NULL, out));
+    assert_ok(segops_sum_i32(&context, segops_uniform(m, 1), out, total.data));
+    read_buffer(&total, got);
+    assert_int_equal(got[0], (int32_t)(7 * m));
     assert_ok(segops_sync(&context));
     free_buffer(&total);
     free_buffer(&where.index);

@@ -78,6 +78,9 @@ int main(void) {
     call_all(segops_permute(seg, counting), "permute");
     call_all(segops_longest(segops_max_blocks(seg, 1), 3), NULL);
     expect(segops_sum(&ctx, segops_if_empty(seg, 1), x, out), NULL, 0, 3);
+    expect(segops_sum(&ctx, segops_invariant(seg), x, out), unlisted("invariant"), 0, 3);
+    expect(segops_cumsum(&ctx, segops_invariant(seg), x, out), unlisted("invariant"), 2, 3);
+    expect(segops_sum(&ctx, segops_rows(seg, 1), x, out), unlisted("rows"), 0, 3);
     expect(segops_sum(&ctx, segops_gather(seg, counting), x, out), unlisted("gather"), 0, 3);
     expect(segops_sum(&ctx, segops_rows(seg, 2), x, out), unlisted("rows"), 3, 3);
     expect(segops_sum(&ctx, segops_axis(2, 3, 2, 1), x, out), unlisted("axis"), 3, 3);
@@ -96,7 +99,7 @@ class OnlyWith(Scratch):
             "X(offsets) X(subset) X(gather)",
             "X(sorted_ids) X(where) X(range) X(permute)",
             "X(sorted_ids) X(live) X(axis)",
-            "X(uniform) X(rows)",
+            "X(uniform) X(rows) X(invariant)",
         ]:
             with self.subTest(names):
                 self.run_on(target, (HEAD + PRELUDE + PROGRAM).replace("LIST", names))

@@ -352,6 +352,7 @@ static void refusals_name_the_modifier(void **state) {
         {segops_rows(good, 1), SEGOPS_ERROR_UNSUPPORTED, "does not take segops_rows"},
         {segops_gather(good, index), SEGOPS_ERROR_UNSUPPORTED, "does not take segops_gather"},
         {segops_if_empty(good, 0), SEGOPS_ERROR_UNSUPPORTED, "does not take segops_if_empty"},
+        {segops_invariant(good), SEGOPS_ERROR_UNSUPPORTED, "does not take segops_invariant"},
         {segops_axis(1, 2, 2, 2), SEGOPS_ERROR_UNSUPPORTED, "does not take segops_axis"},
         {segops_unsorted_ids(index, 4, 2), SEGOPS_ERROR_UNSORTED, "does not take unsorted ids"},
         {segops_longest(good, -1), SEGOPS_ERROR_MODIFIER, "segops_longest needs a length"},

@@ -8,12 +8,12 @@
 /* Those that can take a small plain call. */
 static unsigned routes_of(const pair_info *pair, layout how) {
     if (is_map(pair))
-        return ROUTE(tiles) | ROUTE(spans) | ROUTE(elements);
+        return ROUTE(tiles) | ROUTE(whole) | ROUTE(elements);
     if (is_scan(pair))
-        return ROUTE(tiles) | ROUTE(rows);
+        return ROUTE(tiles) | ROUTE(whole);
     if (pair->engine_kind == engine_tally)
-        return ROUTE(spans) | (how == ids_32 ? ROUTE(teams) | ROUTE(chunks) : ROUTE(lengths));
-    return ROUTE(rows) | ROUTE(spans) | ROUTE(teams) | ROUTE(chunks) |
+        return ROUTE(whole) | (how == ids_32 ? ROUTE(teams) | ROUTE(chunks) : ROUTE(lengths));
+    return ROUTE(whole) | ROUTE(teams) | ROUTE(chunks) |
            (how == uniform ? ROUTE(slices) : 0);
 }
 

@@ -109,6 +109,7 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
     if (call.indirect & permutes)
         seg = wide_order ? segops_permute(seg, (int64_t *)places.data)
                          : segops_permute(seg, (int32_t *)places.data);
+    seg = lengths.m % 2 != 0 ? segops_invariant(seg) : seg;
     int64_t *const sources = allocate((size_t)lengths.n * sizeof *sources);
     for (int64_t i = 0; i < lengths.n; ++i)
         sources[i] = call.indirect & gathers ? rows[order[i]] : order[i];
@@ -193,7 +194,7 @@ static void large_and_wide(void **state) {
                    calls[i].call, &seed);
 }
 
-/* With so few blocks, each takes many chunks, or makes many trips through one piece. */
+/* With so few blocks, each takes many batches, or makes many trips through one piece. */
 static void few_blocks_do_all_the_work(void **state) {
     (void)state;
     const pair_info *const sum = find_pair("sum_f32");
@@ -203,8 +204,8 @@ static void few_blocks_do_all_the_work(void **state) {
     check_wide(sum, shape_uniform(12500, 1), (wide_call){68, 0, uniform, by_cap}, &seed);
 }
 
-/* n is so large that each strip gets its own launches, but the range keeps to the first rows. */
-static void strips_in_several_launches(void **state) {
+/* n times the width passes 2^32, but the range keeps to the first rows. */
+static void a_few_rows_of_very_many(void **state) {
     (void)state;
     enum { width = 300, rows = 3 };
     static int32_t x[rows][width], got[rows][width];
@@ -402,7 +403,7 @@ static void refusals(void **state) {
 int row_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(large_and_wide),
                                        cmocka_unit_test(few_blocks_do_all_the_work),
-                                       cmocka_unit_test(strips_in_several_launches),
+                                       cmocka_unit_test(a_few_rows_of_very_many),
                                        cmocka_unit_test(broken_segments_stay_in_bounds),
                                        cmocka_unit_test(both_dims_of_an_axis),
                                        cmocka_unit_test(each_name_reaches_its_operation)};

@@ -167,25 +167,26 @@ static void a_call_is_one_launch_or_an_error(void **state) {
 /* Whichever launch fails, no piece stays queued for the next call to take as its own. */
 static void a_failed_launch_leaves_no_pieces(void **state) {
     (void)state;
-    static float x[9000];
+    enum { length = 70000 };
+    static float x[2 * length];
     const int32_t list[] = {1, 0};
     for (int step = 2; step <= 3; ++step) {
         float out[2] = {-1, -1};
         shim.calls_until_failure = step;
-        assert_status(segops_sum(&context, segops_subset(segops_uniform(4500, 2), list, 1), x, out),
+        assert_status(segops_sum(&context, segops_subset(segops_uniform(length, 2), list, 1), x, out),
                       SEGOPS_ERROR_CUDA);
         assert_ok(
-            segops_sum(&context, segops_subset(segops_uniform(4500, 2), list + 1, 1), x, out));
+            segops_sum(&context, segops_subset(segops_uniform(length, 2), list + 1, 1), x, out));
         assert_true(out[0] == 0 && out[1] == -1);
     }
     for (int step = 2; step <= 4; ++step) {
-        static float shares[9000];
-        const segops_segments both = segops_uniform(4500, 2);
+        static float shares[2 * length];
+        const segops_segments both = segops_uniform(length, 2);
         shim.calls_until_failure = step;
         assert_status(segops_softmax(&context, segops_subset(both, list, 1), x, shares),
                       SEGOPS_ERROR_CUDA);
         assert_ok(segops_softmax(&context, segops_subset(both, list + 1, 1), x, shares));
-        assert_true(shares[4499] > 0 && shares[4500] == 0);
+        assert_true(shares[length - 1] > 0 && shares[length] == 0);
     }
 }
 

@@ -34,7 +34,7 @@ static void every_scope_on_every_layout(void **state) {
 
 /* They are cut into pieces, which are queued in an order that varies. */
 static void long_segments_in_a_list_give_the_same_bits(void **state) {
-    const int64_t sizes[] = {0, 20001, 5, 2049, 257, 9000, 300, 2048};
+    const int64_t sizes[] = {0, 40001, 5, 2049, 257, 9000, 300, 2048};
     const int64_t list[] = {5, 7, 1, 0, 4, 3, 2};
     uint64_t seed = 1;
     shape lengths = shape_begin(3);

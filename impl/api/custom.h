@@ -79,7 +79,7 @@ segops_impl_check_user_call(segops_context *ctx, const char *call, const segops_
     struct segops_impl_semicolon
 #define SEGOPS_IMPL_USER_ON_GPU(engine, name)                                                      \
     SEGOPS_IMPL_CUDA(engine<segops_impl_user_##name##_op>, segops_impl_ctx, segops_impl_seg.impl,  \
-                     segops_impl_a)
+                     segops_impl_a, segops_impl_longest(&segops_impl_seg))
 
 #define SEGOPS_IMPL_USER_REDUCTION(name, args, state, fetch, store, condition, ...)                \
     SEGOPS_IMPL_ASSERT(sizeof(state) <= SEGOPS_MAX_STATE_BYTES,                                    \

@@ -12,7 +12,7 @@
 static inline segops_status segops_impl_check_program(segops_context *ctx,
                                                       const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(segops_impl_check_map(ctx, seg));
-    SEGOPS_IMPL_TRY(segops_impl_check_without(ctx, seg, segops_impl_rowed));
+    SEGOPS_IMPL_TRY(segops_impl_check_without(ctx, seg, segops_impl_rowed | segops_impl_invariant));
     return segops_impl_check_ordered(ctx, seg);
 }
 
@@ -35,8 +35,6 @@ static inline segops_status segops_impl_check_program(segops_context *ctx,
                                 condition)                                                         \
     SEGOPS_IMPL_CUDA_PROGRAM(segops_impl_user_##name, args, routine, condition)                    \
     SEGOPS_IMPL_USER_CALL(name, args, segops_impl_check_program, false,                            \
-                          SEGOPS_IMPL_CUDA(program<segops_impl_user_##name##_op>, segops_impl_ctx, \
-                                           segops_impl_seg.impl, segops_impl_a,                    \
-                                           segops_impl_longest(&segops_impl_seg)))
+                          SEGOPS_IMPL_USER_ON_GPU(program, name))
 
 #endif

@@ -167,6 +167,10 @@ segops_segments segops_max_blocks(segops_segments seg, int64_t blocks) {
     return segops_impl_modify(seg, segops_impl_capped, blocks > 0, "needs 1 block or more");
 }
 
+segops_segments segops_invariant(segops_segments seg) {
+    return segops_impl_modify(seg, segops_impl_invariant, true, "");
+}
+
 /* It is no modifier's bit, so that it sends no call down a slower route. */
 segops_segments segops_longest(segops_segments seg, int64_t length) {
     const bool repeats = seg.impl_notes.has_longest;

@@ -13,6 +13,7 @@ enum {
     segops_impl_with_rows = segops_impl_rowed,
     segops_impl_with_gather = segops_impl_gathered,
     segops_impl_with_permute = segops_impl_permuted,
+    segops_impl_with_invariant = segops_impl_invariant,
     segops_impl_with_longest = 0,
     segops_impl_with_max_blocks = 0,
     segops_impl_with_if_empty = 0,

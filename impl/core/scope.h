@@ -19,6 +19,7 @@ enum {
     segops_impl_rowed = 64,
     segops_impl_gathered = 128,
     segops_impl_permuted = 256,
+    segops_impl_invariant = 512,
     segops_impl_indirect = segops_impl_gathered | segops_impl_permuted,
     segops_impl_narrowed =
         segops_impl_ranged | segops_impl_listed | segops_impl_live | segops_impl_masked
@@ -28,7 +29,7 @@ enum {
 static inline const char *segops_impl_modifier_name(unsigned modifiers) {
     static const char *const names[] = {"segops_range", "segops_subset",     "segops_live",
                                         "segops_where", "segops_max_blocks", "segops_if_empty",
-                                        "segops_rows",  "segops_gather",     "segops_permute"};
+                                        "segops_rows",  "segops_gather",     "segops_permute", "segops_invariant"};
     size_t bit = 0;
     while (bit + 1 < sizeof names / sizeof *names && (modifiers >> bit & 1) == 0)
         ++bit;

@@ -108,7 +108,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_by_ids(segops_impl_cpu_hooks h, segops_i
 SEGOPS_IMPL_INLINE bool segops_impl_cpu_reduce(segops_impl_cpu_hooks h, segops_impl_layout seg) {
     const bool has_cells = segops_impl_has_cells(&seg);
     if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) && seg.layout == segops_impl_sorted_ids &&
-        !has_cells && !segops_impl_has(&seg, segops_impl_narrowed))
+        !has_cells && !segops_impl_has(&seg, segops_impl_narrowed | segops_impl_invariant))
         return seg.index_bytes == 8 ? segops_impl_cpu_by_ids(h, seg, 8)
                                     : segops_impl_cpu_by_ids(h, seg, 4);
     segops_impl_cpu_cursor at = segops_impl_cpu_open(&seg);

@@ -41,6 +41,9 @@ typedef struct spying_operation {
 } spying_operation;
 extern const spying_operation spying_operations[6];
 
+/* Adds the sum of each segment's term_of to out[segment]. */
+segops_status add_terms(segops_context *ctx, segops_segments seg, uint64_t *out);
+
 /* Adds up states of `bytes` bytes, byte by byte. */
 typedef struct byte_arrays {
     const uint8_t *x;

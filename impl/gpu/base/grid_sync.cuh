@@ -1,4 +1,4 @@
-/* Counters through which blocks wait for each other. Only a cooperative launch may wait, because
+/* Counters through which blocks learn of each other's work. Only a cooperative launch may wait, because
  * only there is every block sure to be resident. */
 #ifndef SEGOPS_IMPL_GPU_BASE_GRID_SYNC_CUH
 #define SEGOPS_IMPL_GPU_BASE_GRID_SYNC_CUH
@@ -20,6 +20,21 @@ SEGOPS_IMPL_DEVICE void add_release(Counter *counter, uint32_t amount) {
 #else
     atomicAdd(counter, Counter{amount});
 #endif
+}
+
+/* Whether this is the last of `count` to arrive. If so, it sees what the others wrote before they
+ * arrived, and *arrivals has wrapped to zero. */
+SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count) {
+    uint32_t earlier = 0;
+#ifdef __CUDA_ARCH__
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(arrivals), "r"(count - 1)
+                 : "memory");
+#else
+    earlier = atomicInc(arrivals, count - 1);
+#endif
+    return earlier == count - 1;
 }
 
 /* Returns the first value of the counter that `suffices`. */

@@ -1,5 +1,5 @@
-/* The arithmetic of a warp's reduction, a tile at a time. A tile within one segment is joined in
- * registers. Any other gets a segmented scan in shared memory.
+/* A warp's tile of states. One within a segment is joined in registers. Any other passes through
+ * shared memory, so that each lane gets a run of neighbours.
  *
  * Here, fetch(k) gives the state of the element k after the lane's first. */
 #ifndef SEGOPS_IMPL_GPU_BASE_WARP_TILE_CUH
@@ -77,37 +77,7 @@ struct alignas(16) scan_memory {
             at<state>(offset + offset_of(row * 32)) = values[row];
     }
 
-    /* Bit j of `ends` says that a segment ends just before element j of the lane's run. Leaves that
-     * segment's total in the element's place. Lane 0's `carry` is the total of the open segment,
-     * before the tile and then after it. The warp must synchronise before and after. */
-    SEGOPS_IMPL_DEVICE void scan(uint32_t ends, state &carry) {
-        run values = run_of_lane();
-        state open = Op::identity();
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t j = 0; j < rows; ++j) {
-            const state value = values.at[j];
-            values.at[j] = open;
-            open = (ends >> j) & 1 ? value : Op::join(open, value);
-        }
-        if (ends != 0)
-            run_of_lane() = values;
-
-        /* The first segment that a lane ends began in the lanes below it, or before the tile. */
-        const uint32_t lane = this_lane();
-        if (lane == 0 && ends == 0)
-            open = Op::join(carry, open);
-        const state rotated = shuffle(warp_scan<Op>(open, ballot(ends != 0)), lane - 1);
-        if (ends != 0) {
-            state &first = run_of_lane().at[lowest_bit(ends)];
-            first = Op::join(lane == 0 ? carry : rotated, first);
-        }
-        carry = rotated;
-    }
-
-    /* The total of the segment that ends just before this element of the scanned tile. */
-    SEGOPS_IMPL_DEVICE state total_before(uint32_t element) {
-        return at<state>(offset_of(element));
-    }
+    SEGOPS_IMPL_DEVICE state state_of(uint32_t element) { return at<state>(offset_of(element)); }
 };
 
 /* Gathers the lane's run of `rows` flags, each a byte of 0 or 1, into bits, and zeroes them. */

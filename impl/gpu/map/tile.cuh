@@ -14,13 +14,6 @@
 
 namespace segops_impl {
 
-/* A built-in map has this many rows in flight. A user's hook may write what the next one reads, so
- * it has one. More blocks would speed up a light hook, but make a heavier one spill. */
-constexpr uint32_t map_span_rows(size_t element_bytes) {
-    return element_bytes <= 8 ? 4 : element_bytes <= 24 ? 2 : 1;
-}
-constexpr uint32_t span_map_blocks = 4;
-
 /* Elements that a lane holds of each tile, at most. */
 constexpr size_t map_lane_elements(size_t element_bytes) {
     return element_bytes <= 4 ? 16 : 64 / element_bytes;
@@ -68,7 +61,6 @@ struct map_shape {
     static constexpr bool has_inputs = inputs > 0;
     /* Beside two inputs, the registers cannot hold 16 searches at once. */
     static constexpr uint32_t search_passes = inputs > 1 && rows *width >= 16 ? 2 : 1;
-    static constexpr uint32_t span_rows = map_span_rows(element_bytes);
     static constexpr int64_t chunk = map_chunk(element_bytes);
     static constexpr uint32_t resident[] = {map_resident_blocks(element_bytes, inputs, false),
                                             map_resident_blocks(element_bytes, inputs, true)};

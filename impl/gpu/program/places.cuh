@@ -3,7 +3,7 @@
 #ifndef SEGOPS_IMPL_GPU_PROGRAM_PLACES_CUH
 #define SEGOPS_IMPL_GPU_PROGRAM_PLACES_CUH
 
-#include "../split/runs.cuh"
+#include "../split/places.cuh"
 #include "queue.cuh"
 
 namespace segops_impl {
@@ -16,7 +16,7 @@ struct program_plan {
     uint32_t run_log2;
     /* Flags are words, which a kernel can test straight from its parameters. */
     uint32_t cooperates, has_rounds;
-    uint32_t offset_bytes; /* 0 unless the scope is a range of offsets, masked or not */
+    offset_range range; /* unless there is a live count */
 
     SEGOPS_IMPL_DEVICE uint32_t place_in_round(uint32_t j) const {
         return (((j >> run_log2) * hosts + blockIdx.x) << run_log2) + (j & ((1U << run_log2) - 1));
@@ -39,9 +39,8 @@ static inline program_plan plan_program(const segops_impl_layout &seg, int64_t f
         << plan.run_log2);
     plan.cooperates = cooperates;
     plan.has_rounds = plan.each < share;
-    if (seg.layout == segops_impl_offsets &&
-        !segops_impl_has(&seg, segops_impl_listed | segops_impl_live))
-        plan.offset_bytes = seg.index_bytes;
+    if (!segops_impl_has(&seg, segops_impl_live))
+        plan.range = offset_range::of(seg);
     return plan;
 }
 
@@ -63,44 +62,6 @@ struct program_memory {
     booking booked;
 };
 
-/* What a thread learns of a place. */
-struct sighting {
-    int64_t segment;
-    window elements;
-    bool wanted;
-};
-
-/* Every instruction before a routine starts shows in a small call, so the usual scope has its own
- * short way, with all three loads in flight together. */
-template <class Op>
-SEGOPS_IMPL_DEVICE sighting look_in_range(const segops_impl_layout &seg,
-                                          const typename Op::args &args, uint32_t offset_bytes,
-                                          int64_t place) {
-    const int64_t s = seg.first + place;
-    const uint8_t unmasked = seg.mask != nullptr ? seg.mask[s] : 1;
-    window elements;
-    with_entries(seg.index, static_cast<int>(offset_bytes),
-                 [&](const auto *offsets) { elements = {offsets[s], offsets[s + 1]}; });
-    return {s, elements, unmasked != 0 && Op::wanted(args, s)};
-}
-
-/* The whole warp calls this, each lane for a place of any scope, if it `has_place`. */
-template <class Op>
-SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
-                                          const typename Op::args &args, bool has_place,
-                                          int64_t place, workspace *work) {
-    const int64_t s = has_place ? segops_impl_segment_at(&seg, place) : -1;
-    const bool exists = s >= 0 && s < seg.m;
-    if (has_place && !exists)
-        report_broken(work);
-    const bool wanted = exists && segops_impl_unmasked(&seg, s) && Op::wanted(args, s);
-    if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) && segops_impl_has_ids(&seg))
-        return {s, find_runs(seg, wanted, s), wanted};
-    if (!wanted)
-        return {};
-    return {s, {segops_impl_offset(&seg, s), segops_impl_offset(&seg, s + 1)}, true};
-}
-
 /* The whole block calls this, for its places of the round. Returns whether the thread booked its
  * segment in the queue. Here and in run_own_teams, `hidden` keeps the compiler from holding what
  * follows from the thread's index in registers, across the routines. */
@@ -111,30 +72,27 @@ SEGOPS_IMPL_DEVICE bool sort_places(const segops_impl_layout &seg, const typenam
     uint32_t j = hidden(threadIdx.x);
     int64_t place = first_place + plan.place_in_round(j);
     sighting seen;
-    if (plan.offset_bytes != 0) {
+    if (plan.range.stride != 0) {
         if (!(plan.has(j) & (place < seg.count)))
             return false;
-        seen = look_in_range<Op>(seg, args, plan.offset_bytes, place);
+        const auto at = static_cast<uint32_t>(place);
+        seen = look_in_range<Op>(seg, args, plan.range.load(at), at, round.work);
     } else {
         /* With ids, the fewer places a warp has, the more of its lanes share each search. */
         j = j % 32 * program_warps + j / 32;
         place = first_place + plan.place_in_round(j);
         seen = look_in_scope<Op>(seg, args, plan.has(j) && place < segops_impl_places(&seg), place,
-                                 round.work);
+                                 false, round.work);
     }
-    const auto [begin, end] = seen.elements;
-    const bool sound = (begin >= 0) & (begin <= end) & (end <= seg.n);
-    if (seen.wanted & !sound)
-        report_broken(round.work);
-    if (!(seen.wanted & sound))
+    const auto [segment, begin, length, brief] = seen;
+    if (brief < 0)
         return false;
-    const int64_t length = end - begin;
     if (plan.cooperates && length > longest_for_block) {
         round.book(place, begin, length);
         return true;
     }
     const uint32_t size_class = team_size_log2(length) - least_team_log2;
-    memory.found[j] = {seen.segment, begin, length};
+    memory.found[j] = {segment, begin, length};
     memory.by_size[size_class][atomicAdd(&memory.counts[size_class], 1U)] =
         static_cast<uint16_t>(j);
     return false;

@@ -28,7 +28,7 @@ __global__ void lengths_kernel(segops_impl_layout seg, typename Op::args args, w
                                offset(s + row * block_threads + 1)};
             SEGOPS_IMPL_UNROLL
             for (int64_t row = 0; row < length_rows; ++row) {
-                if ((of[row].begin < 0) | (of[row].begin > of[row].end) | (of[row].end > seg.n))
+                if (!of[row].lies_within(seg.n))
                     report_broken(work);
                 else if (s + row * block_threads < stop)
                     Op::store(args, slot_of(s + row * block_threads, of[row].end - of[row].begin),

@@ -3,17 +3,17 @@
  *
  * An Op is a reduction_hooks. Without `fetches`, no element is read. Without `measures`, the length
  * in a slot may only be compared with 0. These kernels fetch an element before they know its
- * segment, so calls that need it go to batched.cuh. */
+ * segment, so calls that need it go to whole.cuh. */
 #ifndef SEGOPS_IMPL_GPU_REDUCE_REDUCE_CUH
 #define SEGOPS_IMPL_GPU_REDUCE_REDUCE_CUH
 
-#include "batched.cuh"
-#include "columns.cuh"
 #include "lengths.cuh"
+#include "slices.cuh"
 #include "small/ids.cuh"
 #include "small/offsets.cuh"
 #include "stream/ids.cuh"
 #include "stream/offsets.cuh"
+#include "whole.cuh"
 
 namespace segops_impl {
 
@@ -133,26 +133,32 @@ struct reduction_kernels {
     static constexpr bool by_ids = streams && SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
     static constexpr bool by_offsets = has_offsets && Op::fetches,
                           lengths = has_offsets && !Op::fetches;
-    static constexpr bool spans =
-        !streams || Op::is_positional || SEGOPS_IMPL_BUILDS(segops_impl_narrowed);
-    static constexpr bool rows =
-        Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis |
-                                          segops_impl_with_rows | segops_impl_with_gather |
-                                          segops_impl_with_permute);
+    static constexpr bool slices =
+        Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis);
+    static constexpr bool whole =
+        !streams || Op::is_positional ||
+        SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_with_invariant);
+    static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
+    static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
 
     template <bool ids>
     using walk = walked<std::conditional_t<Op::is_positional, short_positions<Op>, Op>, ids>;
 };
 
+/* Segments are taken whole, in spite of a narrowed scope, if there are few of this mean length. */
+constexpr int64_t sparse_length = 256, sparse_part = 8;
+
 template <class Op>
 int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const slice_plan &slices) {
     typedef reduction_kernels<Op> built;
     const bool ids = seg.layout == segops_impl_sorted_ids;
-    const bool cells = Op::fetches && segops_impl_has_cells(&seg);
-    const bool streams = built::streams && !cells &&
-                         !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked) &&
-                         (!Op::is_positional || seg.n <= UINT32_MAX);
-    const bool sparse = narrows<Op>(seg) && suits_places(seg, full_scoped_grid<Op>(ctx));
+    const bool cells = segops_impl_has_cells(&seg);
+    const bool streams =
+        built::streams && !cells && (!Op::is_positional || seg.n <= UINT32_MAX) &&
+        !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
+    const bool sparse = narrows<Op>(seg) && seg.n >= seg.m * sparse_length &&
+                        seg.n > ctx->impl.multiprocessors * small_call_length &&
+                        (seg.count <= seg.m / sparse_part || segops_impl_has(&seg, segops_impl_live));
     bool is_small = false;
     if constexpr (built::by_ids)
         if (streams && ids)
@@ -161,8 +167,7 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const s
         if (streams && !ids)
             is_small = plan_teams<typename built::template walk<false>>(ctx, seg).blocks > 0;
     return choose_route(ctx, {{segops_impl_route_slices, slices.items > 0, true},
-                              {segops_impl_route_rows, built::rows, cells},
-                              {segops_impl_route_spans, built::spans && !cells, !streams || sparse},
+                              {segops_impl_route_whole, built::whole || cells, !streams || sparse},
                               {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
                               {segops_impl_route_teams, is_small, true},
                               {segops_impl_route_chunks, streams && (ids || Op::fetches), true}});
@@ -171,21 +176,18 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const s
 /* Needs ordered segments that the file is built for, and m > 0. */
 template <class Op>
 segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
-                          [[maybe_unused]] typename Op::args args) {
+                          [[maybe_unused]] typename Op::args args, [[maybe_unused]] int64_t longest) {
     typedef reduction_kernels<Op> built;
     slice_plan slices = {};
-    if constexpr (built::rows)
-        slices = plan_slices<Op>(seg, full_row_grid<Op>(ctx) * block_warps);
+    if constexpr (built::slices)
+        slices = plan_slices<Op>(ctx, seg);
     [[maybe_unused]] const int route = choose_reduction<Op>(ctx, seg, slices);
-    if constexpr (built::rows) {
+    if constexpr (built::slices)
         if (route == segops_impl_route_slices)
             return launch_slices<Op>(ctx, seg, args, slices);
-        if (route == segops_impl_route_rows)
-            return reduce_rows<Op>(ctx, seg, args);
-    }
-    if constexpr (built::spans)
-        if (route == segops_impl_route_spans)
-            return scoped_reduce<Op>(ctx, seg, args);
+    if (route == segops_impl_route_whole)
+        return take_whole<whole_reduction, Op, built::whole, built::indirect, built::rows>(
+            ctx, seg, args, longest);
     if constexpr (built::lengths)
         if (route == segops_impl_route_lengths)
             return launch_lengths<Op>(ctx, seg, args);

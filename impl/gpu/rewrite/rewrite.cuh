@@ -8,8 +8,8 @@
 #define SEGOPS_IMPL_GPU_REWRITE_REWRITE_CUH
 
 #include "block_scan.cuh"
-#include "columns.cuh"
 #include "head_flags.cuh"
+#include "whole.cuh"
 
 namespace segops_impl {
 
@@ -320,17 +320,17 @@ __global__ void __launch_bounds__(block_threads, scan_resident<Op>)
 
 static inline int choose_scan(segops_context *ctx, const segops_impl_layout &seg) {
     const bool plain = !segops_impl_has_cells(&seg) &&
-                       !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked);
+                       !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
     return choose_route(ctx, {{segops_impl_route_tiles, plain && seg.m < INT32_MAX, true},
-                              {segops_impl_route_rows, true, true}});
+                              {segops_impl_route_whole, true, true}});
 }
 
 /* Needs ordered segments that the file is built for, n > 0 and m > 0. The longest chunk overrides a
  * cap on blocks. */
 template <class Op>
-segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    if (choose_scan(ctx, seg) == segops_impl_route_rows)
-        return scan_with_rows<Op>(ctx, seg, args);
+segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op::args args, int64_t longest) {
+    if (choose_scan(ctx, seg) == segops_impl_route_whole)
+        return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(ctx, seg, args, longest);
     const int64_t tiles = divide_up(seg.n, scan_tile_memory<Op>::length);
     const int64_t full = full_grid(ctx, scan_resident<Op>, sizeof(scan_tile_memory<Op>));
     const int64_t blocks =

@@ -7,8 +7,8 @@
 #define SEGOPS_IMPL_GPU_SPLIT_CARRIES_CUH
 
 #include "../../core/element.h"
+#include "../base/grid_sync.cuh"
 #include "../base/launch.cuh"
-#include "../base/warp.cuh"
 
 namespace segops_impl {
 
@@ -19,9 +19,6 @@ constexpr size_t neighbour_state_bytes = 16;
 SEGOPS_IMPL_DEVICE segops_impl_slot slot_of(int64_t segment, int64_t length) {
     return segops_impl_slot_of(segment, length, segment);
 }
-
-/* The length of a head whose segment is not to be stored. It stays negative through any joins. */
-constexpr int64_t out_of_scope = INT64_MIN / 2;
 
 /* Part of a segment. It is itself a state, for warp_scan. */
 template <class Op>
@@ -62,7 +59,7 @@ SEGOPS_IMPL_DEVICE void merge_edges(const typename Op::args &args, const edge<Op
         if (merged != nullptr && (closers & lanes_below()) == 0) {
             merged->segment = mine.segment;
             merged->head = whole;
-        } else if (whole.length >= 0) {
+        } else {
             Op::store(args, slot_of(mine.segment, whole.length), whole.total);
         }
     }
@@ -73,21 +70,6 @@ SEGOPS_IMPL_DEVICE void merge_edges(const typename Op::args &args, const edge<Op
             merged->head = piece<Op>::none();
         }
     }
-}
-
-/* Whether this is the last of `count` to arrive. If so, it sees what the others wrote before they
- * arrived, and *arrivals has wrapped to zero. */
-SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count) {
-    uint32_t earlier = 0;
-#ifdef __CUDA_ARCH__
-    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
-                 : "=r"(earlier)
-                 : "l"(arrivals), "r"(count - 1)
-                 : "memory");
-#else
-    earlier = atomicInc(arrivals, count - 1);
-#endif
-    return earlier == count - 1;
 }
 
 /* If each of the `count` records closes a segment, as they usually do, that segment lies within it
@@ -110,7 +92,7 @@ SEGOPS_IMPL_DEVICE bool join_neighbours(const typename Op::args &args, const edg
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
         const piece<Op> whole = piece<Op>::join(tails[row], heads[row]);
-        if (row * block_threads + threadIdx.x < count && whole.length >= 0)
+        if (row * block_threads + threadIdx.x < count)
             Op::store(args, slot_of(segments[row], whole.length), whole.total);
     }
     return true;

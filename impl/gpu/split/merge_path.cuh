@@ -18,9 +18,8 @@ constexpr int id_weight_log2 = 3;
  * of the weight. Otherwise most segments may be empty, and the two weigh the same. */
 constexpr int segment_weight_log2 = 2;
 
-/* The same where an element costs more: a user's brief fetch often gathers, and a user's map has
- * only one row in flight. */
-constexpr int brief_segment_weight_log2 = 0, hooked_map_segment_weight_log2 = 1;
+/* The same for a user's brief fetch, which often gathers. */
+constexpr int brief_segment_weight_log2 = 0;
 
 /* A chunk may be off by 1 part in this if that shortens the search for its ends. */
 constexpr uint32_t chunk_slack = 16;
@@ -34,8 +33,6 @@ constexpr int64_t guessed_search = 65536;
 
 /* Positions within a chunk are 32-bit. */
 constexpr int64_t max_chunk_work = int64_t{1} << 29;
-/* With more, the rounding in grid_plan could leave the end of the path to nobody. */
-constexpr int64_t max_chunks = int64_t{1} << 20;
 
 /* A warp reads `elements` elements and closes `segments` segments. Its first segment may have
  * begun in an earlier chunk, and its last elements may belong to one that a later chunk closes. */
@@ -47,6 +44,10 @@ struct chunk {
 /* Of elements, or of segments. */
 struct window {
     int64_t begin, end;
+
+    SEGOPS_IMPL_DEVICE bool lies_within(int64_t count) const {
+        return (begin >= 0) & (begin <= end) & (end <= count);
+    }
 };
 
 /* What find_chunk needs from the host. It spares every warp a 64-bit division. */
@@ -99,7 +100,17 @@ SEGOPS_IMPL_DEVICE int64_t search_near(Margin margin, int64_t guess, int64_t hig
     return search(margin, low, segops_impl_min(low + span, high), span, 0);
 }
 
-/* The elements that belong to these segments. */
+/* The elements that belong to these segments. Broken ids can put the end first. */
+SEGOPS_IMPL_DEVICE window search_ids(const segops_impl_layout &seg, window segments) {
+    const int64_t bound = this_lane() < 16 ? segments.begin : segments.end;
+    const auto below_bound = [&](int64_t i) {
+        return segops_impl_id(&seg, i - 1) < bound ? 0 : -1;
+    };
+    const int64_t found = search(below_bound, 0, seg.n, seg.n, 0);
+    return {shuffle(found, 0), shuffle(found, 16)};
+}
+
+/* The same for a whole scope, which usually has them all. Broken segments give none. */
 SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, window segments,
                                         workspace *work) {
     if (seg.n == 0)
@@ -108,12 +119,7 @@ SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, window se
     const int64_t last = segops_impl_id(&seg, seg.n - 1);
     if ((first >= segments.begin) & (last < segments.end))
         return {0, seg.n};
-    const int64_t bound = this_lane() < 16 ? segments.begin : segments.end;
-    const auto below_bound = [&](int64_t i) {
-        return segops_impl_id(&seg, i - 1) < bound ? 0 : -1;
-    };
-    const int64_t found = search(below_bound, 0, seg.n, seg.n, 0);
-    const window live = {shuffle(found, 0), shuffle(found, 16)};
+    const window live = search_ids(seg, segments);
     if (live.end >= live.begin)
         return live;
     report_broken(work);
@@ -124,7 +130,7 @@ SEGOPS_IMPL_DEVICE window window_of_offsets(const segops_impl_layout &seg, windo
                                             workspace *work) {
     const window live = {segops_impl_offset(&seg, segments.begin),
                          segops_impl_offset(&seg, segments.end)};
-    if ((live.begin >= 0) & (live.begin <= live.end) & (live.end <= seg.n))
+    if (live.lies_within(seg.n))
         return live;
     report_broken(work);
     return {0, 0};
@@ -225,7 +231,7 @@ static inline grid_plan plan_grid(const segops_impl_layout &seg, int64_t tile_el
     const int weight = by_ids ? id_weight_log2 : 0;
     const int segment_log2 = !by_ids && seg.n >= seg.m << wanted_log2 ? wanted_log2 : 0;
     const int64_t total = (seg.n << weight) + (seg.count << segment_log2);
-    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, seg.width > 1 ? 1 : 128)
+    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128)
                                 << weight;
     const int64_t long_chunk =
         joins ? (longest_chain * 32 * tile_elements) << weight : max_chunk_work;

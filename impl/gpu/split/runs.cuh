@@ -70,6 +70,33 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, in
     return shuffle(run, alone ? lane : count_bits(asking & lanes_below()) << group_log2);
 }
 
+/* The same for lane j's segment `first` + j, if j is below `count`. The warp finds the ends of them
+ * all, and takes 32 samples between. That leaves each lane a short search of its own. */
+SEGOPS_IMPL_DEVICE window find_next_runs(const segops_impl_layout &seg, int64_t first,
+                                         uint32_t count) {
+    const window all = search_ids(seg, {first, first + count});
+    const int64_t id = first + this_lane(), length = segops_impl_max(all.end - all.begin, 0);
+    const int shift = 59 - __clzll(length | 31);
+    int64_t passed = 0; /* elements of this segment or an earlier one */
+    with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
+        const auto last_of = [&](int64_t elements) {
+            return elements <= length ? int64_t{ids[all.begin + elements - 1]} : INT64_MAX;
+        };
+        const auto sample = static_cast<uint32_t>(
+            segops_impl_clamp(last_of(int64_t{this_lane() + 1} << shift), first, first + 32) - first);
+        uint32_t samples = 0;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t step = 16; step > 0; step /= 2)
+            samples += shuffle(sample, samples + step - 1) <= this_lane() ? step : 0;
+        passed = int64_t{samples} << shift;
+        SEGOPS_IMPL_ROLLED
+        for (int64_t step = int64_t{1} << shift >> 1; step > 0; step /= 2)
+            passed += last_of(passed + step) <= id ? step : 0;
+    });
+    const int64_t before = shuffle(passed, this_lane() - 1);
+    return {all.begin + (this_lane() > 0 ? before : 0), all.begin + passed};
+}
+
 } // namespace segops_impl
 
 #endif

@@ -216,7 +216,7 @@ struct staged_states {
         return [states = memory.run_of_lane()](uint32_t j) { return states.at[j]; };
     }
     SEGOPS_IMPL_DEVICE typename Op::state state_of(const args &, int64_t, uint32_t e) {
-        return memory.total_before(e);
+        return memory.state_of(e);
     }
 };
 

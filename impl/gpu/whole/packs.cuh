@@ -2,8 +2,8 @@
  *
  * A built-in hook runs on copies in registers, which move in one access where the arrays are
  * aligned. The arithmetic is the same where they are not. Any other hook reads where it likes. */
-#ifndef SEGOPS_IMPL_GPU_COLUMNS_PACKS_CUH
-#define SEGOPS_IMPL_GPU_COLUMNS_PACKS_CUH
+#ifndef SEGOPS_IMPL_GPU_WHOLE_PACKS_CUH
+#define SEGOPS_IMPL_GPU_WHOLE_PACKS_CUH
 
 #include "../../core/element.h"
 #include "../base/arrays.cuh"
@@ -40,7 +40,7 @@ bool aligns_packs(const typename Op::args &args) {
 }
 
 /* A state for each cell of a pack. It is itself an Op's state, with its identity and join. */
-template <class Op, uint32_t cells = pack_cells<Op>>
+template <class Op, uint32_t cells>
 struct pack_states {
     typedef pack_states state;
     static constexpr size_t state_bytes = cells * Op::state_bytes;
@@ -157,10 +157,9 @@ SEGOPS_IMPL_DEVICE void fetch_packs(const typename Op::args &args, pack_fit fit,
 }
 
 /* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. */
-template <class Op, class Store>
+template <class Op, uint32_t cells, class Store>
 SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, int64_t first,
                                    Store store) {
-    constexpr uint32_t cells = pack_cells<Op>;
     if constexpr (packed_results<Op>::count > 0 && cells > 1) {
         typedef first_of<packed_results<Op>> array;
         pack_copy<typename array::scalar, cells> out;
@@ -180,22 +179,6 @@ SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, 
         for (uint32_t k = 0; k < cells; ++k)
             if (k < fit.cells)
                 store(args, k, first + k);
-    }
-}
-
-template <class Op>
-constexpr uint32_t line_cells = 128 / scalar_bytes<Op>;
-
-/* Starts the inputs' cells [begin, end) from `first` on their way to the L2 cache, if it knows the
- * arrays, up to a line in each lane. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void
-prefetch_lines([[maybe_unused]] const typename Op::args &args, [[maybe_unused]] int64_t first,
-               [[maybe_unused]] uint32_t begin, [[maybe_unused]] uint32_t end) {
-    if constexpr (runs_on_copies<Op>) {
-        const uint32_t at = begin + this_lane() * line_cells<Op>;
-        if (at < end)
-            cell_inputs_of<Op>::each([&](auto array) { prefetch(array.in(args) + first + at); });
     }
 }
 

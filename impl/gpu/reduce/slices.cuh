@@ -4,11 +4,11 @@
  * few neighbouring segments, and exits. A worker is enough lanes for one row of the strip, and a
  * team of workers shares a segment. Their totals meet on a board in shared memory, from which the
  * results go out in order. */
-#ifndef SEGOPS_IMPL_GPU_COLUMNS_UNIFORM_CUH
-#define SEGOPS_IMPL_GPU_COLUMNS_UNIFORM_CUH
+#ifndef SEGOPS_IMPL_GPU_REDUCE_SLICES_CUH
+#define SEGOPS_IMPL_GPU_REDUCE_SLICES_CUH
 
 #include "../../core/scope.h"
-#include "packs.cuh"
+#include "../whole/packs.cuh"
 
 namespace segops_impl {
 
@@ -23,6 +23,15 @@ constexpr int64_t shared_slice_trips(bool fills_gpu) { return fills_gpu ? 8 : 2;
 
 /* And beyond this many, a segment is shared between warps. */
 constexpr int64_t most_slice_trips(bool fills_gpu) { return fills_gpu ? 32 : 8; }
+
+/* Beyond this many waves of blocks, a warp takes several items, to spread its set-up. */
+constexpr int64_t slice_waves = 6;
+constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 4 : 2; }
+
+template <class Op>
+constexpr uint32_t slice_resident =
+    (Op::state_bytes <= 4 && runs_on_copies<Op> && inputs_of<Op>::count == 1 ? 4
+     : Op::state_bytes <= 16 ? 3 : 2) - Op::joins_heavily;
 
 /* Rows of results that a warp stores at a time. */
 constexpr uint32_t board_rows = 4;
@@ -153,9 +162,10 @@ SEGOPS_IMPL_DEVICE void store_board(const segops_impl_layout &seg, const typenam
 }
 
 template <class Op>
-SEGOPS_IMPL_DEVICE void reduce_slices(const segops_impl_layout &seg, const typename Op::args &args,
-                                      const slice_plan &plan, bool aligned,
-                                      slice_board<Op> &board) {
+__global__ void __launch_bounds__(block_threads, slice_resident<Op>)
+    slices_kernel(segops_impl_layout seg, typename Op::args args, slice_plan plan, bool aligned) {
+    auto &board = reinterpret_cast<slice_board<Op> *>(shared_memory)[this_warp()];
+    await_stream();
     const auto width = static_cast<uint32_t>(seg.width);
     SEGOPS_IMPL_ROLLED
     for (uint32_t item = blockIdx.x * block_warps + this_warp(); item < plan.items;
@@ -200,10 +210,16 @@ static inline int64_t choose_team(int64_t rows, int64_t workers, int64_t trips) 
     return best;
 }
 
-/* Has no items unless the call is of this kind. `warps` fill the GPU. */
 template <class Op>
-slice_plan plan_slices(const segops_impl_layout &seg, int64_t warps) {
-    constexpr unsigned picks = segops_impl_listed | segops_impl_masked | segops_impl_indirect;
+int64_t full_slice_grid(const segops_context *ctx) {
+    return full_grid(ctx, slice_resident<Op>, block_warps * sizeof(slice_board<Op>));
+}
+
+/* Has no items unless the call is of this kind. */
+template <class Op>
+slice_plan plan_slices(const segops_context *ctx, const segops_impl_layout &seg) {
+    constexpr unsigned picks =
+        segops_impl_listed | segops_impl_masked | segops_impl_indirect | segops_impl_invariant;
     /* Offsets within an item are 32-bit. */
     if (Op::has_condition || seg.layout != segops_impl_uniform || segops_impl_has(&seg, picks) ||
         seg.width > INT32_MAX / 32)
@@ -219,6 +235,7 @@ slice_plan plan_slices(const segops_impl_layout &seg, int64_t warps) {
     const int64_t team = choose_team(rows, 32 / lanes, slice_trips(scalar_bytes<Op>, packed));
     const int64_t teams = 32 / lanes / team;
 
+    const int64_t warps = full_slice_grid<Op>(ctx) * block_warps;
     const bool fills = divide_up(seg.count, teams * packs) * strips >= warps;
     const bool alone = teams == 1 && divide_up(rows, team) > shared_slice_trips(fills);
     const int64_t segments = alone ? 1 : teams * packs;
@@ -244,6 +261,22 @@ slice_plan plan_slices(const segops_impl_layout &seg, int64_t warps) {
             word(trip_rows),
             packed,
             folds};
+}
+
+/* With a live count, most blocks of a grid for the whole capacity might only start and exit. */
+template <class Op>
+segops_status launch_slices(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
+                            slice_plan plan) {
+    const int64_t waves = full_slice_grid<Op>(ctx) * slice_waves;
+    const int64_t wanted =
+        segops_impl_has(&seg, segops_impl_live)
+            ? waves
+            : segops_impl_max(divide_up(plan.items, block_warps * warp_slices(scalar_bytes<Op>)),
+                              waves);
+    const int64_t blocks = segops_impl_min(divide_up(plan.items, block_warps),
+                                           segops_impl_min(wanted, seg.max_blocks));
+    return launch_early(ctx, slices_kernel<Op>, {blocks}, block_warps * sizeof(slice_board<Op>), seg,
+                        args, plan, aligns_packs<Op>(args));
 }
 
 } // namespace segops_impl

@@ -1,0 +1,110 @@
+/* Maps on the whole-segment route. */
+#ifndef SEGOPS_IMPL_GPU_MAP_WHOLE_CUH
+#define SEGOPS_IMPL_GPU_MAP_WHOLE_CUH
+
+#include "../whole/whole.cuh"
+#include "tile.cuh"
+
+namespace segops_impl {
+
+#ifndef T_MALL
+#define T_MALL 2048
+#endif
+#ifndef T_MLONG
+#define T_MLONG 4
+#endif
+#ifndef T_MRES
+#define T_MRES 5
+#endif
+#ifndef T_MROWS
+#define T_MROWS 4
+#endif
+
+/* A built-in map has several rows in flight. A user's hook may write what the next one reads. */
+template <class Op>
+constexpr uint32_t map_rows_in_flight() {
+    if constexpr (Op::has_tiles)
+        return Op::element_bytes <= 8 ? T_MROWS : Op::element_bytes <= 24 ? 2 : 1;
+    return 1;
+}
+
+template <class Op, cell_kind kind>
+struct whole_map {
+    typedef Op op;
+    typedef strip_lane<Op, kind, 1> lane;
+    struct board {};
+
+    static constexpr uint32_t rows = map_rows_in_flight<Op>();
+    static constexpr whole_shape shape = {false, true, false, {T_MALL, T_MALL, T_MALL, 0}, 4, 4096, 0, 0};
+    /* More would speed up a light hook, but make a heavier one spill. */
+    static constexpr uint32_t resident = lane::wide ? 4 : T_MRES;
+    static constexpr uint32_t queue_stages = 1;
+
+    struct row {
+        segops_impl_cell element; /* some element of the scope, even if the row is not present */
+        bool is_present;
+    };
+
+    /* One trip to memory, for the lane's column of each row_at(p). */
+    template <uint32_t count, class RowAt>
+    static SEGOPS_IMPL_DEVICE void visit(const lane &me, RowAt row_at) {
+        [[maybe_unused]] int64_t index[count];
+        [[maybe_unused]] membership found[count];
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t p = 0; p < count; ++p) {
+            const row next = row_at(p);
+            const bool is_present = next.is_present && me.columns > 0;
+            const segops_impl_cell cell =
+                lane::wide ? segops_impl_placed(&me.seg, next.element, is_present ? me.column : 0)
+                           : next.element;
+            index[p] = cell.in_elements;
+            found[p] = {cell.in_segments, is_present};
+            if (!Op::has_tiles && is_present)
+                Op::each(me.args, cell);
+        }
+        if constexpr (Op::has_tiles)
+            map_copies<Op>(me.args, index, found);
+    }
+
+    /* A map joins nothing, so it needs no teams. The segments' rows are laid end to end, and the
+     * workers take them in turn, which keeps every lane busy and its accesses coalesced. */
+    static SEGOPS_IMPL_DEVICE void take_short(const lane &me, const team_table &table) {
+        const bool has = this_lane() < table.count;
+        const uint32_t length = has ? static_cast<uint32_t>(table.segments[this_lane()].length) : 0;
+        const uint32_t begin = warp_prefix(length) - length, all = shuffle(begin + length, 31);
+        const uint32_t worker = least(me.worker, me.workers() - 1);
+        uint32_t passed = 0;
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t first = 0; first < all;) {
+            visit<rows>(me, [&](uint32_t) -> row {
+                const uint32_t heads =
+                    warp_or(has && begin - first < me.workers() ? 1U << (begin - first) : 0);
+                const uint32_t at = passed + count_bits(heads << (31 - worker)) - 1;
+                const uint32_t own = first + worker, local = least(own, all - 1) - shuffle(begin, at);
+                const whole_segment &of = table.segments[at];
+                passed += count_bits(heads);
+                first += me.workers();
+                return {segops_impl_element(of.segment, of.begin, of.begin + local), own < all};
+            });
+        }
+    }
+
+    static SEGOPS_IMPL_DEVICE void take_long(const long_segment<lane> &part, uint32_t, board &) {
+        constexpr uint32_t count = rows >= 4 && !lane::wide ? T_MLONG : rows;
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t p = part.first; p < part.end; ++p) {
+            SEGOPS_IMPL_ROLLED
+            for (row_walk walk = part.walk(p, part.me.worker_in_block()); walk.left > 0; walk.pass(count))
+                visit<count>(part.me, [&](uint32_t k) -> row {
+                    const bool is_present = static_cast<int32_t>(k * walk.step) < walk.left;
+                    return {segops_impl_element(walk.segment, walk.begin,
+                                                walk.first + (is_present ? k * walk.step : 0)),
+                            is_present};
+                });
+        }
+    }
+};
+
+} // namespace segops_impl
+
+#endif

@@ -1,0 +1,148 @@
+/* Softmax and running sums on the whole-segment route.
+ *
+ * Queued pieces take two launches: one records their totals, and the last rewrites them. */
+#ifndef SEGOPS_IMPL_GPU_REWRITE_WHOLE_CUH
+#define SEGOPS_IMPL_GPU_REWRITE_WHOLE_CUH
+
+#include "../whole/whole.cuh"
+
+namespace segops_impl {
+
+/* Fewer pieces would cost a sum its promised accuracy, and each reads the totals of the others. */
+constexpr uint32_t most_scan_pieces = 384;
+
+template <class Op, cell_kind kind>
+struct whole_scan {
+    typedef Op op;
+    typedef strip_lane<Op, kind, pack_cells<Op>> lane;
+    typedef typename lane::states states;
+    typedef block_board<lane> board;
+
+    /* In flight. */
+    static constexpr uint32_t rows =
+        worker_rows(Op::state_bytes);
+    static constexpr whole_shape shape = {false, true, true, {8, 64, 512, 3}, rows,
+                                          most_scan_pieces, Op::state_bytes, sizeof(states)};
+    static constexpr uint32_t resident = (Op::state_bytes <= 16 ? 3 : 2) - Op::joins_heavily;
+    static constexpr uint32_t queue_stages = 2;
+
+    /* What the members of a team hold of one trip. */
+    struct trip_totals {
+        states before, all;
+    };
+
+    /* The whole warp calls this, as it does join_team. */
+    static SEGOPS_IMPL_DEVICE trip_totals scan_team(const lane &me, states value, uint32_t member,
+                                                    uint32_t size) {
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t step = 1; step < size; step *= 2) {
+            const states below = me.from_worker(value, 0 - step);
+            if (member >= step)
+                value = states::join(below, value);
+        }
+        const states below = me.from_worker(value, 0 - 1U);
+        return {member > 0 ? below : states::identity(), me.from_worker(value, size - 1 - member)};
+    }
+
+    static SEGOPS_IMPL_DEVICE trip_totals scan_block(const lane &me, const states &value,
+                                                     board &memory) {
+        const trip_totals of_warp = scan_team(me, value, me.worker, me.workers());
+        __syncthreads();
+        if (me.worker == 0)
+            memory.of_warps[threadIdx.x / 32][me.lane_in_worker()] = of_warp.all;
+        __syncthreads();
+        trip_totals of_block = {of_warp.before, states::identity()};
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t warp = 0; warp < block_warps; ++warp) {
+            if (warp == threadIdx.x / 32)
+                of_block.before = states::join(of_block.all, of_warp.before);
+            of_block.all = states::join(of_block.all, memory.of_warps[warp][me.lane_in_worker()]);
+        }
+        return of_block;
+    }
+
+    /* A team rewrites the rows of member 0's walk and those between. `total` is that of their
+     * segment, or for a running sum, of the rows before them. Then each member takes neighbouring
+     * rows, and scan(states) must give a trip's trip_totals. */
+    template <class Scan>
+    static SEGOPS_IMPL_DEVICE void rewrite(const lane &me, row_walk team, uint32_t member,
+                                           states total, Scan scan) {
+        const uint32_t skipped = Op::runs ? member * rows : member;
+        states part = states::identity();
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t trips = 1; ballot(team.left > 0) != 0; ++trips, team.pass(rows)) {
+            const row_walk own = {0, 0, team.first + skipped,
+                                  me.columns > 0 ? team.left - static_cast<int32_t>(skipped) : 0,
+                                  Op::runs ? 1 : team.step};
+            states values[rows], trip = states::identity(), before = total;
+            if (own.left > 0)
+                me.template fetch<rows, false>(own, [&](uint32_t p, const states &value) {
+                    values[p] = value;
+                    trip = states::join(trip, value);
+                });
+            if constexpr (Op::runs) {
+                const trip_totals others = scan(trip);
+                before = states::join(total, states::join(part, others.before));
+                part = states::join(part, others.all);
+                if (trips % 64 == 0) {
+                    total = states::join(total, part);
+                    part = states::identity();
+                }
+            }
+            SEGOPS_IMPL_UNROLL
+            for (uint32_t p = 0; p < rows && static_cast<int32_t>(p * own.step) < own.left; ++p) {
+                const int64_t row = segops_impl_ordered(&me.seg, own.first + p * own.step);
+                store_pack<Op, lane::pack>(
+                    me.args, me.fit(), row * me.width() + me.column,
+                    [&](const typename Op::args &to, uint32_t k, int64_t at) {
+                        Op::save(to, at, Op::value(values[p].at[k], before.at[k]));
+                    });
+                if constexpr (Op::runs)
+                    before = states::join(before, values[p]);
+            }
+        }
+    }
+
+    static SEGOPS_IMPL_DEVICE void take_short(const lane &me, const team_seat &seat) {
+        states total = states::identity();
+        if constexpr (!Op::runs) {
+            total = me.template total<rows, false>(seat.walk());
+            __syncwarp();
+            total = me.from_worker(me.join_team(total, seat.member, seat.size), 0 - seat.member);
+        }
+        rewrite(me, team_seat{seat.of, 0, seat.size, seat.is_busy}.walk(), seat.member, total,
+                [&](const states &trip) { return scan_team(me, trip, seat.member, seat.size); });
+    }
+
+    /* A piece's total is taken before it is rewritten, since the call may be in place. */
+    static SEGOPS_IMPL_DEVICE void take_long(const long_segment<lane> &part, uint32_t stage,
+                                             board &memory) {
+        const lane &me = part.me;
+        const bool totals = stage < 2, rewrites = stage == 2 || !part.is_shared();
+        if (!totals && !part.is_shared())
+            return;
+        const auto rewrite_piece = [&](uint32_t p, const states &total) {
+            rewrite(me, part.walk(p, 0), me.worker_in_block(), total,
+                    [&](const states &trip) { return scan_block(me, trip, memory); });
+        };
+        states share = part.recorded_share(totals ? 0 : Op::runs ? part.first : part.pieces);
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t p = part.first; p < part.end; ++p) {
+            const states earlier = Op::runs && rewrites ? part.join_shares(share, memory) : share;
+            if (totals && (!Op::runs || p + 1 < part.pieces))
+                part.template add_piece<rows>(p, share, memory);
+            if (Op::runs && rewrites)
+                rewrite_piece(p, earlier);
+        }
+        if (Op::runs || !rewrites)
+            return;
+        const states total = part.join_shares(share, memory);
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t p = part.first; p < part.end; ++p)
+            rewrite_piece(p, total);
+    }
+};
+
+} // namespace segops_impl
+
+#endif
