@@ -34,6 +34,7 @@ if cusparse_dep.found()
       'studies/steps/nose_hoover.cu',
       'studies/steps/steps.cu',
       'studies/warps.cu',
+      'studies/whole.cu',
     ),
     link_with: common,
     dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep],

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* On both sides of every size of team, and then for one block and for several. */
-static const int64_t probes[] = {0,  1,   4,   5,   8,   9,    16,   17,   24,   25,    48,
+static const int64_t probes[] = {0,  1,   4,   5,   8,   9,    16,   17,   24,    25,    48,
                                  65, 129, 256, 257, 513, 2048, 2049, 9000, 40001, 900001};
 
 enum { masked = 1, listed = 2, gathered = 4, permuted = 8, misinformed = 16, in_place = 32 };
@@ -60,8 +60,8 @@ static int64_t match_probes(const batch *first, const batch *other, unsigned wit
                 size_t bytes = 0;
                 const char *const from =
                     row_of(first, a, outputs ? first->t.after : first->t.before, 0, p, k, &bytes);
-                char *const to =
-                    row_of(other, a, outputs ? other->t.after : other->t.before, with, p, k, &bytes);
+                char *const to = row_of(other, a, outputs ? other->t.after : other->t.before, with,
+                                        p, k, &bytes);
                 if (outputs)
                     differences += memcmp(to, from, bytes) != 0;
                 else
@@ -109,7 +109,8 @@ static void run_batch(batch *b, setting set, bool invariant) {
 }
 
 /* How many rows of results change when the probes up to `longest` move to other batches. */
-static int64_t count_changes(const pair_info *pair, int64_t width, int64_t longest, bool invariant) {
+static int64_t count_changes(const pair_info *pair, int64_t width, int64_t longest,
+                             bool invariant) {
     static const setting settings[] = {
         {ids_32, 0, 0, 0},
         {offsets_64, masked | in_place, 1, 0},

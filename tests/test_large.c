@@ -361,7 +361,7 @@ static void segments_past_2_to_the_32(void **state) {
     read_buffer(&total, got);
     assert_int_equal(got[0], (int32_t)(9 * (m - 3) + 4));
 
-    /* Whole segments take a launch for every 2^31 places. */
+    /* Whole segments take a launch for every 2^30 places. */
     const segops_segments empties = segops_invariant(segops_uniform(0, m));
     assert_ok(segops_sum_i32(&context, segops_if_empty(empties, 7), NULL, out));
     assert_ok(segops_sum_i32(&context, segops_uniform(m, 1), out, total.data));

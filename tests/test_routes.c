@@ -13,8 +13,7 @@ static unsigned routes_of(const pair_info *pair, layout how) {
         return ROUTE(tiles) | ROUTE(whole);
     if (pair->engine_kind == engine_tally)
         return ROUTE(whole) | (how == ids_32 ? ROUTE(teams) | ROUTE(chunks) : ROUTE(lengths));
-    return ROUTE(whole) | ROUTE(teams) | ROUTE(chunks) |
-           (how == uniform ? ROUTE(slices) : 0);
+    return ROUTE(whole) | ROUTE(teams) | ROUTE(chunks) | (how == uniform ? ROUTE(slices) : 0);
 }
 
 static void every_route_that_can_take_a_call_is_right(void **state) {

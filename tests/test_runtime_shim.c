@@ -173,8 +173,9 @@ static void a_failed_launch_leaves_no_pieces(void **state) {
     for (int step = 2; step <= 3; ++step) {
         float out[2] = {-1, -1};
         shim.calls_until_failure = step;
-        assert_status(segops_sum(&context, segops_subset(segops_uniform(length, 2), list, 1), x, out),
-                      SEGOPS_ERROR_CUDA);
+        assert_status(
+            segops_sum(&context, segops_subset(segops_uniform(length, 2), list, 1), x, out),
+            SEGOPS_ERROR_CUDA);
         assert_ok(
             segops_sum(&context, segops_subset(segops_uniform(length, 2), list + 1, 1), x, out));
         assert_true(out[0] == 0 && out[1] == -1);

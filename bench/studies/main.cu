@@ -9,7 +9,7 @@ namespace {
 
 const char usage[] =
     "usage: studies [STUDY...] [--csv FILE] [FILE...]\n"
-    "  STUDY  hooks, spmv, scopes, fire, steps, warps or host; the default is all\n"
+    "  STUDY  hooks, spmv, scopes, whole, fire, steps, warps or host; the default is all\n"
     "  --csv  where to write the results; the default is studies.csv\n"
     "  FILE   real lengths to add to the large shapes: .xyz, .mtx or an edge list";
 
@@ -66,9 +66,9 @@ double study_run::checked_time(const std::string &method, const std::function<vo
 
 int main(int argc, char **argv) {
     const std::map<std::string, void (*)(study_run &)> studies = {
-        {"hooks", study_hooks},   {"host", study_host}, {"spmv", study_spmv},
-        {"scopes", study_scopes}, {"fire", study_fire}, {"steps", study_steps},
-        {"warps", study_warps}};
+        {"hooks", study_hooks},   {"host", study_host},  {"spmv", study_spmv},
+        {"scopes", study_scopes}, {"fire", study_fire},  {"steps", study_steps},
+        {"warps", study_warps},   {"whole", study_whole}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};

@@ -31,6 +31,7 @@ void study_spmv(study_run &run);
 void study_scopes(study_run &run);
 void study_fire(study_run &run);
 void study_steps(study_run &run);
+void study_whole(study_run &run);
 void study_warps(study_run &run);
 
 #endif

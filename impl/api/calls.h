@@ -52,7 +52,8 @@
     (segops_impl_is_idle(&seg.impl, per_element)                                                   \
          ? SEGOPS_OK                                                                               \
          : SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(seg.impl, args),                                     \
-                           SEGOPS_IMPL_CUDA(engine<pair##_op>, ctx, seg.impl, args, segops_impl_longest(&seg))))
+                           SEGOPS_IMPL_CUDA(engine<pair##_op>, ctx, seg.impl, args,                \
+                                            segops_impl_longest(&seg))))
 
 /* Rows and axes are made of scalars. */
 static inline segops_status segops_impl_check_parts(segops_context *ctx,
@@ -78,7 +79,8 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
         SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
     } else {
         seg->width = 1;
-        seg->modifiers &= (uint16_t)~(segops_impl_rowed | segops_impl_indirect | segops_impl_invariant);
+        seg->modifiers &=
+            (uint16_t)~(segops_impl_rowed | segops_impl_indirect | segops_impl_invariant);
     }
     return segops_impl_forbid(ctx, seg, holds_fill ? 0 : segops_impl_filled, SEGOPS_ERROR_MODIFIER,
                               "the value of ", " is not a whole number that the result can hold");

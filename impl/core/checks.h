@@ -90,9 +90,9 @@ static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
             ctx, SEGOPS_ERROR_UNSUPPORTED,
             "the segments are blank: make them with segops_offsets or the like");
     if (seg->axis)
-        return segops_impl_forbid(ctx, seg, ~(0U | segops_impl_live | segops_impl_filled | segops_impl_invariant),
-                                  SEGOPS_ERROR_UNSUPPORTED, "",
-                                  " cannot be combined with segops_axis");
+        return segops_impl_forbid(
+            ctx, seg, ~(0U | segops_impl_live | segops_impl_filled | segops_impl_invariant),
+            SEGOPS_ERROR_UNSUPPORTED, "", " cannot be combined with segops_axis");
     if (segops_impl_has(seg, segops_impl_ranged))
         SEGOPS_IMPL_TRY(segops_impl_forbid(ctx, seg, segops_impl_listed, SEGOPS_ERROR_UNSUPPORTED,
                                            "", " cannot be combined with segops_range"));

@@ -27,9 +27,9 @@ enum {
 
 /* The call that sets the lowest of these bits. */
 static inline const char *segops_impl_modifier_name(unsigned modifiers) {
-    static const char *const names[] = {"segops_range", "segops_subset",     "segops_live",
-                                        "segops_where", "segops_max_blocks", "segops_if_empty",
-                                        "segops_rows",  "segops_gather",     "segops_permute", "segops_invariant"};
+    static const char *const names[] = {
+        "segops_range",    "segops_subset", "segops_live",   "segops_where",   "segops_max_blocks",
+        "segops_if_empty", "segops_rows",   "segops_gather", "segops_permute", "segops_invariant"};
     size_t bit = 0;
     while (bit + 1 < sizeof names / sizeof *names && (modifiers >> bit & 1) == 0)
         ++bit;

@@ -35,6 +35,7 @@ int __syncthreads_or(int vote);
 void __nanosleep(unsigned nanoseconds);
 void __syncwarp(unsigned mask = 0xffffffffU);
 unsigned __ballot_sync(unsigned mask, bool vote);
+inline int __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0; }
 unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width = 32);
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits);
 template <class Integer>

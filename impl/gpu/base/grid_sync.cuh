@@ -1,5 +1,5 @@
-/* Counters through which blocks learn of each other's work. Only a cooperative launch may wait, because
- * only there is every block sure to be resident. */
+/* Counters through which blocks learn of each other's work. Only a cooperative launch may wait,
+ * because only there is every block sure to be resident. */
 #ifndef SEGOPS_IMPL_GPU_BASE_GRID_SYNC_CUH
 #define SEGOPS_IMPL_GPU_BASE_GRID_SYNC_CUH
 
@@ -7,7 +7,8 @@
 
 namespace segops_impl {
 
-/* Whoever awaits the new value sees what this thread wrote, and what it saw through barriers. */
+/* Whoever awaits the new value, and acquires, sees what this thread wrote, and what it saw through
+ * barriers. */
 template <class Counter>
 SEGOPS_IMPL_DEVICE void add_release(Counter *counter, uint32_t amount) {
 #ifdef __CUDA_ARCH__
@@ -37,6 +38,16 @@ SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count) {
     return earlier == count - 1;
 }
 
+/* It empties the multiprocessor's L1 cache, for its other blocks too. So it comes once, after the
+ * wait, and only if there is something to see. */
+SEGOPS_IMPL_DEVICE void acquire() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
+    asm volatile("fence.acquire.gpu;" ::: "memory");
+#elif defined(__CUDA_ARCH__)
+    __threadfence();
+#endif
+}
+
 /* Returns the first value of the counter that `suffices`. */
 template <class Counter, class Suffices>
 SEGOPS_IMPL_DEVICE Counter await_value(const Counter *counter, Suffices suffices) {
@@ -44,12 +55,12 @@ SEGOPS_IMPL_DEVICE Counter await_value(const Counter *counter, Suffices suffices
     do {
 #ifdef __CUDA_ARCH__
         if constexpr (sizeof(Counter) == 4)
-            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+            asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];"
                          : "=r"(value)
                          : "l"(counter)
                          : "memory");
         else
-            asm volatile("ld.acquire.gpu.global.u64 %0, [%1];"
+            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
                          : "=l"(value)
                          : "l"(counter)
                          : "memory");

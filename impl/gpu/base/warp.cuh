@@ -34,6 +34,7 @@ constexpr uint32_t all_lanes = 0xffffffffU;
 SEGOPS_IMPL_DEVICE uint32_t this_lane() { return threadIdx.x % 32; }
 SEGOPS_IMPL_DEVICE uint32_t lanes_below() { return (1U << this_lane()) - 1; }
 SEGOPS_IMPL_DEVICE uint32_t ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
+SEGOPS_IMPL_DEVICE bool any_lane(bool vote) { return __any_sync(all_lanes, vote) != 0; }
 SEGOPS_IMPL_DEVICE uint32_t count_bits(uint32_t bits) {
     return static_cast<uint32_t>(__popc(bits));
 }
@@ -119,17 +120,8 @@ SEGOPS_IMPL_DEVICE typename Op::state total_of_rows(Fetch fetch) {
     return values[0];
 }
 
-/* Lane 0 gets the join of all lanes. */
-template <class Op>
-SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value) {
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t step = 1; step < 32; step *= 2)
-        value = Op::join(value, shuffle(value, this_lane() ^ step));
-    return value;
-}
-
 /* The first lane of each group of `width`, a power of two, gets the group's total. Only the `lanes`
- * of the group need call this, and the next. */
+ * of the group need call this and join_lanes. */
 template <class Value, class Join>
 SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
     SEGOPS_IMPL_UNROLL
@@ -139,6 +131,11 @@ SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint
                              return __shfl_xor_sync(lanes, word, static_cast<int>(step));
                          }));
     return value;
+}
+
+template <class Op>
+SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value, uint32_t width = 32) {
+    return fold_lanes(value, [](auto a, auto b) { return Op::join(a, b); }, width, all_lanes);
 }
 
 /* Every lane of the group gets the same. */

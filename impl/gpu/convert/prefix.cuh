@@ -5,8 +5,7 @@
 #ifndef SEGOPS_IMPL_GPU_CONVERT_PREFIX_CUH
 #define SEGOPS_IMPL_GPU_CONVERT_PREFIX_CUH
 
-#include "../base/launch.cuh"
-#include "../base/warp.cuh"
+#include "../base/block.cuh"
 
 namespace segops_impl {
 
@@ -31,14 +30,10 @@ __global__ void total_entries_kernel(int64_t m, int64_t share, const Entry *entr
     for (int64_t s = share * warp + this_lane(); s < end; s += 32)
         total += weight_of(entries[s]);
     total = warp_total<total_sum>(total);
-    if (this_lane() == 0)
-        totals->of_warps[warp] = total;
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        for (uint32_t other = 1; other < block_warps; ++other)
-            total += totals->of_warps[warp + other];
+    total = join_warps<total_sum>(total, this_lane() == 0,
+                                  totals->of_warps + size_t{blockIdx.x} * block_warps);
+    if (threadIdx.x == 0)
         totals->of_blocks[blockIdx.x] = total;
-    }
 }
 
 /* Calls emit(s, weight, total before it) for each s up to and including m, whose weight is 0. */

@@ -153,17 +153,14 @@ SEGOPS_IMPL_DEVICE void search_ranks(tile_segments<Op> &ranks, const offset_curs
     assign<Op>(ranks, [&](uint32_t, uint32_t) { return rank; });
     SEGOPS_IMPL_UNROLL
     for (uint32_t pass = 0; pass < Op::search_passes; ++pass) {
-        SEGOPS_IMPL_ROLLED
-        for (uint32_t step = 1U << highest_bit(cursor.last_rank - rank); step > 0; step /= 2) {
-            assign<Op>(ranks, [&](uint32_t row, uint32_t k) {
-                if (row % Op::search_passes != pass)
-                    return ranks[row][k];
-                const uint32_t further = least(ranks[row][k] + step, cursor.last_rank);
-                return stored_entry(cursor.offsets, further - 1) - origin <= Op::place(row) + k
-                           ? further
-                           : ranks[row][k];
+        const auto row_of = [&](uint32_t k) { return k / Op::width * Op::search_passes + pass; };
+        bisect_each<Op::rows / Op::search_passes * Op::width>(
+            [&](uint32_t k) -> uint32_t & { return ranks[row_of(k)][k % Op::width]; },
+            cursor.last_rank - rank, cursor.last_rank,
+            [&](uint32_t k, uint32_t at) {
+                return stored_entry(cursor.offsets, at - 1) - origin <=
+                       Op::place(row_of(k)) + k % Op::width;
             });
-        }
     }
 }
 

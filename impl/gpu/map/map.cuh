@@ -19,7 +19,8 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
     return by_offsets ? INT32_MAX : 8192;
 }
 
-/* The same, against whole segments, and the mean length below which they lose with ids at any size. */
+/* The same, against whole segments, and the mean length below which they lose with ids at any size.
+ */
 constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
 constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
 
@@ -141,8 +142,9 @@ template <class Op>
 constexpr bool maps_whole = Op::takes == map_takes::modifiers &&
                             (!Op::has_tiles || SEGOPS_IMPL_BUILDS(segops_impl_narrowed));
 template <class Op>
-constexpr bool maps_whole_cells = Op::takes == map_takes::modifiers &&
-                                  SEGOPS_IMPL_BUILDS(segops_impl_with_rows | segops_impl_with_permute);
+constexpr bool maps_whole_cells =
+    Op::takes == map_takes::modifiers &&
+    SEGOPS_IMPL_BUILDS(segops_impl_with_rows | segops_impl_with_permute);
 
 template <class Op>
 int choose_map(segops_context *ctx, const segops_impl_layout &seg) {
@@ -159,24 +161,26 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg) {
                                  !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
                                  seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
     const bool cells = segops_impl_has_cells(&seg);
-    const bool whole = (cells ? maps_whole_cells<Op> : maps_whole<Op>) &&
-                       seg.layout != segops_impl_unsorted_ids;
+    const bool whole =
+        (cells ? maps_whole_cells<Op> : maps_whole<Op>) && seg.layout != segops_impl_unsorted_ids;
     return choose_route(ctx,
                         {{segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
-                         {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense && !cells)},
+                         {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense)},
                          {segops_impl_route_elements, !listed, true}});
 }
 
 /* Needs segments that the file is built for, n > 0 and m > 0. */
 template <class Op>
-segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args, int64_t longest) {
+segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
+                       int64_t longest) {
     seg.modifiers &= static_cast<uint16_t>(~segops_impl_invariant); /* as every map is */
     const int route = choose_map<Op>(ctx, seg);
     if constexpr (Op::has_tiles)
         if (route == segops_impl_route_tiles)
             return map_in_tiles<Op>(ctx, seg, args);
     if (route == segops_impl_route_whole)
-        return take_whole<whole_map, Op, maps_whole<Op>, false, maps_whole_cells<Op>>(ctx, seg, args, longest);
+        return take_whole<whole_map, Op, maps_whole<Op>, false, maps_whole_cells<Op>>(
+            ctx, seg, args, longest);
     return launch_elements<Op>(ctx, seg, args);
 }
 

@@ -11,17 +11,6 @@ namespace segops_impl {
 
 constexpr int64_t map_thread_columns = 4;
 
-/* The last of `count` segments that begins at or before element i, or else the first. */
-template <class Position, class Offset>
-SEGOPS_IMPL_DEVICE Position bisect(const Offset *offsets, Position count, Position i) {
-    Position low = 0;
-    for (Position high = count; high - low > 1;) {
-        const Position middle = (low + high) / 2;
-        (offsets[middle] <= static_cast<std::make_signed_t<Position>>(i) ? low : high) = middle;
-    }
-    return low;
-}
-
 /* Among `count` segments from `first` on. */
 SEGOPS_IMPL_DEVICE membership member_of(const segops_impl_layout &seg, int64_t first, int64_t count,
                                         int64_t i) {

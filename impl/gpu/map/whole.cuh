@@ -2,29 +2,16 @@
 #ifndef SEGOPS_IMPL_GPU_MAP_WHOLE_CUH
 #define SEGOPS_IMPL_GPU_MAP_WHOLE_CUH
 
-#include "../whole/whole.cuh"
+#include "../whole/launch.cuh"
 #include "tile.cuh"
 
 namespace segops_impl {
-
-#ifndef T_MALL
-#define T_MALL 2048
-#endif
-#ifndef T_MLONG
-#define T_MLONG 4
-#endif
-#ifndef T_MRES
-#define T_MRES 5
-#endif
-#ifndef T_MROWS
-#define T_MROWS 4
-#endif
 
 /* A built-in map has several rows in flight. A user's hook may write what the next one reads. */
 template <class Op>
 constexpr uint32_t map_rows_in_flight() {
     if constexpr (Op::has_tiles)
-        return Op::element_bytes <= 8 ? T_MROWS : Op::element_bytes <= 24 ? 2 : 1;
+        return Op::element_bytes <= 8 ? 4 : Op::element_bytes <= 24 ? 2 : 1;
     return 1;
 }
 
@@ -35,9 +22,17 @@ struct whole_map {
     struct board {};
 
     static constexpr uint32_t rows = map_rows_in_flight<Op>();
-    static constexpr whole_shape shape = {false, true, false, {T_MALL, T_MALL, T_MALL, 0}, 4, 4096, 0, 0};
+    static constexpr whole_shape shape = [] {
+        whole_shape of = {};
+        of.visits = true;
+        of.teams = {1024, 1024, 1024, 0};
+        of.block_rows = 4;
+        of.most_pieces = 4096;
+        of.block_pieces = 8;
+        return of;
+    }();
     /* More would speed up a light hook, but make a heavier one spill. */
-    static constexpr uint32_t resident = lane::wide ? 4 : T_MRES;
+    static constexpr uint32_t resident = rows == 4 && !lane::wide ? 5 : 4;
     static constexpr uint32_t queue_stages = 1;
 
     struct row {
@@ -80,7 +75,8 @@ struct whole_map {
                 const uint32_t heads =
                     warp_or(has && begin - first < me.workers() ? 1U << (begin - first) : 0);
                 const uint32_t at = passed + count_bits(heads << (31 - worker)) - 1;
-                const uint32_t own = first + worker, local = least(own, all - 1) - shuffle(begin, at);
+                const uint32_t own = first + worker,
+                               local = least(own, all - 1) - shuffle(begin, at);
                 const whole_segment &of = table.segments[at];
                 passed += count_bits(heads);
                 first += me.workers();
@@ -90,11 +86,12 @@ struct whole_map {
     }
 
     static SEGOPS_IMPL_DEVICE void take_long(const long_segment<lane> &part, uint32_t, board &) {
-        constexpr uint32_t count = rows >= 4 && !lane::wide ? T_MLONG : rows;
+        constexpr uint32_t count = rows >= 4 && !lane::wide ? 8 : rows;
         SEGOPS_IMPL_ROLLED
         for (uint32_t p = part.first; p < part.end; ++p) {
             SEGOPS_IMPL_ROLLED
-            for (row_walk walk = part.walk(p, part.me.worker_in_block()); walk.left > 0; walk.pass(count))
+            for (row_walk walk = part.walk(p, part.me.worker_in_block()); walk.left > 0;
+                 walk.pass(count))
                 visit<count>(part.me, [&](uint32_t k) -> row {
                     const bool is_present = static_cast<int32_t>(k * walk.step) < walk.left;
                     return {segops_impl_element(walk.segment, walk.begin,

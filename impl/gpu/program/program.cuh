@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(program_threads)
 
         if (plan.cooperates) {
             if (keeps_tally)
-                memory.tally = queue_round{work, memory.round}.await_bookings();
+                memory.tally = queue_round{work, memory.round}.await_bookings(plan.has_rounds);
             __syncthreads();
             run_booked_teams<Op>(seg, args, {work, memory.round}, memory);
         }

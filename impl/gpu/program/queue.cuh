@@ -77,10 +77,12 @@ struct queue_round {
         else
             atomicAdd(tally(), 1ULL);
     }
-    SEGOPS_IMPL_DEVICE round_tally await_bookings() const {
+    SEGOPS_IMPL_DEVICE round_tally await_bookings(bool has_rounds) const {
         const round_tally all = {await_value(tally(), [](unsigned long long word) {
             return round_tally{word}.arrivals() == gridDim.x;
         })};
+        if (all.seats() > 0 || has_rounds)
+            acquire();
         if (blockIdx.x == 0) {
             work->tallies[(number + 2) % 3] = 0;
             work->round = next().number;

@@ -87,6 +87,7 @@ SEGOPS_IMPL_DEVICE void await_blocks(const segops_team &team) {
         add_release(team.impl.arrivals, 1);
         await_value(team.impl.arrivals,
                     [&](uint32_t arrived) { return static_cast<int32_t>(arrived - all) >= 0; });
+        acquire();
     }
     __syncwarp();
 }

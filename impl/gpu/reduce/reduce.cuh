@@ -156,9 +156,10 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const s
     const bool streams =
         built::streams && !cells && (!Op::is_positional || seg.n <= UINT32_MAX) &&
         !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
-    const bool sparse = narrows<Op>(seg) && seg.n >= seg.m * sparse_length &&
-                        seg.n > ctx->impl.multiprocessors * small_call_length &&
-                        (seg.count <= seg.m / sparse_part || segops_impl_has(&seg, segops_impl_live));
+    const bool sparse =
+        narrows<Op>(seg) && seg.n >= seg.m * sparse_length &&
+        seg.n > ctx->impl.multiprocessors * small_call_length &&
+        (seg.count <= seg.m / sparse_part || segops_impl_has(&seg, segops_impl_live));
     bool is_small = false;
     if constexpr (built::by_ids)
         if (streams && ids)
@@ -176,7 +177,8 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const s
 /* Needs ordered segments that the file is built for, and m > 0. */
 template <class Op>
 segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
-                          [[maybe_unused]] typename Op::args args, [[maybe_unused]] int64_t longest) {
+                          [[maybe_unused]] typename Op::args args,
+                          [[maybe_unused]] int64_t longest) {
     typedef reduction_kernels<Op> built;
     slice_plan slices = {};
     if constexpr (built::slices)

@@ -31,7 +31,9 @@ constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 
 template <class Op>
 constexpr uint32_t slice_resident =
     (Op::state_bytes <= 4 && runs_on_copies<Op> && inputs_of<Op>::count == 1 ? 4
-     : Op::state_bytes <= 16 ? 3 : 2) - Op::joins_heavily;
+     : Op::state_bytes <= 16                                                 ? 3
+                                                                             : 2) -
+    Op::joins_heavily;
 
 /* Rows of results that a warp stores at a time. */
 constexpr uint32_t board_rows = 4;
@@ -275,8 +277,8 @@ segops_status launch_slices(segops_context *ctx, segops_impl_layout seg, typenam
                               waves);
     const int64_t blocks = segops_impl_min(divide_up(plan.items, block_warps),
                                            segops_impl_min(wanted, seg.max_blocks));
-    return launch_early(ctx, slices_kernel<Op>, {blocks}, block_warps * sizeof(slice_board<Op>), seg,
-                        args, plan, aligns_packs<Op>(args));
+    return launch_early(ctx, slices_kernel<Op>, {blocks}, block_warps * sizeof(slice_board<Op>),
+                        seg, args, plan, aligns_packs<Op>(args));
 }
 
 } // namespace segops_impl

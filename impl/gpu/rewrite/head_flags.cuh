@@ -70,15 +70,11 @@ SEGOPS_IMPL_DEVICE void flag_by_search(const index_view &offsets, uint32_t count
     SEGOPS_IMPL_ROLLED
     for (uint32_t first = this_lane(); first < 32 * rows; first += 32 * flag_rows) {
         uint32_t last[flag_rows] = {}; /* the last entry that is not beyond the element */
-        SEGOPS_IMPL_ROLLED
-        for (uint32_t step = 1U << highest_bit(count); step > 0; step /= 2) {
-            SEGOPS_IMPL_UNROLL
-            for (uint32_t row = 0; row < flag_rows; ++row) {
-                const uint32_t further = least(last[row] + step, count - 1);
-                last[row] = stored_entry(offsets, further) - origin <= first + 32 * row ? further
-                                                                                        : last[row];
-            }
-        }
+        bisect_each<flag_rows>([&](uint32_t row) -> uint32_t & { return last[row]; }, count,
+                               count - 1,
+                               [&](uint32_t row, uint32_t at) {
+                                   return stored_entry(offsets, at) - origin <= first + 32 * row;
+                               });
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < flag_rows; ++row)
             bytes[first + 32 * row] = stored_entry(offsets, last[row]) - origin == first + 32 * row;

@@ -212,12 +212,7 @@ SEGOPS_IMPL_DEVICE typename Op::state join_records(const chunk_record<Op> *recor
     for (uint32_t k = memory.nearest[0] + threadIdx.x; k <= memory.nearest[1]; k += block_threads)
         total =
             Op::join(total, k > left && records[k].has_flag ? records[k].head : records[k].tail);
-    total = warp_total<Op>(total);
-    if (this_lane() == 0)
-        memory.closed[threadIdx.x / 32] = total;
-    __syncthreads();
-    return shuffle(
-        warp_total<Op>(this_lane() < block_warps ? memory.closed[this_lane()] : Op::identity()), 0);
+    return join_warps<Op>(warp_total<Op>(total), this_lane() == 0, memory.closed);
 }
 
 /* The second launch, where outputs need their whole segment. */
@@ -319,8 +314,9 @@ __global__ void __launch_bounds__(block_threads, scan_resident<Op>)
 }
 
 static inline int choose_scan(segops_context *ctx, const segops_impl_layout &seg) {
-    const bool plain = !segops_impl_has_cells(&seg) &&
-                       !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
+    const bool plain =
+        !segops_impl_has_cells(&seg) &&
+        !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
     return choose_route(ctx, {{segops_impl_route_tiles, plain && seg.m < INT32_MAX, true},
                               {segops_impl_route_whole, true, true}});
 }
@@ -328,9 +324,11 @@ static inline int choose_scan(segops_context *ctx, const segops_impl_layout &seg
 /* Needs ordered segments that the file is built for, n > 0 and m > 0. The longest chunk overrides a
  * cap on blocks. */
 template <class Op>
-segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op::args args, int64_t longest) {
+segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
+                        int64_t longest) {
     if (choose_scan(ctx, seg) == segops_impl_route_whole)
-        return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(ctx, seg, args, longest);
+        return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(
+            ctx, seg, args, longest);
     const int64_t tiles = divide_up(seg.n, scan_tile_memory<Op>::length);
     const int64_t full = full_grid(ctx, scan_resident<Op>, sizeof(scan_tile_memory<Op>));
     const int64_t blocks =

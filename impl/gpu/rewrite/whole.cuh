@@ -4,12 +4,9 @@
 #ifndef SEGOPS_IMPL_GPU_REWRITE_WHOLE_CUH
 #define SEGOPS_IMPL_GPU_REWRITE_WHOLE_CUH
 
-#include "../whole/whole.cuh"
+#include "../whole/launch.cuh"
 
 namespace segops_impl {
-
-/* Fewer pieces would cost a sum its promised accuracy, and each reads the totals of the others. */
-constexpr uint32_t most_scan_pieces = 384;
 
 template <class Op, cell_kind kind>
 struct whole_scan {
@@ -18,11 +15,18 @@ struct whole_scan {
     typedef typename lane::states states;
     typedef block_board<lane> board;
 
-    /* In flight. */
-    static constexpr uint32_t rows =
-        worker_rows(Op::state_bytes);
-    static constexpr whole_shape shape = {false, true, true, {8, 64, 512, 3}, rows,
-                                          most_scan_pieces, Op::state_bytes, sizeof(states)};
+    /* In flight. A running sum of wide packs would spill with all of them. */
+    static constexpr uint32_t rows = worker_rows(Op::state_bytes) - (Op::runs && lane::pack == 4);
+    static constexpr whole_shape shape = [] {
+        whole_shape of = {};
+        of.visits = of.has_teams = true;
+        of.teams = {8, 64, 512, 3};
+        of.block_rows = rows;
+        /* Fewer would cost a sum its promised accuracy, and each reads the totals of the others. */
+        of.most_pieces = 384;
+        of.block_pieces = 4;
+        return of;
+    }();
     static constexpr uint32_t resident = (Op::state_bytes <= 16 ? 3 : 2) - Op::joins_heavily;
     static constexpr uint32_t queue_stages = 2;
 
@@ -46,17 +50,18 @@ struct whole_scan {
 
     static SEGOPS_IMPL_DEVICE trip_totals scan_block(const lane &me, const states &value,
                                                      board &memory) {
+        states *const cells = memory.of_warps + me.lane_in_worker();
         const trip_totals of_warp = scan_team(me, value, me.worker, me.workers());
         __syncthreads();
         if (me.worker == 0)
-            memory.of_warps[threadIdx.x / 32][me.lane_in_worker()] = of_warp.all;
+            cells[threadIdx.x / 32 * board::stride] = of_warp.all;
         __syncthreads();
         trip_totals of_block = {of_warp.before, states::identity()};
         SEGOPS_IMPL_ROLLED
         for (uint32_t warp = 0; warp < block_warps; ++warp) {
             if (warp == threadIdx.x / 32)
                 of_block.before = states::join(of_block.all, of_warp.before);
-            of_block.all = states::join(of_block.all, memory.of_warps[warp][me.lane_in_worker()]);
+            of_block.all = states::join(of_block.all, cells[warp * board::stride]);
         }
         return of_block;
     }
@@ -70,7 +75,7 @@ struct whole_scan {
         const uint32_t skipped = Op::runs ? member * rows : member;
         states part = states::identity();
         SEGOPS_IMPL_ROLLED
-        for (uint32_t trips = 1; ballot(team.left > 0) != 0; ++trips, team.pass(rows)) {
+        for (uint32_t trips = 1; any_lane(team.left > 0); ++trips, team.pass(rows)) {
             const row_walk own = {0, 0, team.first + skipped,
                                   me.columns > 0 ? team.left - static_cast<int32_t>(skipped) : 0,
                                   Op::runs ? 1 : team.step};
@@ -103,7 +108,7 @@ struct whole_scan {
         }
     }
 
-    static SEGOPS_IMPL_DEVICE void take_short(const lane &me, const team_seat &seat) {
+    static SEGOPS_IMPL_DEVICE void take_short(const lane &me, const team_seat &seat, int64_t) {
         states total = states::identity();
         if constexpr (!Op::runs) {
             total = me.template total<rows, false>(seat.walk());

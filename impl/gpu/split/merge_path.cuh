@@ -6,8 +6,7 @@
 #ifndef SEGOPS_IMPL_GPU_SPLIT_MERGE_PATH_CUH
 #define SEGOPS_IMPL_GPU_SPLIT_MERGE_PATH_CUH
 
-#include "../base/launch.cuh"
-#include "../base/warp.cuh"
+#include "search.cuh"
 
 namespace segops_impl {
 
@@ -28,9 +27,6 @@ constexpr uint32_t chunk_slack = 16;
 constexpr uint32_t offset_rows = 4;
 constexpr uint32_t offset_batch = 32 * offset_rows;
 
-/* Among this many offsets or more, a search first tries where even lengths would put its answer. */
-constexpr int64_t guessed_search = 65536;
-
 /* Positions within a chunk are 32-bit. */
 constexpr int64_t max_chunk_work = int64_t{1} << 29;
 
@@ -39,15 +35,6 @@ constexpr int64_t max_chunk_work = int64_t{1} << 29;
 struct chunk {
     int64_t first_element, first_segment;
     uint32_t elements, segments;
-};
-
-/* Of elements, or of segments. */
-struct window {
-    int64_t begin, end;
-
-    SEGOPS_IMPL_DEVICE bool lies_within(int64_t count) const {
-        return (begin >= 0) & (begin <= end) & (end <= count);
-    }
 };
 
 /* What find_chunk needs from the host. It spares every warp a 64-bit division. */
@@ -61,56 +48,7 @@ static inline grid_plan grid_of(uint32_t blocks, int segment_log2) {
     return {blocks, segment_log2, UINT64_MAX / (uint64_t{blocks} * block_warps)};
 }
 
-/* The last position in [low, high] whose margin is not negative, or any whose margin is in
- * [0, slack). Margins fall as positions rise, and the one at `low` is taken to qualify, unread.
- * Each half of the warp makes its own search, but both give the same `span`, a bound on high - low.
- * Margins that are out of order still give a position in [0, high]. */
-template <class Margin>
-SEGOPS_IMPL_DEVICE int64_t search(Margin margin, int64_t low, int64_t high, int64_t span,
-                                  uint32_t slack) {
-    const uint32_t own_half = 0xffffU << (this_lane() & 16);
-    int shift = 60 - __clzll(span | 15);
-    low = low >> shift << shift; /* so that neighbouring warps probe the same cache lines */
-    for (;; shift = shift > 4 ? shift - 4 : 0) {
-        const int64_t position = low + (int64_t{this_lane() % 16 + 1} << shift);
-        const int64_t found = position <= high ? margin(position) : -1;
-        low += int64_t{count_bits(ballot(found >= 0) & own_half)} << shift;
-        const uint32_t within_slack = ballot(static_cast<uint64_t>(found) < slack);
-        high = (within_slack & own_half) != 0 ? low : high;
-        if (shift == 0 || ballot(low < high) == 0)
-            return low;
-    }
-}
-
-/* The same over [0, high], in three steps if the answer is within about 2,000 of the guess. */
-template <class Margin>
-SEGOPS_IMPL_DEVICE int64_t search_near(Margin margin, int64_t guess, int64_t high) {
-    constexpr int64_t step = 256;
-    int64_t low = 0, span = high;
-    if (high >= guessed_search) {
-        const int64_t first = (guess / step - 8) * step;
-        const int64_t position = first + this_lane() % 16 * step;
-        const uint32_t votes = ballot(position <= 0 || (position <= high && margin(position) >= 0));
-        const uint32_t passed = count_bits(votes & (0xffffU << (this_lane() & 16)));
-        if (ballot(passed % 16 == 0) == 0) {
-            low = segops_impl_max(first + (passed - 1) * step, 0);
-            span = step - 1;
-        }
-    }
-    return search(margin, low, segops_impl_min(low + span, high), span, 0);
-}
-
-/* The elements that belong to these segments. Broken ids can put the end first. */
-SEGOPS_IMPL_DEVICE window search_ids(const segops_impl_layout &seg, window segments) {
-    const int64_t bound = this_lane() < 16 ? segments.begin : segments.end;
-    const auto below_bound = [&](int64_t i) {
-        return segops_impl_id(&seg, i - 1) < bound ? 0 : -1;
-    };
-    const int64_t found = search(below_bound, 0, seg.n, seg.n, 0);
-    return {shuffle(found, 0), shuffle(found, 16)};
-}
-
-/* The same for a whole scope, which usually has them all. Broken segments give none. */
+/* The elements of a whole scope, which usually has them all. Broken segments give none. */
 SEGOPS_IMPL_DEVICE window window_of_ids(const segops_impl_layout &seg, window segments,
                                         workspace *work) {
     if (seg.n == 0)
@@ -231,8 +169,7 @@ static inline grid_plan plan_grid(const segops_impl_layout &seg, int64_t tile_el
     const int weight = by_ids ? id_weight_log2 : 0;
     const int segment_log2 = !by_ids && seg.n >= seg.m << wanted_log2 ? wanted_log2 : 0;
     const int64_t total = (seg.n << weight) + (seg.count << segment_log2);
-    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128)
-                                << weight;
+    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128) << weight;
     const int64_t long_chunk =
         joins ? (longest_chain * 32 * tile_elements) << weight : max_chunk_work;
     const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),

@@ -7,6 +7,9 @@
 
 namespace segops_impl {
 
+/* So that a kernel can count them in 32 bits. */
+constexpr int64_t most_launch_places = 1 << 30;
+
 /* What a thread learns of a place. */
 struct sighting {
     int64_t segment, begin, length;
@@ -22,7 +25,7 @@ struct offset_range {
 
     static offset_range of(const segops_impl_layout &seg) {
         if (seg.layout != segops_impl_offsets || segops_impl_has(&seg, segops_impl_listed) ||
-            (seg.n | seg.count) > INT32_MAX)
+            seg.n > INT32_MAX || seg.count > most_launch_places)
             return {};
         const uint32_t stride = seg.index_bytes / 4U;
         return {static_cast<const uint32_t *>(seg.index) + seg.first * stride,
@@ -36,17 +39,13 @@ struct offset_range {
         const uint32_t at = place * stride;
         return {words[at], words[at + stride], mask != nullptr ? mask[place] : 1U};
     }
-    SEGOPS_IMPL_DEVICE void prefetch_at(uint32_t place) const {
-        prefetch(words + place * stride);
-        if (mask != nullptr)
-            prefetch(mask + place);
-    }
 };
 
 template <class Op>
 SEGOPS_IMPL_DEVICE sighting look_in_range(const segops_impl_layout &seg,
-                                          const typename Op::args &args, offset_range::entries found,
-                                          uint32_t place, workspace *work) {
+                                          const typename Op::args &args,
+                                          offset_range::entries found, uint32_t place,
+                                          workspace *work) {
     const int64_t s = seg.first + place;
     const bool sound = (found.begin <= found.end) & (found.end <= static_cast<uint32_t>(seg.n));
     const bool wanted = found.unmasked != 0 && Op::wanted(args, s);
@@ -56,8 +55,8 @@ SEGOPS_IMPL_DEVICE sighting look_in_range(const segops_impl_layout &seg,
     return {s, found.begin, length, wanted & sound ? static_cast<int32_t>(length) : -1};
 }
 
-/* The whole warp calls this, each lane for a place of any scope, if it `has_place`. Ids are searched
- * sooner if those are the first lanes, with `consecutive` segments. */
+/* The whole warp calls this, each lane for a place of any scope, if it `has_place`. Ids are
+ * searched sooner if those are the first lanes, with `consecutive` segments. */
 template <class Op>
 SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
                                           const typename Op::args &args, bool has_place,

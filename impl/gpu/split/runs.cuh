@@ -3,7 +3,7 @@
 #define SEGOPS_IMPL_GPU_SPLIT_RUNS_CUH
 
 #include "../base/index_view.cuh"
-#include "merge_path.cuh"
+#include "search.cuh"
 
 #ifdef __GNUC__
 #define SEGOPS_IMPL_PURE __attribute__((pure, noinline))
@@ -83,7 +83,8 @@ SEGOPS_IMPL_DEVICE window find_next_runs(const segops_impl_layout &seg, int64_t 
             return elements <= length ? int64_t{ids[all.begin + elements - 1]} : INT64_MAX;
         };
         const auto sample = static_cast<uint32_t>(
-            segops_impl_clamp(last_of(int64_t{this_lane() + 1} << shift), first, first + 32) - first);
+            segops_impl_clamp(last_of(int64_t{this_lane() + 1} << shift), first, first + 32) -
+            first);
         uint32_t samples = 0;
         SEGOPS_IMPL_UNROLL
         for (uint32_t step = 16; step > 0; step /= 2)

@@ -1,11 +1,12 @@
 /* Segments that are too long for a warp.
  *
  * One is cut into equal pieces, and a block finds the total of each. The block that came across the
- * segment may take them all. Or it queues them in the workspace, and a later launch shares them out.
- * The cuts and the order of joins are the same either way. */
+ * segment may take them all. Or it queues them in the workspace, and a later launch shares them
+ * out. The cuts and the order of joins are the same either way. */
 #ifndef SEGOPS_IMPL_GPU_WHOLE_LONG_SEGMENTS_CUH
 #define SEGOPS_IMPL_GPU_WHOLE_LONG_SEGMENTS_CUH
 
+#include "../base/block.cuh"
 #include "../base/grid_sync.cuh"
 #include "teams.cuh"
 
@@ -92,21 +93,15 @@ struct piece_queue {
 /* Where a block's warps meet. */
 template <class Lane>
 struct alignas(16) block_board {
-    typename Lane::states of_warps[block_warps][Lane::wide ? 32 : 1];
+    static constexpr size_t stride = Lane::wide ? 32 : 1;
+    typename Lane::states of_warps[block_warps * stride];
 };
 
 /* The whole block calls this. Every worker gets the join of all. */
 template <class Lane, class States>
 SEGOPS_IMPL_DEVICE States join_block(const Lane &me, States total, block_board<Lane> &board) {
-    total = me.join_team(total, me.worker, me.workers());
-    __syncthreads();
-    if (me.worker == 0)
-        board.of_warps[threadIdx.x / 32][me.lane_in_worker()] = total;
-    __syncthreads();
-    total = board.of_warps[0][me.lane_in_worker()];
-    for (uint32_t warp = 1; warp < block_warps; ++warp)
-        total = States::join(total, board.of_warps[warp][me.lane_in_worker()]);
-    return total;
+    return join_warps<States>(me.join_team(total, me.worker, me.workers()), me.worker == 0,
+                              board.of_warps + me.lane_in_worker(), block_board<Lane>::stride);
 }
 
 /* A block's part in one strip of a long segment: the pieces [first, end). The whole block calls
@@ -124,12 +119,13 @@ struct long_segment {
 
     SEGOPS_IMPL_DEVICE bool is_shared() const { return end - first < pieces; }
     SEGOPS_IMPL_DEVICE int64_t segment() const {
-        return segops_impl_segment_at(&me.seg, job.place - me.seg.first);
+        return segops_impl_segment_at(&me.seg, job.place);
     }
 
     /* Piece p, from the row that lies `skipped` into it. */
     SEGOPS_IMPL_DEVICE row_walk walk(uint32_t p, uint32_t skipped) const {
-        const int64_t each = pieces > 1 ? divide_up(job.length, int64_t{32} * pieces) * 32 : job.length;
+        const int64_t each =
+            pieces > 1 ? divide_up(job.length, int64_t{32} * pieces) * 32 : job.length;
         const int64_t length = segops_impl_min(job.length - each * p, each);
         return {segment(), job.begin, job.begin + each * p + skipped,
                 static_cast<int32_t>(length - skipped), me.block_workers()};
@@ -145,8 +141,7 @@ struct long_segment {
     SEGOPS_IMPL_DEVICE void add_piece(uint32_t p, states &share, block_board<Lane> &board) const {
         const uint32_t worker = me.worker_in_block();
         me.prefetch_index(walk(p, 0));
-        const states total = join_block(
-            me, me.template total<rows, true>(walk(p, worker)), board);
+        const states total = join_block(me, me.template total<rows, true>(walk(p, worker)), board);
         if (pieces == 1)
             share = total;
         else if (is_shared() && worker == 0)
@@ -158,8 +153,8 @@ struct long_segment {
     /* Whether the other blocks have recorded all their pieces. It is so for exactly one. */
     SEGOPS_IMPL_DEVICE bool arrives_last() const {
         __syncwarp();
-        return __syncthreads_or(threadIdx.x == 0 &&
-                                segops_impl::arrives_last(queue.arrivals() + job.first_slot, pieces));
+        return __syncthreads_or(threadIdx.x == 0 && segops_impl::arrives_last(
+                                                        queue.arrivals() + job.first_slot, pieces));
     }
 
     /* Of the first `count` pieces. The call waits on this, so several load at once. */

@@ -7,38 +7,17 @@
 
 namespace segops_impl {
 
-#ifndef T_WONE
-#define T_WONE 16
-#endif
-#ifndef T_WALL
-#define T_WALL 48
-#endif
-#ifndef T_FILL
-#define T_FILL 4
-#endif
-#ifndef T_BUDGET
-#define T_BUDGET 8
-#endif
-#ifndef T_PF
-#define T_PF 2
-#endif
-#ifndef T_PIECES
-#define T_PIECES 4
-#endif
-#ifndef T_SPREAD
-#define T_SPREAD 1024
-#endif
 /* With rows, the most that each worker takes: of a small team, and of the whole warp. */
-constexpr int32_t worker_share = T_WONE, longest_worker_share = T_WALL;
+constexpr int32_t worker_share = 16, longest_worker_share = 48;
 
 /* In a block's trips to memory: the least piece, and the longest segment that is not cut. */
 constexpr int64_t piece_trips = 2, uncut_trips = 8;
 
-/* Unless a call is invariant, pieces grow until a block has about this many. */
-constexpr int64_t block_pieces = T_PIECES;
+/* Batches of short segments grow to fill a pass, once one warp in this many is busy. */
+constexpr int64_t idle_share = 8;
 
 /* A small call gets a block for each of these many cells, to spread over the GPU. */
-constexpr int64_t spread_cells = T_SPREAD;
+constexpr int64_t spread_cells = 1024;
 
 /* A narrowed scope may keep only a run of neighbours. From this mean number of cells on, those go
  * to different warps. */
@@ -49,16 +28,14 @@ constexpr uint32_t warp_jobs = 40;
 
 /* What a verb's kernel tells its plan. */
 struct whole_shape {
-    bool stores, visits; /* a result for each segment, and its elements */
-    bool has_teams;
-    team_limits teams;   /* for one column */
-    uint32_t block_rows; /* for each worker, in a block's trip to memory */
-    uint32_t most_pieces;
-    size_t state_bytes, pack_bytes;
+    bool stores, visits;   /* a result for each segment, and its elements */
+    bool has_teams;        /* or else a warp takes its batch as one run of rows */
+    team_limits teams;     /* for one column */
+    uint32_t block_rows;   /* for each worker, in a block's trip to memory */
+    uint32_t most_pieces;  /* of a segment */
+    uint32_t block_pieces; /* about what a block gets in a large call that is not invariant */
+    size_t state_bytes, pack_bytes; /* launch_whole adds these */
 };
-
-/* So that a kernel can count them in 32 bits. */
-constexpr int64_t most_launch_places = INT32_MAX;
 
 /* Flags are words, which a kernel can test straight from its parameters. */
 struct whole_plan {
@@ -66,7 +43,7 @@ struct whole_plan {
     /* Lane j of warp w starts at place w warp_step + j lane_step, if j is below `batch` and w below
      * `warps`. With strips, `across` warps share each w, and take every this-many-th strip. */
     uint32_t warps, batch, warp_step, lane_step, across;
-    uint32_t place_step, most_listed;
+    uint32_t place_step, most_listed, spreads;
     uint32_t places; /* of this launch, from the first */
     int64_t first_place;
     uint32_t stage;   /* 0 for the places, and then counting up for the queue */
@@ -103,18 +80,22 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
     const int64_t strips = plan.strips.count, warps = full * block_warps;
     const int64_t mean = seg.n / seg.m;
     /* Each taker of strips reads the segments anew, and only a store has work for empty ones. */
-    const int64_t takers = may_leave      ? 1
-                           : shape.stores ? warps
-                                          : segops_impl_min(divide_up(seg.n * strips, seg.count), warps);
+    const int64_t takers = may_leave ? 1
+                           : shape.stores
+                               ? warps
+                               : segops_impl_min(divide_up(seg.n * strips, seg.count), warps);
     const int64_t across = divide_up(strips, divide_up(strips, takers));
 
-    /* The warps get equal shares, in batches of up to 32. Those should fill a pass of their teams. */
+    /* The warps get equal shares, in batches of up to 32 that should fill a pass of teams. */
     const int64_t each = divide_up(seg.count, warps / across);
-    const int64_t one_pass = !shape.has_teams                 ? segops_impl_min(4 * plan.strips.workers / (mean + 1), 32)
-                             : 2 * mean <= plan.teams.for_one ? plan.strips.workers
-                             : 2 * mean <= plan.teams.for_few ? plan.strips.workers >> plan.teams.few_log2
-                                                              : 1;
-    const int64_t batch = segops_impl_max(divide_up(each, divide_up(each, 32)), segops_impl_min(one_pass, divide_up(seg.count * across * T_FILL, warps)));
+    const int64_t one_pass =
+        !shape.has_teams                 ? segops_impl_min(4 * plan.strips.workers / (mean + 1), 32)
+        : 2 * mean <= plan.teams.for_one ? plan.strips.workers
+        : 2 * mean <= plan.teams.for_few ? plan.strips.workers >> plan.teams.few_log2
+                                         : 1;
+    const int64_t batch = segops_impl_max(
+        divide_up(each, divide_up(each, 32)),
+        segops_impl_min(one_pass, divide_up(seg.count * across * idle_share, warps)));
     const int64_t busy = segops_impl_min(divide_up(seg.count, batch), warps / across);
     const bool deals = narrowed && each <= 32 && mean * seg.width >= dealt_cells;
 
@@ -124,6 +105,7 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
     plan.warp_step = deals ? 1 : plan.batch;
     plan.lane_step = deals ? static_cast<uint32_t>(busy) : 1;
     plan.most_listed = warp_jobs - plan.batch;
+    plan.spreads = each <= 32;
     plan.across = static_cast<uint32_t>(across);
     plan.place_step = static_cast<uint32_t>(busy * batch);
     const int64_t wanted =
@@ -132,8 +114,8 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
 }
 
 /* Under segops_invariant, the cuts depend on nothing but the width. A round is then as many rows as
- * cannot fill the queue. Otherwise pieces grow with the call, and one round is enough. No segment
- * should be longer than `longest`. */
+ * cannot fill the queue. Otherwise pieces grow with the call, so one round is nearly always enough.
+ * No segment should be longer than `longest`. */
 static inline void plan_pieces(whole_plan &plan, const segops_impl_layout &seg,
                                const whole_shape &shape, int64_t full, int64_t blocks,
                                int64_t longest) {
@@ -145,24 +127,27 @@ static inline void plan_pieces(whole_plan &plan, const segops_impl_layout &seg,
     const int64_t most = segops_impl_clamp(capacity / 2 / strips, 1, shape.most_pieces);
     const int64_t room = capacity - most * strips; /* beside a segment that outlasts its round */
 
-    int64_t piece = segops_impl_max(piece_trips * trip, 32 * static_cast<int64_t>(shape.state_bytes));
+    int64_t piece =
+        segops_impl_max(piece_trips * trip, 32 * static_cast<int64_t>(shape.state_bytes));
     if (!segops_impl_has(&seg, segops_impl_invariant))
         piece = segops_impl_max(
-            piece, segops_impl_min(rows / segops_impl_clamp(room, 1, 2 * block_pieces * full), 1 << 16));
+            piece, segops_impl_min(rows / segops_impl_clamp(room, 1, 2 * full * shape.block_pieces),
+                                   1 << 16));
     piece = int64_t{1} << log2_up(piece);
     plan.pieces = {segops_impl_max(uncut_trips * trip, 2 * piece), log2_up(piece),
                    static_cast<uint32_t>(most), static_cast<uint32_t>(capacity)};
 
     const int64_t found = seg.n * plan.across;
-    const int64_t budget = segops_impl_max(plan.pieces.longest_uncut, found * T_BUDGET / (8 * full));
+    const int64_t budget = segops_impl_max(plan.pieces.longest_uncut, found / (2 * full));
     plan.weight_log2 = log2_up(found >> 22);
     plan.budget = static_cast<uint32_t>(budget >> plan.weight_log2);
     plan.whole_weight = static_cast<uint32_t>(found >> plan.weight_log2);
 
-    const int64_t block_places = divide_up(seg.count, plan.place_step) * divide_up(plan.warps, blocks) * plan.batch;
+    const int64_t block_places =
+        divide_up(seg.count, plan.place_step) * divide_up(plan.warps, blocks) * plan.batch;
     const bool may_overrun = found > budget && longest > budget / block_places;
-    const bool queues = shape.visits && longest > plan.teams.for_all && room >= strips && full > 1 &&
-                        (longest > plan.pieces.longest_uncut || may_overrun);
+    const bool queues = shape.visits && longest > plan.teams.for_all && room >= strips &&
+                        full > 1 && (longest > plan.pieces.longest_uncut || may_overrun);
     plan.least_queued = queues ? segops_impl_min(rows / room + 1, piece) : INT64_MAX;
     plan.round = {0, queues && rows / room >= piece ? room * piece / strips : SEGOPS_MAX_SIZE};
 }

@@ -36,31 +36,17 @@ SEGOPS_IMPL_DEVICE void look_up(const void *array, int bytes, int64_t (&position
     });
 }
 
-/* As fetch_present, for one column, which needs no copies. If no row is present after the first four,
- * it takes only those. */
+/* As fetch_present, for one column. No copies are needed, since no access can be wider. */
 template <class Op, uint32_t rows, class Present, class CellAt, class Take>
 SEGOPS_IMPL_DEVICE void fetch_cells(const typename Op::args &args, Present present, CellAt cell_at,
                                     Take take) {
-    constexpr uint32_t few = least(rows, 4);
     pack_states<Op, 1> values[rows];
-    const auto fetch = [&](uint32_t p) {
-        values[p].at[0] = p == 0 || present(p) ? Op::fetch(args, cell_at(p, 0)) : Op::identity();
-    };
     SEGOPS_IMPL_UNROLL
-    for (uint32_t p = 0; p < few; ++p)
-        fetch(p);
-    if (rows > few && present(few)) {
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t p = few; p < rows; ++p)
-            fetch(p);
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t p = 0; p < rows; ++p)
-            take(p, values[p]);
-    } else {
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t p = 0; p < few; ++p)
-            take(p, values[p]);
-    }
+    for (uint32_t p = 0; p < rows; ++p)
+        values[p].at[0] = p == 0 || present(p) ? Op::fetch(args, cell_at(p, 0)) : Op::identity();
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t p = 0; p < rows; ++p)
+        take(p, values[p]);
 }
 
 /* A worker's rows of a segment: every `step`-th of the `left` from `first` on. */
@@ -198,7 +184,7 @@ struct strip_lane {
         for (uint32_t trips = 1; walk.left > 0 && columns > 0; ++trips, walk.pass(rows)) {
             add_trip<rows, is_long>(walk, part);
             if (cascades && trips % (64 * least(rows, 4) / rows) == 0 &&
- walk.left > static_cast<int32_t>(rows * walk.step)) {
+                walk.left > static_cast<int32_t>(rows * walk.step)) {
                 total = states::join(total, part);
                 part = states::identity();
             }
@@ -208,7 +194,8 @@ struct strip_lane {
 
     /* The whole warp calls this, each worker as a member of a team of `size` neighbours. Member 0
      * gets the join of its team. */
-    SEGOPS_IMPL_DEVICE states join_team(states value, [[maybe_unused]] uint32_t member, uint32_t size) const {
+    SEGOPS_IMPL_DEVICE states join_team(states value, [[maybe_unused]] uint32_t member,
+                                        uint32_t size) const {
         if constexpr (wide) {
             SEGOPS_IMPL_ROLLED
             for (uint32_t step = 1; step < size; step *= 2) {
@@ -217,7 +204,7 @@ struct strip_lane {
                     value = states::join(value, above);
             }
         } else {
-            value = fold_lanes(value, [](states a, states b) { return states::join(a, b); }, size, all_lanes);
+            value = warp_total<states>(value, size);
         }
         return value;
     }

@@ -10,11 +10,8 @@
 namespace segops_impl {
 
 struct alignas(16) whole_segment {
-    int64_t segment, place, begin, length;
-
-    SEGOPS_IMPL_DEVICE segops_impl_slot slot() const {
-        return segops_impl_slot_of(segment, length, place);
-    }
+    int64_t segment, begin, length;
+    uint32_t place; /* from the launch's first */
 };
 
 /* The longest segment for a team of each size. */
@@ -42,8 +39,8 @@ struct team_table {
 
     /* The whole warp calls this, each lane with a segment of this `length`, or none if that is
      * negative. */
-    SEGOPS_IMPL_DEVICE void sort(const team_limits &sizes, const whole_segment &mine, int32_t length,
-                                 bool with_ones) {
+    SEGOPS_IMPL_DEVICE void sort(const team_limits &sizes, const whole_segment &mine,
+                                 int32_t length, bool with_ones) {
         const bool is_listed = length > (with_ones ? -1 : sizes.for_one) && length <= sizes.for_all;
         const uint32_t all = ballot(is_listed), few = all & ballot(length <= sizes.for_few);
         const uint32_t one = with_ones ? all & ballot(length <= sizes.for_one) : 0;
@@ -57,8 +54,8 @@ struct team_table {
         ones = count_bits(one), fews = count_bits(few), count = count_bits(all);
     }
 
-    /* Calls visit(team_seat) for one pass of teams of 2^log2 workers, or all, over the segments from
-     * `first` on. Returns the next. */
+    /* Calls visit(team_seat) for one pass of teams of 2^log2 workers, or all, over the segments
+     * from `first` on. Returns the next. */
     template <class Lane, class Visit>
     SEGOPS_IMPL_DEVICE uint32_t pass(const Lane &me, uint32_t log2, uint32_t first, uint32_t end,
                                      Visit visit) const {
@@ -83,8 +80,15 @@ struct team_table {
         } else {
             SEGOPS_IMPL_ROLLED
             while (next < count)
-                next = pass(me, next < ones ? 0 : next < fews ? few_log2 : 5, next,
-                            next < ones ? ones : next < fews ? fews : count, visit);
+                next = pass(me,
+                            next < ones   ? 0
+                            : next < fews ? few_log2
+                                          : 5,
+                            next,
+                            next < ones   ? ones
+                            : next < fews ? fews
+                                          : count,
+                            visit);
         }
     }
 };

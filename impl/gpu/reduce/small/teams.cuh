@@ -86,13 +86,8 @@ team_total(const typename Op::args &args, team_memory<Op> &memory, extent of, ui
                              return row <= more ? fetch(row) : Op::identity();
                          }));
     }
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t step = 1; step < 32; step *= 2) {
-        if (step >= team)
-            return total;
-        total = Op::join(total, shuffle(total, this_lane() ^ step));
-    }
-    if (team == 32)
+    total = warp_total<Op>(total, team);
+    if (team <= 32)
         return total;
     if (this_lane() == 0)
         memory.totals[threadIdx.x / 32] = total;

@@ -1,0 +1,90 @@
+/* Plans and launches a call on the whole-segment route. */
+#ifndef SEGOPS_IMPL_GPU_WHOLE_LAUNCH_CUH
+#define SEGOPS_IMPL_GPU_WHOLE_LAUNCH_CUH
+
+#include "whole.cuh"
+
+namespace segops_impl {
+
+template <class Op>
+constexpr bool narrows(const segops_impl_layout &seg) {
+    return Op::has_condition || (seg.modifiers & segops_impl_narrowed) != 0;
+}
+
+/* Needs ordered segments, and a place. */
+template <class Verb>
+segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
+                           typename Verb::op::args args, int64_t longest) {
+    typedef typename Verb::op op;
+    constexpr size_t bytes = sizeof(whole_memory<Verb>);
+    static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
+    whole_shape shape = Verb::shape;
+    if constexpr (Verb::shape.has_teams)
+        shape.state_bytes = op::state_bytes, shape.pack_bytes = sizeof(typename Verb::lane::states);
+    const int64_t full = segops_impl_min(full_grid(ctx, Verb::resident, bytes), seg.max_blocks);
+    whole_plan plan = {};
+    bool aligns = true, may_leave = false;
+    if constexpr (Verb::lane::pack > 1)
+        aligns = aligns_packs<op>(args);
+    if constexpr (Verb::shape.stores)
+        may_leave =
+            !op::is_built_in && (op::has_condition || segops_impl_has(&seg, segops_impl_masked));
+    plan.strips = plan_strips(seg.width, Verb::lane::pack, aligns);
+    plan.teams = Verb::lane::wide ? plan_row_teams(plan.strips.workers) : shape.teams;
+    if (!shape.has_teams)
+        plan.teams.for_one = plan.teams.for_few = plan.teams.for_all;
+    const int64_t blocks = plan_batches(plan, seg, shape, full, narrows<op>(seg), may_leave);
+    plan_pieces(plan, seg, shape, full, blocks, longest);
+
+    const int64_t pieces = (seg.n * plan.strips.count >> plan.pieces.length_log2) + 1;
+    const uint32_t stages = plan.least_queued == INT64_MAX ? 1 : 1 + Verb::queue_stages;
+    workspace *const work = workspace_of(ctx);
+    const auto launch_round = [&] {
+        for (plan.stage = 0; plan.stage < stages; ++plan.stage) {
+            const int64_t grid = plan.stage == 0 ? blocks : segops_impl_min(pieces, full);
+            const segops_status status =
+                launch_early(ctx, whole_kernel<Verb>, {grid}, bytes, seg, args, plan, work);
+            if (status != SEGOPS_OK && plan.stage > 0) /* or the next call would take the pieces */
+                (void)checked(
+                    ctx, cudaMemsetAsync(&work->queued, 0, sizeof work->queued, ctx->impl.stream));
+            SEGOPS_IMPL_TRY(status);
+        }
+        return SEGOPS_OK;
+    };
+    const int64_t rows = plan.round.end;
+    for (; plan.first_place < seg.count; plan.first_place += most_launch_places) {
+        plan.places = static_cast<uint32_t>(
+            segops_impl_min(seg.count - plan.first_place, most_launch_places));
+        for (int64_t first = 0; first == 0 || first < seg.n; first += rows) {
+            plan.round = {first, first + rows};
+            plan.shortest = first > 0 ? plan.teams.for_all + 1 : !shape.stores;
+            SEGOPS_IMPL_TRY(launch_round());
+        }
+    }
+    return SEGOPS_OK;
+}
+
+/* Launches the first of a verb's kernels that is built, and allows for the call's cells. */
+template <template <class, cell_kind> class Verb, class Op, bool plain, bool indirect, bool rows>
+segops_status
+take_whole([[maybe_unused]] segops_context *ctx, [[maybe_unused]] const segops_impl_layout &seg,
+           [[maybe_unused]] const typename Op::args &args, [[maybe_unused]] int64_t longest) {
+    if constexpr (plain)
+        if (!segops_impl_has_cells(&seg))
+            return launch_whole<Verb<Op, cell_kind::plain>>(ctx, seg, args, longest);
+    if constexpr (indirect)
+        if (seg.width == 1)
+            return launch_whole<Verb<Op, cell_kind::indirect>>(ctx, seg, args, longest);
+    if constexpr (rows)
+        return launch_whole<Verb<Op, cell_kind::rows>>(ctx, seg, args, longest);
+    else
+        return SEGOPS_ERROR_NOT_BUILT;
+}
+
+/* The layouts and modifiers that need each kind of kernel. */
+constexpr int needs_rows = segops_impl_with_rows | segops_impl_with_axis;
+constexpr int needs_indirect = segops_impl_with_gather | segops_impl_with_permute;
+
+} // namespace segops_impl
+
+#endif
