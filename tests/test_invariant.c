@@ -183,6 +183,73 @@ static void rows_keep_their_bits(void **state) {
     assert_int_equal(count_changes(*state, 130, is_slow ? 257 : 513, true), 0);
 }
 
+/* Many segments for each size of team, and a gather that leaves every element where it is. That
+ * takes another kernel, in which a compiler could fuse other products with their sums. One segment
+ * would often hide that. */
+typedef struct crowd {
+    shape lengths;
+    described where;
+    buffer index;
+    segops_segments ways[2];
+} crowd;
+
+static crowd begin_crowd(uint64_t *seed) {
+    crowd made = {.lengths = shape_begin(0)};
+    for (int s = 0; s < (is_slow ? 12 : 300); ++s)
+        shape_append(&made.lengths, random_below(seed, 8 << (2 * (s % (is_slow ? 4 : 6)))));
+    int64_t *const same = allocate((size_t)made.lengths.n * sizeof *same);
+    for (int64_t i = 0; i < made.lengths.n; ++i)
+        same[i] = i;
+    made.index = index_buffer(same, (size_t)made.lengths.n, false, 0);
+    free(same);
+    made.where = describe_shape(offsets_32, &made.lengths, 0);
+    made.ways[0] = segops_invariant(made.where.seg);
+    made.ways[1] = segops_gather_i32(made.ways[0], made.index.data);
+    return made;
+}
+
+static void end_crowd(crowd *old) {
+    free_buffer(&old->index);
+    free_buffer(&old->where.index);
+    shape_free(&old->lengths);
+}
+
+static bool gathers(const pair_info *pair) { return reads_elements(pair) && is_reduction(pair); }
+
+static void a_gather_changes_no_bits(void **state) {
+    uint64_t seed = 1;
+    crowd many = begin_crowd(&seed);
+    trial t = trial_begin(*state, &many.lengths, &seed);
+    assert_ok(trial_call(&t, many.ways[0]));
+    const uint64_t digest = trial_digest(&t);
+    assert_ok(trial_call(&t, many.ways[1]));
+    assert_int_equal(trial_digest(&t), digest);
+    trial_end(&t);
+    end_crowd(&many);
+}
+
+static void a_gather_changes_no_bits_of_a_users_products(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    crowd many = begin_crowd(&seed);
+    float *const x = allocate((size_t)many.lengths.n * sizeof *x);
+    fill_random(kind_f32, x, many.lengths.n, &seed);
+    buffer in = input_buffer(x, (size_t)many.lengths.n * sizeof *x, 0);
+    tnl_result *got[2];
+    for (int k = 0; k < 2; ++k) {
+        buffer out = output_buffer(NULL, (size_t)many.lengths.m * sizeof *got[k], 0);
+        assert_ok(sum_squares(&context, many.ways[k], (tnl_arrays){in.data, out.data}));
+        got[k] = read_and_free(&out);
+    }
+    for (int64_t s = 0; s < many.lengths.m; ++s)
+        assert_memory_equal(&got[0][s].value, &got[1][s].value, sizeof(float));
+    free(got[0]);
+    free(got[1]);
+    free(x);
+    free_buffer(&in);
+    end_crowd(&many);
+}
+
 /* So the tests above can fail. */
 static void without_it_a_gpu_changes_the_bits(void **state) {
     (void)state;
@@ -266,12 +333,14 @@ static bool is_exact(const pair_info *pair) { return takes_a_scope(pair) && !rea
 
 int invariant_tests(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_gather_changes_no_bits_of_a_users_products),
         cmocka_unit_test(without_it_a_gpu_changes_the_bits),
         cmocka_unit_test(a_users_reduction_and_an_axis_keep_their_bits),
         cmocka_unit_test(every_segment_is_in_exactly_one_round),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(one_column_keeps_its_bits, reads_elements) +
+           RUN_FOR_PAIRS(a_gather_changes_no_bits, gathers) +
            RUN_FOR_PAIRS(rows_keep_their_bits, takes_rows) +
            RUN_FOR_PAIRS(exact_operations_accept_it, is_exact);
 }

@@ -133,6 +133,15 @@ SEGOPS_REDUCTION(plain_if, args, segops_by_sum_f32, value, total, wanted);
 SEGOPS_REDUCTION(argument, args, state, fetch, store);
 SEGOPS_REDUCTION(argument_if, args, state, fetch, store, wanted);
 
+SEGOPS_FN float square(const args *a, segops_element element) {
+    return a->x[element.row] * a->x[element.row];
+}
+SEGOPS_REDUCTION(squares, args, segops_by_sum_f32, square, total);
+
+segops_status sum_squares(segops_context *ctx, segops_segments seg, tnl_arrays arrays) {
+    return squares(ctx, seg, arrays);
+}
+
 segops_status tnl_reduce(segops_context *ctx, segops_segments seg, bool with_argument, bool with_if,
                          tnl_arrays arrays) {
     if (with_argument)

@@ -68,6 +68,9 @@ typedef struct tnl_arrays {
     tnl_result *out;
 } tnl_arrays;
 
+/* A fetch whose product a compiler may fuse with the join. */
+segops_status sum_squares(segops_context *ctx, segops_segments seg, tnl_arrays arrays);
+
 segops_status tnl_reduce(segops_context *ctx, segops_segments seg, bool with_argument, bool with_if,
                          tnl_arrays arrays);
 

@@ -88,7 +88,7 @@ struct one_each<Held, array_list<Arrays...>> : held_for<Arrays, Held<Arrays>>...
 
 template <class Op>
 using weights_of = having<typename Op::arrays, segops_impl_role_weight>;
-/* Those with an entry for each cell, and then all that a fetch reads. */
+/* The inputs with an entry for each cell. inputs_of adds the weights, which have one for a row. */
 template <class Op>
 using cell_inputs_of =
     having<typename Op::arrays, segops_impl_role_source | segops_impl_role_input>;
@@ -97,7 +97,7 @@ using inputs_of = both<cell_inputs_of<Op>, weights_of<Op>>;
 template <class Op>
 using results_of = having<typename Op::arrays, segops_impl_role_result | segops_impl_role_output>;
 
-/* Of one element's inputs, or 0 if only the hook knows. */
+/* The size of one element's inputs, or 0 if only the hook knows. */
 template <class Op>
 constexpr size_t input_bytes = inputs_of<Op>::entry_bytes;
 
@@ -105,7 +105,7 @@ constexpr size_t input_bytes = inputs_of<Op>::entry_bytes;
 template <class Op>
 constexpr bool runs_on_copies = Op::takes_rows && cell_inputs_of<Op>::count > 0;
 
-/* Of the first input of such an Op, or a guess at it. */
+/* The size of a scalar of the first input. Where only the hook knows, 4 is a guess. */
 template <class Op, bool = runs_on_copies<Op>>
 constexpr size_t scalar_bytes = 4;
 template <class Op>

@@ -38,8 +38,8 @@ SEGOPS_IMPL_DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count) {
     return earlier == count - 1;
 }
 
-/* It empties the multiprocessor's L1 cache, for its other blocks too. So it comes once, after the
- * wait, and only if there is something to see. */
+/* After await_value, makes visible what was written before the matching add_release. It empties the
+ * multiprocessor's L1 cache for its other blocks too, so it is no part of the polling. */
 SEGOPS_IMPL_DEVICE void acquire() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
     asm volatile("fence.acquire.gpu;" ::: "memory");

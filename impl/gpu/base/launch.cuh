@@ -20,7 +20,7 @@ namespace segops_impl {
 constexpr uint32_t block_warps = 8;
 constexpr uint32_t block_threads = 32 * block_warps;
 
-/* Of the conversions, which stride over their input. */
+/* The rows in flight and the blocks of the conversions, which stride over their input. */
 constexpr uint32_t convert_rows = 8;
 constexpr int64_t convert_blocks = 6; /* for each multiprocessor */
 
@@ -166,7 +166,7 @@ static inline __device__ int64_t first_item() {
 }
 static inline __device__ int64_t item_step() { return int64_t{gridDim.x} * block_threads; }
 
-/* Into the L2 cache. */
+/* Starts a line on its way to the L2 cache. */
 static inline __device__ void prefetch([[maybe_unused]] const void *address) {
 #ifdef __CUDA_ARCH__
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

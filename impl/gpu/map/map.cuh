@@ -19,8 +19,8 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
     return by_offsets ? INT32_MAX : 8192;
 }
 
-/* The same, against whole segments, and the mean length below which they lose with ids at any size.
- */
+/* Up to this many elements for each multiprocessor, a thread each is quicker than whole segments.
+ * With ids it always is, below this mean length. */
 constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
 constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
 
@@ -173,7 +173,7 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg) {
 template <class Op>
 segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
                        int64_t longest) {
-    seg.modifiers &= static_cast<uint16_t>(~segops_impl_invariant); /* as every map is */
+    seg.modifiers &= static_cast<uint16_t>(~segops_impl_invariant); /* a map joins nothing */
     const int route = choose_map<Op>(ctx, seg);
     if constexpr (Op::has_tiles)
         if (route == segops_impl_route_tiles)

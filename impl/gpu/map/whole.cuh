@@ -31,8 +31,14 @@ struct whole_map {
         of.block_pieces = 8;
         return of;
     }();
-    /* More would speed up a light hook, but make a heavier one spill. */
-    static constexpr uint32_t resident = rows == 4 && !lane::wide ? 5 : 4;
+    /* As many as do not spill. More would speed up a user's light hook, but not a heavy one. */
+    static constexpr uint32_t resident = [] {
+        if constexpr (Op::has_tiles && rows == 4)
+            return lane::wide ? 4U - (Op::inputs > 1 || Op::element_bytes == 6)
+                              : 4U + (Op::element_bytes <= 4);
+        else
+            return 4U;
+    }();
     static constexpr uint32_t queue_stages = 1;
 
     struct row {

@@ -17,8 +17,9 @@ constexpr int64_t longest_for_block = 1792, elements_for_block = 768;
 
 SEGOPS_IMPL_FN int64_t team_blocks(int64_t length) { return divide_up(length, elements_for_block); }
 
-/* Within a block. A larger team makes fewer trips to memory, which pays in a small batch. A smaller
- * one repeats less of the collectives and of the work between them, which pays in a large one. */
+/* The size of a team within a block. A larger one makes fewer trips to memory, which pays in a
+ * small batch. A smaller one repeats less of the collectives and the work between them, which pays
+ * in a large one. */
 constexpr uint32_t least_team_log2 = 3;
 SEGOPS_IMPL_FN uint32_t team_size_log2(int64_t length) {
     const auto brief = static_cast<uint32_t>(segops_impl_min(length, longest_for_block));

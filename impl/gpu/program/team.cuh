@@ -65,7 +65,7 @@ SEGOPS_IMPL_DEVICE uint32_t lanes_of(const segops_team &team) {
                : all_lanes >> (32 - team.size) << (this_lane() - static_cast<uint32_t>(team.rank));
 }
 
-/* Of the team's threads in this block. */
+/* A barrier for the team's threads in this block. */
 SEGOPS_IMPL_DEVICE void await_warps(const segops_team &team) {
     const auto size = static_cast<uint32_t>(team.size);
     if (team.impl.kind == team_of_blocks || size == program_threads) {

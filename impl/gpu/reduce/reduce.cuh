@@ -1,9 +1,8 @@
-/* The GPU's reduction engine, in one launch: teams if the call is small, and otherwise partition,
- * reduce each chunk and join the edges.
+/* Chooses a reduction's route, and holds the one kernel of the teams and the chunks. That kernel
+ * fetches an element before it knows its segment, so calls that need it go to whole.cuh.
  *
  * An Op is a reduction_hooks. Without `fetches`, no element is read. Without `measures`, the length
- * in a slot may only be compared with 0. These kernels fetch an element before they know its
- * segment, so calls that need it go to whole.cuh. */
+ * in a slot may only be compared with 0. */
 #ifndef SEGOPS_IMPL_GPU_REDUCE_REDUCE_CUH
 #define SEGOPS_IMPL_GPU_REDUCE_REDUCE_CUH
 
@@ -145,7 +144,7 @@ struct reduction_kernels {
     using walk = walked<std::conditional_t<Op::is_positional, short_positions<Op>, Op>, ids>;
 };
 
-/* Segments are taken whole, in spite of a narrowed scope, if there are few of this mean length. */
+/* From this mean length on, a live count or a range of this small a part is quicker taken whole. */
 constexpr int64_t sparse_length = 256, sparse_part = 8;
 
 template <class Op>

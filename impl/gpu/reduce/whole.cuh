@@ -15,11 +15,12 @@ struct whole_reduction {
 
     static constexpr bool is_light = Op::state_bytes <= 4 && inputs_of<Op>::count <= 1;
 
-    /* In flight. A gather or an order takes registers for each. A lane on its own seldom has many,
-     * and each that it lacks still costs instructions. */
+    /* The rows that a worker loads at once: fewer for a lone lane, where absent ones still cost
+     * instructions. A gather or an order must not change these, or the compiler would fuse other
+     * products with their sums, and the bits would differ. */
     static constexpr uint32_t rows =
         lane::wide ? worker_rows(Op::state_bytes)
-                   : least(tile_rows(Op::state_bytes), lane::is_plain ? 16 : 8);
+                   : least(tile_rows(Op::state_bytes), inputs_of<Op>::count > 1 ? 8 : 16);
     static constexpr uint32_t lone_rows = least(rows, 12);
 
     static constexpr whole_shape shape = [] {
@@ -27,17 +28,18 @@ struct whole_reduction {
         of.stores = of.has_teams = true;
         of.visits = Op::fetches;
         of.teams = {24, 128, Op::state_bytes <= 12 ? 2048 : 512, 3};
-        of.block_rows = lane::wide ? rows : tile_rows(Op::state_bytes);
+        of.block_rows = rows;
         of.most_pieces = lane::wide ? 512 : 1024;
         of.block_pieces = 4;
         return of;
     }();
-    static constexpr uint32_t resident =
-        (is_light && Op::is_built_in && kind != cell_kind::indirect ? (lane::wide ? 4 : 5)
-         : is_light && lane::is_plain                               ? 4
-         : Op::state_bytes <= 16                                    ? 3
-                                                                    : 2) -
-        Op::joins_heavily;
+    /* As many as do not spill. */
+    static constexpr uint32_t resident = [] {
+        if (kind == cell_kind::indirect || Op::state_bytes > 16 || Op::joins_heavily ||
+            (lane::wide && input_bytes<Op> >= 16))
+            return 2U;
+        return (!is_light ? 3U : Op::is_built_in ? 5U : 4U) - (is_light && lane::wide);
+    }();
     static constexpr uint32_t queue_stages = 1;
 
     static SEGOPS_IMPL_DEVICE void store(const lane &me, int64_t segment, int64_t length,
@@ -55,7 +57,7 @@ struct whole_reduction {
                                               int64_t first_place) {
         states total = states::identity();
         if constexpr (Op::fetches) {
-            total = lane::is_plain && seat.size == 1
+            total = !lane::wide && lone_rows < rows && seat.size == 1
                         ? me.template total<lone_rows, false>(seat.walk())
                         : me.template total<rows, false>(seat.walk());
             __syncwarp(); /* a store comes after its segment's fetches in other lanes */

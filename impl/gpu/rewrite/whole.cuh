@@ -15,14 +15,14 @@ struct whole_scan {
     typedef typename lane::states states;
     typedef block_board<lane> board;
 
-    /* In flight. A running sum of wide packs would spill with all of them. */
+    /* The rows that a worker loads at once. A running sum of wide packs would spill with four. */
     static constexpr uint32_t rows = worker_rows(Op::state_bytes) - (Op::runs && lane::pack == 4);
     static constexpr whole_shape shape = [] {
         whole_shape of = {};
         of.visits = of.has_teams = true;
         of.teams = {8, 64, 512, 3};
         of.block_rows = rows;
-        /* Fewer would cost a sum its promised accuracy, and each reads the totals of the others. */
+        /* Fewer would lose accuracy. More would be slow, since each reads the others' totals. */
         of.most_pieces = 384;
         of.block_pieces = 4;
         return of;
@@ -66,9 +66,8 @@ struct whole_scan {
         return of_block;
     }
 
-    /* A team rewrites the rows of member 0's walk and those between. `total` is that of their
-     * segment, or for a running sum, of the rows before them. Then each member takes neighbouring
-     * rows, and scan(states) must give a trip's trip_totals. */
+    /* A team rewrites every row from `team.first` on. `total` is the segment's, or for a running
+     * sum, that of the earlier rows. There scan(states) must give a trip's trip_totals. */
     template <class Scan>
     static SEGOPS_IMPL_DEVICE void rewrite(const lane &me, row_walk team, uint32_t member,
                                            states total, Scan scan) {

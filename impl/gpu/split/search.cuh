@@ -13,7 +13,7 @@ namespace segops_impl {
 /* Among this many offsets or more, a search first tries where even lengths would put its answer. */
 constexpr int64_t guessed_search = 65536;
 
-/* Of elements, or of segments. */
+/* A half-open range of elements, or of segments. */
 struct window {
     int64_t begin, end;
 

@@ -157,7 +157,8 @@ struct long_segment {
                                                         queue.arrivals() + job.first_slot, pieces));
     }
 
-    /* Of the first `count` pieces. The call waits on this, so several load at once. */
+    /* The worker's share of the first `count` recorded totals. Nothing overlaps this step, so
+     * several load at once. */
     SEGOPS_IMPL_DEVICE states recorded_share(uint32_t count) const {
         constexpr uint32_t depth = sizeof(states) > 16 ? 1 : Lane::wide ? 4 : 2;
         const uint32_t step = me.block_workers();

@@ -34,7 +34,7 @@ struct whole_shape {
     uint32_t block_rows;   /* for each worker, in a block's trip to memory */
     uint32_t most_pieces;  /* of a segment */
     uint32_t block_pieces; /* about what a block gets in a large call that is not invariant */
-    size_t state_bytes, pack_bytes; /* launch_whole adds these */
+    size_t state_bytes, pack_bytes; /* filled in by launch_whole */
 };
 
 /* Flags are words, which a kernel can test straight from its parameters. */
@@ -43,11 +43,13 @@ struct whole_plan {
     /* Lane j of warp w starts at place w warp_step + j lane_step, if j is below `batch` and w below
      * `warps`. With strips, `across` warps share each w, and take every this-many-th strip. */
     uint32_t warps, batch, warp_step, lane_step, across;
-    uint32_t place_step, most_listed, spreads;
-    uint32_t places; /* of this launch, from the first */
+    uint32_t place_step;  /* from one of a lane's batches to the next */
+    uint32_t most_listed; /* the jobs that a warp may list before the block empties the list */
+    uint32_t spreads;     /* whether neighbouring w go to different blocks */
+    uint32_t places;      /* of this launch, from the first */
     int64_t first_place;
     uint32_t stage;   /* 0 for the places, and then counting up for the queue */
-    int32_t shortest; /* that this launch has work for */
+    int32_t shortest; /* skips empty segments with no store, and all short ones after round 0 */
     team_limits teams;
     strip_plan strips;
     piece_plan pieces;
@@ -113,9 +115,9 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
     return segops_impl_min(segops_impl_min(wanted, plan.warps), full);
 }
 
-/* Under segops_invariant, the cuts depend on nothing but the width. A round is then as many rows as
- * cannot fill the queue. Otherwise pieces grow with the call, so one round is nearly always enough.
- * No segment should be longer than `longest`. */
+/* If all the pieces could overflow the queue, the launches repeat in rounds. Each takes the long
+ * segments that begin in one window of rows. That is rare unless the call is invariant, because
+ * pieces otherwise grow with it. No segment should be longer than `longest`. */
 static inline void plan_pieces(whole_plan &plan, const segops_impl_layout &seg,
                                const whole_shape &shape, int64_t full, int64_t blocks,
                                int64_t longest) {
@@ -125,7 +127,7 @@ static inline void plan_pieces(whole_plan &plan, const segops_impl_layout &seg,
     const auto capacity = static_cast<int64_t>(
         bytes / (piece_queue::slot_bytes + shape.pack_bytes * plan.strips.lanes.value) / 4 * 4);
     const int64_t most = segops_impl_clamp(capacity / 2 / strips, 1, shape.most_pieces);
-    const int64_t room = capacity - most * strips; /* beside a segment that outlasts its round */
+    const int64_t room = capacity - most * strips; /* less a segment that runs past the window */
 
     int64_t piece =
         segops_impl_max(piece_trips * trip, 32 * static_cast<int64_t>(shape.state_bytes));

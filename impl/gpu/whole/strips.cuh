@@ -134,7 +134,8 @@ struct strip_lane {
         });
     }
 
-    /* The whole block calls this with a piece, or each trip would wait for memory twice. */
+    /* The whole block prefetches a piece's order or gather indices, so that a trip does not wait
+     * for those and then for the rows. */
     SEGOPS_IMPL_DEVICE void prefetch_index(const row_walk &piece) const {
         const int64_t at = piece.first + threadIdx.x * 16;
         if (is_plain || static_cast<int32_t>(threadIdx.x * 16) >= piece.left)
@@ -159,8 +160,7 @@ struct strip_lane {
         });
     }
 
-    /* Joins one trip to `part`, four rows at a time. So the order is the same for any multiple of
-     * four in flight. */
+    /* Joins one trip to `part`, four rows at a time. */
     template <uint32_t rows, bool mostly_all>
     SEGOPS_IMPL_DEVICE void add_trip(const row_walk &walk, states &part) const {
         constexpr uint32_t group = least(rows, 4);

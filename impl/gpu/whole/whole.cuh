@@ -10,7 +10,7 @@
  *   shape, resident     its whole_shape, and its blocks on a multiprocessor
  *   queue_stages        how many times it goes through the queue
  *   board               the shared memory of take_long
- *   take_short          which the whole warp calls for each pass of teams, or with none, each batch
+ *   take_short          which the whole warp calls for each pass of teams, or else for each batch
  *   take_long           which the whole block calls */
 #ifndef SEGOPS_IMPL_GPU_WHOLE_WHOLE_CUH
 #define SEGOPS_IMPL_GPU_WHOLE_WHOLE_CUH
