@@ -9,9 +9,11 @@ namespace segops_impl {
 
 /* A built-in map has several rows in flight. A user's hook may write what the next one reads. */
 template <class Op>
-constexpr uint32_t map_rows_in_flight() {
+constexpr uint32_t map_rows_in_flight([[maybe_unused]] bool wide) {
     if constexpr (Op::has_tiles)
-        return Op::element_bytes <= 8 ? 4 : Op::element_bytes <= 24 ? 2 : 1;
+        return Op::element_bytes <= 8 && !(wide && Op::lead::parts > 1) ? 4
+               : Op::element_bytes <= 24                                ? 2
+                                                                        : 1;
     return 1;
 }
 
@@ -21,7 +23,7 @@ struct whole_map {
     typedef strip_lane<Op, kind, 1> lane;
     struct board {};
 
-    static constexpr uint32_t rows = map_rows_in_flight<Op>();
+    static constexpr uint32_t rows = map_rows_in_flight<Op>(lane::wide);
     static constexpr whole_shape shape = [] {
         whole_shape of = {};
         of.visits = true;
@@ -34,8 +36,7 @@ struct whole_map {
     /* As many as do not spill. More would speed up a user's light hook, but not a heavy one. */
     static constexpr uint32_t resident = [] {
         if constexpr (Op::has_tiles && rows == 4)
-            return lane::wide ? 4U - (Op::inputs > 1 || Op::element_bytes == 6)
-                              : 4U + (Op::element_bytes <= 4);
+            return lane::wide ? 4U - (Op::inputs > 1) : 4U + (Op::element_bytes <= 4);
         else
             return 4U;
     }();
