@@ -47,22 +47,18 @@ const spying_operation spying_operations[] = {
 
 /* ---- Elements that need no memory ------------------------------------------------------------ */
 
-typedef struct term_sums {
-    uint64_t *out;
-} term_sums;
+typedef uint64_t *term_sums;
 
 SEGOPS_FN uint64_t make_term(const term_sums *a, segops_element element) {
     return (void)a, term_of(element.index);
 }
 SEGOPS_FN void add_total(const term_sums *a, segops_slot slot, uint64_t total) {
-    a->out[slot.segment] += total;
+    (*a)[slot.segment] += total;
 }
 SEGOPS_REDUCTION(sum_terms, term_sums, segops_by_sum_u64, make_term, add_total);
 
 segops_status add_terms(segops_context *ctx, segops_segments seg, uint64_t *out) {
-    term_sums sums;
-    sums.out = out;
-    return sum_terms(ctx, seg, sums);
+    return sum_terms(ctx, seg, out);
 }
 
 /* ---- States of awkward sizes ----------------------------------------------------------------- */

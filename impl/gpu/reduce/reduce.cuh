@@ -134,9 +134,8 @@ struct reduction_kernels {
                           lengths = has_offsets && !Op::fetches;
     static constexpr bool slices =
         Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis);
-    static constexpr bool whole =
-        !streams || Op::is_positional ||
-        SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_with_invariant);
+    static constexpr bool whole = !streams || Op::is_positional ||
+                                  SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_invariant);
     static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
     static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
 

@@ -95,7 +95,7 @@ struct whole_scan {
             }
             SEGOPS_IMPL_UNROLL
             for (uint32_t p = 0; p < rows && static_cast<int32_t>(p * own.step) < own.left; ++p) {
-                const int64_t row = segops_impl_ordered(&me.seg, own.first + p * own.step);
+                const int64_t row = segops_impl_ordered(&me.seg, own.first + int64_t{own.step} * p);
                 store_pack<Op, lane::pack>(
                     me.args, me.fit(), row * me.width() + me.column,
                     [&](const typename Op::args &to, uint32_t k, int64_t at) {

@@ -91,7 +91,7 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
     /* The warps get equal shares, in batches of up to 32 that should fill a pass of teams. */
     const int64_t each = divide_up(seg.count, warps / across);
     const int64_t one_pass =
-        !shape.has_teams                 ? segops_impl_min(4 * plan.strips.workers / (mean + 1), 32)
+        !shape.has_teams ? segops_impl_min(int64_t{4} * plan.strips.workers / (mean + 1), 32)
         : 2 * mean <= plan.teams.for_one ? plan.strips.workers
         : 2 * mean <= plan.teams.for_few ? plan.strips.workers >> plan.teams.few_log2
                                          : 1;

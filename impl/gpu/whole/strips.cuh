@@ -56,8 +56,9 @@ struct row_walk {
     uint32_t step;
 
     SEGOPS_IMPL_DEVICE void pass(uint32_t rows) {
-        first += rows * step;
-        left -= static_cast<int32_t>(rows * step);
+        const uint32_t passed = rows * step;
+        first += passed;
+        left -= static_cast<int32_t>(passed);
     }
 };
 
@@ -137,7 +138,7 @@ struct strip_lane {
     /* The whole block prefetches a piece's order or gather indices, so that a trip does not wait
      * for those and then for the rows. */
     SEGOPS_IMPL_DEVICE void prefetch_index(const row_walk &piece) const {
-        const int64_t at = piece.first + threadIdx.x * 16;
+        const int64_t at = piece.first + int64_t{threadIdx.x} * 16;
         if (is_plain || static_cast<int32_t>(threadIdx.x * 16) >= piece.left)
             return;
         if (segops_impl_has(&seg, segops_impl_permuted))

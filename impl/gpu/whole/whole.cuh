@@ -164,7 +164,8 @@ SEGOPS_IMPL_DEVICE void take_jobs(const segops_impl_layout &seg,
             const lane me = lane::of(seg, args, plan.strips, strip);
             Verb::take_long({me, job, queue, pieces, first, queued ? first + 1 : pieces},
                             plan.stage, memory.board);
-            if (!lane::wide || queued || (strip += plan.across) >= plan.strips.count)
+            strip += plan.across;
+            if (!lane::wide || queued || strip >= plan.strips.count)
                 break;
         }
         ++slot;
