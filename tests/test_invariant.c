@@ -304,7 +304,8 @@ static void every_segment_is_in_exactly_one_round(void **state) {
     buffer index = input_buffer(offsets, sizeof offsets, 0), picks = input_buffer(mask, m, 0);
     buffer out = zeroed_buffer(sizeof got);
     const segops_segments seg = segops_offsets_i64(index.data, offsets[m], m);
-    assert_ok(add_terms(&context, segops_invariant(segops_where(seg, picks.data)), out.data));
+    assert_ok(add_terms(&context, segops_invariant(segops_where(seg, picks.data)),
+                        (term_sums){out.data}));
     assert_ok(segops_sync(&context));
     read_buffer(&out, got);
     assert_memory_equal(got, want, sizeof want);

@@ -47,18 +47,16 @@ const spying_operation spying_operations[] = {
 
 /* ---- Elements that need no memory ------------------------------------------------------------ */
 
-typedef uint64_t *term_sums;
-
 SEGOPS_FN uint64_t make_term(const term_sums *a, segops_element element) {
     return (void)a, term_of(element.index);
 }
 SEGOPS_FN void add_total(const term_sums *a, segops_slot slot, uint64_t total) {
-    (*a)[slot.segment] += total;
+    a->out[slot.segment] += total;
 }
 SEGOPS_REDUCTION(sum_terms, term_sums, segops_by_sum_u64, make_term, add_total);
 
-segops_status add_terms(segops_context *ctx, segops_segments seg, uint64_t *out) {
-    return sum_terms(ctx, seg, out);
+segops_status add_terms(segops_context *ctx, segops_segments seg, term_sums sums) {
+    return sum_terms(ctx, seg, sums);
 }
 
 /* ---- States of awkward sizes ----------------------------------------------------------------- */

@@ -42,7 +42,11 @@ typedef struct spying_operation {
 extern const spying_operation spying_operations[6];
 
 /* Adds the sum of each segment's term_of to out[segment]. */
-segops_status add_terms(segops_context *ctx, segops_segments seg, uint64_t *out);
+typedef struct term_sums {
+    uint64_t *out;
+} term_sums;
+
+segops_status add_terms(segops_context *ctx, segops_segments seg, term_sums sums);
 
 /* Adds up states of `bytes` bytes, byte by byte. */
 typedef struct byte_arrays {
