@@ -129,9 +129,11 @@ struct strip_lane {
                 look_up(seg.gather, seg.gather_bytes, source);
         }
         use(present, [&](uint32_t p, uint32_t k) {
-            const int64_t local = walk.first - walk.begin + int64_t{walk.step} * p;
-            return segops_impl_in_column({walk.segment, local, index[p], source[p], 0, 0, 0, 0, 0},
-                                         column + k, width());
+            segops_impl_cell cell =
+                segops_impl_element(walk.segment, walk.begin, walk.first + int64_t{walk.step} * p);
+            cell.index = index[p];
+            cell.row = source[p];
+            return segops_impl_in_column(cell, column + k, width());
         });
     }
 
