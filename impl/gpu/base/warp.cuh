@@ -133,9 +133,16 @@ SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint
     return value;
 }
 
+/* Not a lambda, whose parameters GCC would report as shadowing the user's globals. */
+template <class Op>
+struct join_of {
+    typedef typename Op::state state;
+    SEGOPS_IMPL_DEVICE state operator()(state a, state b) const { return Op::join(a, b); }
+};
+
 template <class Op>
 SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value, uint32_t width = 32) {
-    return fold_lanes(value, [](auto a, auto b) { return Op::join(a, b); }, width, all_lanes);
+    return fold_lanes(value, join_of<Op>(), width, all_lanes);
 }
 
 /* Every lane of the group gets the same. */
