@@ -268,9 +268,8 @@ segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
 /* No segment is longer than this, which can make a call cheaper. Every operation takes it. If it is
  * wrong, results are still right, but may be slower and differ in their last bits. */
 segops_segments segops_longest(segops_segments seg, int64_t length);
-/* A segment's bits depend on its own elements alone, and not on its position, the rest of the
- * batch, the layout, the other modifiers or the size of the GPU. Not for programs or conversions.
- */
+/* A segment's bits depend on its own elements, and not on its position, the rest of the batch, the
+ * layout, the scope or the size of the GPU. Not for programs or conversions. */
 segops_segments segops_invariant(segops_segments seg);
 
 /* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */

@@ -140,12 +140,13 @@ struct join_of {
     SEGOPS_IMPL_DEVICE state operator()(state a, state b) const { return Op::join(a, b); }
 };
 
+/* fold_lanes for an Op's states, which the whole warp calls. */
 template <class Op>
 SEGOPS_IMPL_DEVICE typename Op::state warp_total(typename Op::state value, uint32_t width = 32) {
     return fold_lanes(value, join_of<Op>(), width, all_lanes);
 }
 
-/* Every lane of the group gets the same. */
+/* As fold_lanes, but every lane of the group gets the total. */
 template <class Value, class Join>
 SEGOPS_IMPL_DEVICE Value join_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
     return move_words(fold_lanes(value, join, width, lanes), [&](uint32_t word) {

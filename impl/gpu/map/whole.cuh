@@ -33,7 +33,7 @@ struct whole_map {
         of.block_pieces = 8;
         return of;
     }();
-    /* As many as do not spill. More would speed up a user's light hook, but not a heavy one. */
+    /* Blocks on a multiprocessor. More would speed up a light hook, but make a heavy one spill. */
     static constexpr uint32_t resident = [] {
         if constexpr (Op::has_tiles && rows == 4)
             return lane::wide ? 4U - (Op::inputs > 1) : 4U + (Op::element_bytes <= 4);

@@ -33,7 +33,7 @@ struct whole_reduction {
         of.block_pieces = 4;
         return of;
     }();
-    /* As many as do not spill. */
+    /* Blocks on a multiprocessor: as many as do not spill. */
     static constexpr uint32_t resident = [] {
         if (kind == cell_kind::indirect || Op::state_bytes > 16 || Op::joins_heavily ||
             (lane::wide && input_bytes<Op> >= 16))

@@ -13,7 +13,7 @@ namespace segops_impl {
 /* A thread takes up to this many ids before a multiprocessor gets a second block. */
 constexpr uint32_t team_run = 4;
 
-/* This many of a block's first looks past its stretch span a segment of the mean length. */
+/* A block probes past its stretch at steps of which this many make the mean length. */
 constexpr uint32_t probed_mean = 96;
 
 struct id_team_plan : team_plan {
