@@ -40,8 +40,6 @@ device_array upload(const void *host, size_t bytes) {
     return array;
 }
 
-namespace {
-
 double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, int calls,
                      size_t replays) {
     cudaGraph_t graph = nullptr;
@@ -72,6 +70,8 @@ double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, 
     std::sort(milliseconds.begin(), milliseconds.end());
     return 1000.0 * milliseconds[replays / 2] / calls;
 }
+
+namespace {
 
 constexpr int64_t stream_words = int64_t{1} << 26; /* of 16 bytes: 1 GiB */
 

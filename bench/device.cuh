@@ -16,7 +16,10 @@ typedef std::shared_ptr<void> device_array;
 device_array allocate_device(size_t bytes);
 device_array upload(const void *host, size_t bytes);
 
-/* Microseconds for one `enqueue`: the median over replays of a graph that repeats it. */
+/* Microseconds for one `enqueue`: the median over replays of a graph that has so many calls. */
+double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, int calls,
+                     size_t replays);
+/* The same, with enough of both to hide the noise. */
 double time_calls(cudaStream_t stream, const std::function<void()> &enqueue);
 
 struct machine_limits {

@@ -1,7 +1,6 @@
 /* Times segops against the memory limit and the baselines. docs/performance.md has the method. */
 #include "baselines.cuh"
 #include "expectations.cuh"
-#include "impl/core/routes.h"
 #include "real_lengths.h"
 #include "report.cuh"
 

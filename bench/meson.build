@@ -33,11 +33,13 @@ if cusparse_dep.found()
       'studies/steps/lbfgs.cu',
       'studies/steps/nose_hoover.cu',
       'studies/steps/steps.cu',
+      'studies/sweep/call.cu',
+      'studies/sweep/sweep.cu',
       'studies/warps.cu',
       'studies/whole.cu',
     ),
     link_with: common,
-    dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep],
+    dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep, dependency('threads')],
     build_by_default: false,
   )
 endif

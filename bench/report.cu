@@ -32,6 +32,8 @@ double capped_share(const cell &result) {
 void print_summary(const std::vector<cell> &results) {
     std::map<std::string, std::pair<tally, tally>> groups;
     for (const cell &result : results) {
+        if (result.grid == "sweep" || result.grid == "tenfold") /* which print their own */
+            continue;
         auto &[shares, leads] = groups[result.grid + " " + result.pair + " " + result.layout];
         if (!std::isnan(result.floor_us))
             shares.add(capped_share(result), result.shape);

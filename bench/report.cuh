@@ -3,6 +3,7 @@
 #define SEGOPS_BENCH_REPORT_CUH
 
 #include "device.cuh"
+#include "impl/core/routes.h"
 
 #include <cstdint>
 #include <cstdio>
@@ -13,8 +14,8 @@
 struct cell {
     std::string grid, pair, layout, shape;
     int64_t n, m;
-    double us, floor_us; /* the floor is NaN where memory is not the limit */
-    std::vector<std::pair<std::string, double>> baselines; /* name, microseconds */
+    double us = 0, floor_us = 0; /* the floor is NaN where memory is not the limit */
+    std::vector<std::pair<std::string, double>> baselines = {}; /* name, microseconds */
     const char *family = nullptr; /* of operations, which is also summed up as a whole */
     const char *route = nullptr;
 };

@@ -7,7 +7,7 @@ namespace {
 __global__ void ids_kernel(const int32_t *offsets, int64_t n, int32_t m, int32_t *ids) {
     const int64_t i = thread_index();
     if (i < n)
-        ids[i] = bisect(offsets, m, static_cast<int32_t>(i));
+        ids[i] = i < offsets[0] ? -1 : i >= offsets[m] ? m : bisect(offsets, m, static_cast<int32_t>(i));
 }
 
 __global__ void fill_kernel(sequence values, void *array, int64_t count) {

@@ -8,10 +8,12 @@
 namespace {
 
 const char usage[] =
-    "usage: studies [STUDY...] [--csv FILE] [FILE...]\n"
-    "  STUDY  hooks, spmv, scopes, whole, fire, steps, warps or host; the default is all\n"
-    "  --csv  where to write the results; the default is studies.csv\n"
-    "  FILE   real lengths to add to the large shapes: .xyz, .mtx or an edge list";
+    "usage: studies [STUDY...] [--only REGEX] [--csv FILE] [FILE...]\n"
+    "  STUDY   hooks, spmv, scopes, whole, fire, steps, warps, host, sweep or tenfold;\n"
+    "          the default is all\n"
+    "  --only  keeps the sweeps' cells that match, such as 'sweep sum 1% mask x3 ids zipf'\n"
+    "  --csv   where to write the results; the default is studies.csv\n"
+    "  FILE    real lengths to add to the large shapes: .xyz, .mtx or an edge list";
 
 __global__ void differs_kernel(const uint32_t *got, const uint32_t *want, int64_t words,
                                int *differs) {
@@ -68,14 +70,17 @@ int main(int argc, char **argv) {
     const std::map<std::string, void (*)(study_run &)> studies = {
         {"hooks", study_hooks},   {"host", study_host},  {"spmv", study_spmv},
         {"scopes", study_scopes}, {"fire", study_fire},  {"steps", study_steps},
-        {"warps", study_warps},   {"whole", study_whole}};
+        {"warps", study_warps},   {"whole", study_whole}, {"sweep", study_sweep}, {"tenfold", study_tenfold}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};
+    run.only = "";
     for (int i = 1; i < argc; ++i) {
         const std::string word = argv[i];
         if (word == "--csv" && i + 1 < argc)
             csv = argv[++i];
+        else if (word == "--only" && i + 1 < argc)
+            run.only = argv[++i];
         else if (word[0] == '-')
             die(usage);
         else

@@ -5,9 +5,13 @@
 #include "../report.cuh"
 #include "../workload.cuh"
 
+#include <regex>
+
 struct study_run : bench_run {
     std::vector<std::string> files; /* real lengths to add to the large shapes */
+    std::regex only;
 
+    bool wants(const std::string &name) const { return std::regex_search(name, only); }
     void record(const cell &result);
     /* Calls `study` with a shape of shape_named on the device. */
     static void with_shape(const std::string &name, int64_t n,
@@ -31,6 +35,8 @@ void study_spmv(study_run &run);
 void study_scopes(study_run &run);
 void study_fire(study_run &run);
 void study_steps(study_run &run);
+void study_sweep(study_run &run);
+void study_tenfold(study_run &run);
 void study_whole(study_run &run);
 void study_warps(study_run &run);
 
