@@ -88,12 +88,14 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
 
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
 
+#define SEGOPS_IMPL_NEEDS(needs, parts) ((needs) | ((parts) > 1 ? segops_impl_no_rows : 0))
 #define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, math, compute, parts)             \
     SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; int64_t axis_length;)                  \
     SEGOPS_IMPL_REDUCTION_HOOKS(op, pair, math, type)                                              \
     SEGOPS_IMPL_CPU_REDUCTION(pair, pair##_args, math##_state, pair##_fetch, pair##_store,         \
-                              segops_impl_always, segops_impl_whole_slot, needs)                   \
-    SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, (needs) | ((parts) > 1 ? segops_impl_no_rows : 0)) \
+                              segops_impl_always, segops_impl_whole_slot,                          \
+                              SEGOPS_IMPL_NEEDS(needs, parts))                                     \
+    SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, SEGOPS_IMPL_NEEDS(needs, parts))                   \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
                          segops_impl_admit_reduction(                                              \
@@ -155,7 +157,7 @@ segops_impl_check_built_in_map(segops_context *ctx, const segops_impl_layout *se
 
 static inline segops_status segops_impl_check_scan(segops_context *ctx,
                                                    const segops_impl_layout *seg) {
-    SEGOPS_IMPL_TRY(segops_impl_check_map(ctx, seg));
+    SEGOPS_IMPL_TRY(segops_impl_check_per_element(ctx, seg));
     return segops_impl_check_ordered(ctx, seg);
 }
 

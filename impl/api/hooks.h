@@ -61,9 +61,9 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
                                            segops_impl_cpu_run segops_impl_r) {                    \
         state segops_impl_stack[segops_impl_depth];                                                \
         const segops_impl_cpu_hooks segops_impl_h = {                                              \
-            op##_reset, op##_absorb, op##_merge,     NULL,                                         \
-            NULL,       NULL,        &segops_impl_a, &segops_impl_total};                          \
-        segops_impl_cpu_cascade(segops_impl_h, segops_impl_stack, sizeof(state), segops_impl_r);   \
+            op##_reset,     op##_absorb,        op##_merge,    NULL, NULL, NULL,                   \
+            &segops_impl_a, &segops_impl_total, sizeof(state), 1,    0};                           \
+        segops_impl_cpu_cascade(segops_impl_h, segops_impl_stack, segops_impl_r);                  \
         return segops_impl_total;                                                                  \
     }                                                                                              \
     static inline void op##_extend(void *segops_impl_to, const void *segops_impl_a,                \
@@ -83,11 +83,21 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
         store((const args *)segops_impl_a, tell(segops_impl_at),                                   \
               *(const state *)segops_impl_from);                                                   \
     }                                                                                              \
+    SEGOPS_IMPL_CPU_REDUCE(op##_of_column, op, args, state, 0)                                     \
+    SEGOPS_IMPL_CPU_REDUCE(op##_of_rows, op, args, state, SEGOPS_IMPL_ROOM(state))                 \
     SEGOPS_IMPL_ON_CPU(op, args) {                                                                 \
-        state segops_impl_total;                                                                   \
-        const segops_impl_cpu_hooks segops_impl_h = {                                              \
-            op##_reset,  op##_absorb, op##_merge,     op##_emit,                                   \
-            op##_extend, op##_wanted, &segops_impl_a, &segops_impl_total};                         \
+        return ((needs) & segops_impl_no_rows) == 0 && segops_impl_cpu_has_rows(&segops_impl_seg)  \
+                   ? op##_of_rows(segops_impl_seg, segops_impl_a)                                  \
+                   : op##_of_column(segops_impl_seg, segops_impl_a);                               \
+    }
+#define SEGOPS_IMPL_CPU_REDUCE(name, op, args, state, room)                                        \
+    static inline bool name(segops_impl_layout segops_impl_seg, args segops_impl_a) {              \
+        state segops_impl_totals[1 + (room)];                                                      \
+        const segops_impl_cpu_hooks segops_impl_h =                                                \
+            {                                                                                      \
+                op##_reset,  op##_absorb,    op##_merge,         op##_emit,     op##_extend,       \
+                op##_wanted, &segops_impl_a, segops_impl_totals, sizeof(state), 1,                 \
+                room};                                                                             \
         return segops_impl_cpu_reduce(segops_impl_h, segops_impl_seg);                             \
     }
 

@@ -63,7 +63,7 @@ segops_impl_check_without(segops_context *ctx, const segops_impl_layout *seg, un
     return segops_impl_forbid(ctx, seg, modifiers, SEGOPS_ERROR_UNSUPPORTED, "does not take ", "");
 }
 
-/* For an operation that is not a reduction. */
+/* For an operation that is neither a reduction nor a scan. */
 static inline segops_status segops_impl_check_no_axis(segops_context *ctx,
                                                       const segops_impl_layout *seg) {
     return seg->axis
@@ -102,11 +102,16 @@ static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
                               SEGOPS_ERROR_UNSORTED, "", " cannot be combined with unsorted ids");
 }
 
-/* Axes and gathers are for reductions, and only their results can be empty. */
+/* Gathers are for reductions, and only their results can be empty. */
+static inline segops_status segops_impl_check_per_element(segops_context *ctx,
+                                                          const segops_impl_layout *seg) {
+    return segops_impl_check_without(ctx, seg, segops_impl_filled | segops_impl_gathered);
+}
+
 static inline segops_status segops_impl_check_map(segops_context *ctx,
                                                   const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
-    return segops_impl_check_without(ctx, seg, segops_impl_filled | segops_impl_gathered);
+    return segops_impl_check_per_element(ctx, seg);
 }
 
 /* `largest` is the greatest index that the output may have to hold. */

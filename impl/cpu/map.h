@@ -8,6 +8,10 @@ typedef void segops_impl_cpu_each(const void *args, segops_impl_cell cell);
 
 SEGOPS_IMPL_INLINE void segops_impl_cpu_row(segops_impl_cpu_each *each, const void *args,
                                             segops_impl_cell cell, const segops_impl_layout *seg) {
+    if (!segops_impl_has_cells(seg)) {
+        each(args, cell);
+        return;
+    }
     cell.index = cell.row = segops_impl_ordered(seg, cell.index);
     for (int64_t column = 0; column < seg->width; ++column)
         each(args, segops_impl_in_column(cell, column, seg->width));

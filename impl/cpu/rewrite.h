@@ -10,44 +10,48 @@ typedef struct segops_impl_cpu_scan_hooks {
      */
     void (*rewrite)(const void *args, segops_impl_cell cell, const void *base, void *part);
     bool runs;
-    void *part, *stack;
-    size_t state_bytes;
+    void *part, *stack; /* with rows, in the fold's room */
 } segops_impl_cpu_scan_hooks;
 
-/* The base is *h.fold.state. A running one moves on after each leaf, which bounds rounding error.
- */
+/* The bases are h.fold.state. Running ones move on after each leaf, which bounds rounding error. */
 SEGOPS_IMPL_INLINE void segops_impl_cpu_rewrite(segops_impl_cpu_scan_hooks h,
-                                                segops_impl_cpu_run run) {
-    char *top = (char *)h.stack;
+                                                segops_impl_cpu_run run, int64_t width) {
+    void *top = h.stack;
     for (int64_t local = 0; local < run.length; ++local) {
         if (h.runs && local % segops_impl_leaf == 0) {
             if (local > 0) {
-                memcpy(h.fold.state, h.part, h.state_bytes);
-                top =
-                    segops_impl_cpu_push(h.fold, top, h.state_bytes, local / segops_impl_leaf - 1);
+                memcpy(h.fold.state, h.part, (size_t)(h.fold.columns * h.fold.state_bytes));
+                top = segops_impl_cpu_push(h.fold, top, local / segops_impl_leaf - 1);
             }
-            h.fold.reset(h.fold.state);
-            h.fold.reset(h.part);
-            segops_impl_cpu_join_stack(h.fold, (char *)h.stack, top, h.state_bytes);
+            segops_impl_cpu_reset(h.fold, h.fold.state);
+            segops_impl_cpu_reset(h.fold, h.part);
+            segops_impl_cpu_join_stack(h.fold, h.stack, top);
         }
-        const segops_impl_cell cell =
-            segops_impl_element(run.segment, run.begin, run.begin + local);
-        h.rewrite(h.fold.args,
-                  run.cells != NULL ? segops_impl_placed(run.cells, cell, run.column) : cell,
-                  h.fold.state, h.part);
+        const segops_impl_cell first = segops_impl_cpu_element(run, run.begin + local);
+        for (int64_t k = 0; k < h.fold.columns; ++k)
+            h.rewrite(h.fold.args, segops_impl_in_column(first, run.column + k, width),
+                      segops_impl_cpu_at(h.fold, h.fold.state, k),
+                      segops_impl_cpu_at(h.fold, h.part, k));
     }
 }
 
 /* Needs m > 0. Returns false if it met broken segments. */
 SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segops_impl_layout seg) {
+    const int64_t width = h.fold.room == 0 ? 1 : seg.width;
     segops_impl_cpu_cursor at = segops_impl_cpu_open(&seg);
     while (segops_impl_cpu_next(&at, &seg, segops_impl_always, NULL)) {
         segops_impl_cpu_run run = {at.segment, at.begin, at.end - at.begin, 0,
                                    segops_impl_has_cells(&seg) ? &seg : NULL};
-        for (; run.column < seg.width && run.length > 0; ++run.column) {
+        const int64_t strip = segops_impl_cpu_strip(h.fold, run.length, width);
+        if (h.fold.room > 0) {
+            h.part = segops_impl_cpu_at(h.fold, h.fold.state, strip);
+            h.stack = segops_impl_cpu_at(h.fold, h.part, strip);
+        }
+        for (; run.column < width && run.length > 0; run.column += strip) {
+            h.fold.columns = segops_impl_min(strip, width - run.column);
             if (!h.runs)
                 segops_impl_cpu_total(h.fold, run);
-            segops_impl_cpu_rewrite(h, run);
+            segops_impl_cpu_rewrite(h, run, width);
         }
     }
     return at.sound;
@@ -65,15 +69,24 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
         }                                                                                          \
         pair##_save((const pair##_args *)args, cell.in_elements, math##_value(own, total));        \
     }                                                                                              \
+    SEGOPS_IMPL_CPU_SCAN_OF(pair##_of_column, pair, math##_state, runs, 0)                         \
+    SEGOPS_IMPL_CPU_SCAN_OF(pair##_of_rows, pair, math##_state, runs,                              \
+                            SEGOPS_IMPL_ROOM(math##_state))                                        \
     static inline bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) {                   \
-        math##_state base = math##_state_identity(), part = base, stack[segops_impl_depth];        \
-        const segops_impl_cpu_scan_hooks hooks = {                                                 \
-            {pair##_reset, pair##_absorb, pair##_merge, NULL, pair##_extend, NULL, &args, &base},  \
-            pair##_rewrite,                                                                        \
-            runs,                                                                                  \
-            &part,                                                                                 \
-            stack,                                                                                 \
-            sizeof base};                                                                          \
+        return segops_impl_cpu_has_rows(&seg) ? pair##_of_rows(seg, args)                          \
+                                              : pair##_of_column(seg, args);                       \
+    }
+#define SEGOPS_IMPL_CPU_SCAN_OF(name, pair, state, runs, room)                                     \
+    static inline bool name(segops_impl_layout seg, pair##_args args) {                            \
+        state base[1 + (room)], part = state##_identity(), stack[segops_impl_depth];               \
+        const segops_impl_cpu_scan_hooks hooks = {{pair##_reset, pair##_absorb, pair##_merge,      \
+                                                   NULL, pair##_extend, NULL, &args, base,         \
+                                                   sizeof *base, 1, room},                         \
+                                                  pair##_rewrite,                                  \
+                                                  runs,                                            \
+                                                  &part,                                           \
+                                                  stack};                                          \
+        base[0] = part;                                                                            \
         return segops_impl_cpu_scan(hooks, seg);                                                   \
     }
 
