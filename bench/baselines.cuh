@@ -8,9 +8,19 @@
 
 struct baseline {
     std::string name;
-    std::string layout;
+    std::string layout;                          /* empty for all */
     std::vector<std::function<void()>> settings; /* the fastest one counts */
+    bool is_checked = true;                      /* or else it is only a yardstick */
 };
+
+/* Asks a CUB call how much scratch it needs, and binds that much to it. */
+template <class Call>
+std::function<void()> with_scratch(const Call &call) {
+    size_t bytes = 0;
+    check(call(nullptr, bytes));
+    const device_array scratch = allocate_device(bytes);
+    return [=]() mutable { check(call(scratch.get(), bytes)); };
+}
 
 /* None for a pair that has no baseline. Scratch memory is allocated here, outside the timing. */
 std::vector<baseline> sum_baselines(const workload &work, cudaStream_t stream);

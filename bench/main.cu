@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 #include <sstream>
 
 namespace {
@@ -16,9 +18,8 @@ const char usage[] =
     "  --pairs   pairs (sum_f32), operations (sum), reductions, maps, scans or all,\n"
     "            with commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
     "  --types   keeps only these types of those pairs\n"
-    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small, uneven); the "
-    "default is "
-    "all\n"
+    "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small,\n"
+    "            small_uniform, uneven); the default is all\n"
     "  --route   forces this route of docs/architecture.md on the calls that it can take\n"
     "  --csv     where to write the results; the default is bench.csv\n"
     "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
@@ -84,7 +85,7 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
     std::vector<planned_shape> all;
     for (const char *name : large_shapes)
         all.push_back({"large", name, seeded(name, large_n)});
-    for (const int64_t length : {1, 3, 10, 100, 1000, 10000})
+    for (const int64_t length : {1, 3, 10, 100, 1000, 10000, 1 << 26})
         all.push_back({"uniform", "U" + std::to_string(length),
                        [=] { return shape_uniform(length, large_n / length); }});
     for (const std::string &path : chosen.files) {
@@ -93,8 +94,14 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
             {"large", name_of_file(path), [=] { return shape_repeat(&pattern, large_n); }});
     }
     for (int64_t n = 1000; n <= 1000000; n *= 10)
-        for (const char *name : {"L10", "L100", "L1000", "L10000"})
+        for (const char *name : {"L2", "L10", "L100", "L1000", "L10000"})
             all.push_back({"small", name + ("/" + std::to_string(n)), seeded(name, n)});
+    for (const int64_t n : {1000, 10000, 100000, 300000, 1000000})
+        for (const int64_t length : std::set<int64_t>{2, 10, 100, 1000, 10000, n})
+            if (length <= n)
+                all.push_back({"small_uniform",
+                               "U" + std::to_string(length) + "/" + std::to_string(n),
+                               [=] { return shape_uniform(length, n / length); }});
     for (int64_t n = 10000; n <= 1000000; n *= 10)
         for (const char *name : {"zipf", "giant"})
             all.push_back({"uneven", name + ("/" + std::to_string(n)), seeded(name, n)});
@@ -143,6 +150,28 @@ double checked_time(checked_run &run, const workload &work, const std::string &m
     return INFINITY;
 }
 
+double best_time(checked_run &run, const workload &work, const baseline &other) {
+    double best = INFINITY;
+    for (const auto &setting : other.settings)
+        best = std::min(best, other.is_checked ? checked_time(run, work, other.name, setting)
+                                               : time_calls(run.stream, setting));
+    return best;
+}
+
+std::vector<named_layout> layouts_for(const std::string &grid, const device_shape &lengths) {
+    const named_layout uniform = {"uniform", segops_uniform(lengths.n / lengths.m, lengths.m), 0};
+    std::vector<named_layout> layouts = layouts_of(lengths);
+    const named_layout told = {"offsets told", segops_longest(layouts[1].seg, lengths.longest),
+                               layouts[1].entries};
+    if (grid == "uniform")
+        return {uniform};
+    if (grid == "small_uniform")
+        return {uniform, told};
+    if (grid != "large")
+        layouts.push_back(told);
+    return layouts;
+}
+
 void measure(checked_run &run, const std::string &grid, const pair_info *pair,
              const device_shape &lengths, cpu_expectations &from_cpu) {
     const int64_t n = lengths.n;
@@ -156,8 +185,8 @@ void measure(checked_run &run, const std::string &grid, const pair_info *pair,
     else
         expect_arrays(work, from_cpu.next());
 
-    const std::vector<named_layout> uniform = {{"uniform", segops_uniform(n / m, m), 0}};
-    for (const named_layout &layout : grid == "uniform" ? uniform : layouts_of(lengths)) {
+    std::map<const baseline *, double> times;
+    for (const named_layout &layout : layouts_for(grid, lengths)) {
         size_t bytes = static_cast<size_t>(layout.entries) * sizeof(int32_t);
         for (int a = 0; a < work.count; ++a)
             bytes += work.bytes[a] * (pair->arrays[a].role == role_update ? 2 : 1);
@@ -170,13 +199,12 @@ void measure(checked_run &run, const std::string &grid, const pair_info *pair,
         if (std::isinf(result.us))
             continue;
         for (const baseline &other : baselines) {
-            if (other.layout != layout.name)
+            if (std::string(layout.name).rfind(other.layout, 0) != 0)
                 continue;
-            double best = INFINITY;
-            for (const auto &setting : other.settings)
-                best = std::min(best, checked_time(run, work, other.name, setting));
-            if (!std::isinf(best))
-                result.baselines.emplace_back(other.name, best);
+            if (times.count(&other) == 0)
+                times[&other] = best_time(run, work, other);
+            if (!std::isinf(times[&other]))
+                result.baselines.emplace_back(other.name, times[&other]);
         }
         print_cell(result);
         run.results.push_back(result);

@@ -136,6 +136,6 @@ std::vector<baseline> map_baselines(const workload &work, cudaStream_t stream) {
 
 /* These allocate nothing, so they can be listed for a workload with no arrays. */
 bool has_map_baseline(const pair_info *pair) {
-    const device_shape single = {"", nullptr, 1, 1, false, nullptr, nullptr};
+    const device_shape single = {"", nullptr, 1, 1, 1, false, nullptr, nullptr};
     return is_map(pair) && !map_baselines({pair, &single, 0, {}, {}, {}, {}}, nullptr).empty();
 }

@@ -21,6 +21,7 @@ if cusparse_dep.found()
     'studies',
     files(
       'studies/fire.cu',
+      'studies/heavy.cu',
       'studies/hooks.cu',
       'studies/host.cu',
       'studies/library.cu',

@@ -1,5 +1,6 @@
 #include "baselines.cuh"
 
+#include <cub/block/block_reduce.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 #include <thrust/iterator/discard_iterator.h>
@@ -44,20 +45,22 @@ __global__ void run_length_kernel(const int32_t *ids, const Value *x, int n, int
     add_atomically(out + id, total);
 }
 
+/* Its fast path for one segment: one atomic for each block. */
+template <class Value>
+__global__ void one_segment_kernel(const Value *x, int n, Value *out) {
+    Value total = Value();
+    for (int64_t i = thread_index(); i < n; i += int64_t{gridDim.x} * 256)
+        total = total + x[i];
+    total = cub::BlockReduce<Value, 256>().Reduce(total, plus());
+    if (threadIdx.x == 0)
+        add_atomically(out, total);
+}
+
 template <class Value>
 __global__ void scatter_kernel(const int32_t *keys, const Value *totals, const int *runs,
                                Value *out) {
     if (thread_index() < *runs)
         out[keys[thread_index()]] = totals[thread_index()];
-}
-
-/* Asks a CUB call how much scratch it needs, and binds that much to it. */
-template <class Call>
-std::function<void()> with_scratch(const Call &call) {
-    size_t bytes = 0;
-    check(call(nullptr, bytes));
-    const device_array scratch = allocate_device(bytes);
-    return [=]() mutable { check(call(scratch.get(), bytes)); };
 }
 
 template <class Value>
@@ -79,8 +82,11 @@ baseline atomics(sum_call<Value> c) {
     for (const int stretch : {2, 4, 8, 16, 64}) {
         result.settings.push_back([=] {
             c.clear();
-            run_length_kernel<<<blocks_for(c.n / stretch), 256, 0, c.stream>>>(c.ids, c.x, c.n,
-                                                                               stretch, c.out);
+            const unsigned blocks = blocks_for(c.n / stretch);
+            if (c.m == 1)
+                one_segment_kernel<<<blocks, 256, 0, c.stream>>>(c.x, c.n, c.out);
+            else
+                run_length_kernel<<<blocks, 256, 0, c.stream>>>(c.ids, c.x, c.n, stretch, c.out);
         });
     }
     return result;
@@ -125,6 +131,42 @@ baseline segmented_reduce(sum_call<Value> c) {
 }
 
 template <class Value>
+baseline whole_array(sum_call<Value> c) {
+    const auto call = [=](void *scratch, size_t &bytes) {
+        return cub::DeviceReduce::Reduce(scratch, bytes, c.x, c.out, c.n, plus(), Value(),
+                                         c.stream);
+    };
+    return {"CUB DeviceReduce", "uniform", {with_scratch(call)}};
+}
+
+#if CUB_VERSION >= 300600
+/* The hint only picks a thread, a warp or a block for each segment, so a false one may be best. */
+template <class Value>
+baseline hinted_reduce(sum_call<Value> c, int64_t longest) {
+    baseline result = {"CUB with its best hint", "offsets", {}};
+    for (const int64_t hint : {longest, int64_t{1}, int64_t{64}}) {
+        result.settings.push_back(with_scratch([=](void *scratch, size_t &bytes) {
+            return cub::detail::segmented_reduce::dispatch(
+                scratch, bytes, c.x, c.out, c.m, c.offsets, c.offsets + 1, plus(), Value(),
+                static_cast<size_t>(hint), c.stream);
+        }));
+        if (longest > 20000)
+            break;
+    }
+    return result;
+}
+
+template <class Value>
+baseline fixed_size(sum_call<Value> c) {
+    const auto call = [=](void *scratch, size_t &bytes) {
+        return cub::DeviceSegmentedReduce::Reduce(scratch, bytes, c.x, c.out, c.m, c.n / c.m,
+                                                  plus(), Value(), c.stream);
+    };
+    return {"CUB with a fixed size", "uniform", {with_scratch(call)}};
+}
+#endif
+
+template <class Value>
 std::vector<baseline> all_for(const workload &work, cudaStream_t stream) {
     const device_shape &lengths = *work.lengths;
     const sum_call<Value> call = {static_cast<int32_t *>(lengths.ids.get()),
@@ -134,7 +176,15 @@ std::vector<baseline> all_for(const workload &work, cudaStream_t stream) {
                                   static_cast<int>(lengths.n),
                                   static_cast<int>(lengths.m),
                                   stream};
-    return {reduce_by_key(call, lengths.has_empty), atomics(call), segmented_reduce(call)};
+    std::vector<baseline> found = {reduce_by_key(call, lengths.has_empty), atomics(call),
+                                   segmented_reduce(call)};
+    if (lengths.m == 1)
+        found.push_back(whole_array(call));
+#if CUB_VERSION >= 300600
+    found.push_back(hinted_reduce(call, lengths.longest));
+    found.push_back(fixed_size(call));
+#endif
+    return found;
 }
 
 } // namespace

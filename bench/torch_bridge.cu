@@ -1,10 +1,12 @@
 /* The calls that versus_torch.py makes, with arguments that ctypes can pass. */
-#define REAL_PAIRS(X, op) X(op, bf16) X(op, f32)
-#define SEGOPS_ONLY(X)                                                                             \
-    REAL_PAIRS(X, sum)                                                                             \
-    REAL_PAIRS(X, mean)                                                                            \
-    REAL_PAIRS(X, max)                                                                             \
-    REAL_PAIRS(X, min) REAL_PAIRS(X, l2_norm) X(weighted_sum, f32) X(softmax, f32) X(group, i32)
+/* clang-format off */
+#define TWO_TYPES(X, op) X(op, bf16) X(op, f32)
+#define REAL_TYPES(X, op) X(op, f16) X(op, bf16) X(op, f32) X(op, f64)
+#define SEGOPS_ONLY(X) \
+    TWO_TYPES(X, sum) TWO_TYPES(X, mean) TWO_TYPES(X, max) TWO_TYPES(X, min) \
+    TWO_TYPES(X, l2_norm) TWO_TYPES(X, softmax) REAL_TYPES(X, broadcast) REAL_TYPES(X, mul) \
+    REAL_TYPES(X, axpby) X(weighted_sum, f32) X(group, i32)
+/* clang-format on */
 #define SEGOPS_IMPLEMENTATION
 #include "segops.h"
 
@@ -14,6 +16,15 @@ static segops_context ctx;
 
 static segops_segments describe(int64_t by_ids, const int32_t *index, int64_t n, int64_t m) {
     return by_ids != 0 ? segops_sorted_ids(index, n, m) : segops_offsets(index, n, m);
+}
+
+/* Calls use(a null pointer to the scalar of this segops_type). */
+template <class Use>
+static segops_status with_real(int64_t type, Use use) {
+    return type == SEGOPS_TYPE_F16    ? use(static_cast<segops_f16 *>(nullptr))
+           : type == SEGOPS_TYPE_BF16 ? use(static_cast<segops_bf16 *>(nullptr))
+           : type == SEGOPS_TYPE_F32  ? use(static_cast<float *>(nullptr))
+                                      : use(static_cast<double *>(nullptr));
 }
 
 extern "C" {
@@ -37,9 +48,36 @@ segops_status bridge_axis(int64_t op, int64_t type, int64_t n, int64_t d0, int64
                          static_cast<segops_op>(op), static_cast<segops_type>(type), x, out);
 }
 
-segops_status bridge_rows(int64_t by_ids, const int32_t *index, int64_t n, int64_t m, int64_t width,
-                          const float *x, float *out) {
-    return segops_sum_f32(&ctx, segops_rows(describe(by_ids, index, n, m), width), x, out);
+segops_status bridge_rows(int64_t by_ids, const int32_t *index, int64_t n, int64_t m,
+                          int64_t longest, int64_t width, const float *x, float *out) {
+    const segops_segments seg =
+        index != nullptr ? describe(by_ids, index, n, m) : segops_uniform(longest, m);
+    return segops_sum_f32(&ctx, segops_longest(segops_rows(seg, width), longest), x, out);
+}
+
+/* `inputs` of 0, 1 and 2 stand for broadcast, mul and axpby. The list and the mask may be null. */
+segops_status bridge_map(int64_t inputs, int64_t type, int64_t by_ids, const int32_t *index,
+                         int64_t n, int64_t m, int64_t width, const int32_t *list,
+                         const uint8_t *mask, void *x, void *a, void *y, void *b, void *out) {
+    segops_segments seg = segops_rows(describe(by_ids, index, n, m), width);
+    seg = list != nullptr   ? segops_subset(seg, list, m)
+          : mask != nullptr ? segops_where(seg, mask)
+                            : seg;
+    return with_real(type, [&](auto *null) {
+        const auto as = [](void *array) { return static_cast<decltype(null)>(array); };
+        return inputs == 0   ? segops_broadcast(&ctx, seg, as(a), as(out))
+               : inputs == 1 ? segops_mul(&ctx, seg, as(x), as(a), as(out))
+                             : segops_axpby(&ctx, seg, as(a), as(x), as(b), as(y), as(out));
+    });
+}
+
+segops_status bridge_axis_softmax(int64_t type, int64_t n, int64_t d0, int64_t d1, int64_t dim,
+                                  void *x, void *out) {
+    const segops_segments seg = segops_axis(n, d0, d1, static_cast<int>(dim));
+    return type == SEGOPS_TYPE_F32
+               ? segops_softmax(&ctx, seg, static_cast<float *>(x), static_cast<float *>(out))
+               : segops_softmax(&ctx, seg, static_cast<segops_bf16 *>(x),
+                                static_cast<segops_bf16 *>(out));
 }
 
 segops_status bridge_softmax(int64_t by_ids, const int32_t *index, int64_t n, int64_t m,

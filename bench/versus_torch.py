@@ -3,6 +3,7 @@
 import argparse
 import csv
 import ctypes
+import itertools
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -28,6 +29,7 @@ AXIS_OPS = {
     "l2_norm": torch.linalg.vector_norm,
 }
 TYPES = {"bf16": (1, torch.bfloat16), "f32": (2, torch.float32)}
+REAL_TYPES = {"f16": (0, torch.float16), **TYPES, "f64": (3, torch.float64)}
 LENGTHS = ["L10", "L1000", "zipf", "giant"]
 LARGE_SHAPES = ["L1", "L3", "L10", "L100", "L1000", "L10000", "one", "zipf", "giant", "gaps"]
 SCALARS = 1 << 27
@@ -68,13 +70,13 @@ def median_time(call: Call, repeats: int = 1) -> float:
     return statistics.median(times) * 1000 / repeats
 
 
-def checked_time(name: str, call: Call, out: Tensor, want: Tensor) -> float:
+def checked_time(name: str, call: Call, out: Tensor, want: Tensor, repeats: int = 4) -> float:
     out.fill_(float("nan"))
     call()
     tolerance = 1e-2 if out.dtype == torch.bfloat16 else 1e-4
     if not torch.allclose(out, want, rtol=tolerance, atol=1e-30):
         raise SystemExit(f"segops and PyTorch differ on {name}")
-    return median_time(call, 4)
+    return median_time(call, repeats)
 
 
 def whole_numbers(*size: int) -> Tensor:
@@ -140,13 +142,109 @@ def row_cells(bridge: Bridge) -> Iterator[Cell]:
                 ("ids", ids, "index_add_", partial(index_add, out, ids, x)),
                 ("offsets", offsets, "segment_reduce", by_offsets),
             ]:
-                ours = partial(bridge, "rows", int(layout == "ids"), index, n, m, width, x, out)
+                ours = partial(bridge, "rows", int(layout == "ids"), index, n, m, n, width, x, out)
                 times = {"segops": checked_time(name, ours, out, want), method: median_time(theirs)}
                 yield (
                     ("rows", f"width {width}", layout, name, n, m),
                     x.nbytes + out.nbytes + index.nbytes,
                     times,
                 )
+
+
+def small_row_cells(bridge: Bridge) -> Iterator[Cell]:
+    for n, width, length in itertools.product((1000, 10_000, 100_000), (3, 16), (10, 100, 1000)):
+        x = whole_numbers(n, width)
+        for name, offsets in [
+            (f"L{length}", offsets_of(f"L{length}", n)),
+            (f"U{length}", torch.arange(0, n + 1, length, dtype=torch.int32)),
+        ]:
+            m, longest = len(offsets) - 1, int(offsets.diff().max())
+            ids = torch.repeat_interleave(offsets.diff()).int()
+            theirs = partial(torch.segment_reduce, x, "sum", offsets=offsets, unsafe=True)
+            want, out, rival = theirs(), torch.empty(m, width), median_time(theirs, 50)
+            layouts: dict[str, tuple[Tensor | int, int]] = {"offsets told": (offsets, longest)}
+            if name[0] == "U":
+                layouts["uniform"] = (0, longest)
+            else:
+                layouts |= {"offsets": (offsets, n), "ids told": (ids, longest)}
+            for layout, (index, bound) in layouts.items():
+                by_ids = int(index is ids)
+                ours = partial(bridge, "rows", by_ids, index, n, m, bound, width, x, out)
+                yield (
+                    ("small rows", f"width {width}", layout, f"{name}/{n}", n, m),
+                    x.nbytes + out.nbytes,
+                    {"segops": checked_time(name, ours, out, want, 50), "segment_reduce": rival},
+                )
+
+
+# By their number of per-element inputs.
+MAPS: dict[str, Callable[[Tensor, Tensor, Tensor, Tensor, Tensor], Tensor]] = {
+    "broadcast": lambda ids, x, a, y, b: a[ids],
+    "mul": lambda ids, x, a, y, b: x * a[ids],
+    "axpby": lambda ids, x, a, y, b: a[ids] * x + b[ids] * y,
+}
+
+
+def map_cells(bridge: Bridge) -> Iterator[Cell]:
+    """The values have n rows whatever m is, so that one compiled kernel serves all lengths."""
+    for width, (type_name, (code, dtype)) in itertools.product((8, 100, 128), REAL_TYPES.items()):
+        n = SCALARS // width
+        x, a, y, b, out = (whole_numbers(n, width).to(dtype) for _ in range(5))
+        torch.compiler.reset()
+        for name, (inputs, (op, formula)) in itertools.product(
+            ("L16", "zipf"), enumerate(MAPS.items())
+        ):
+            offsets = offsets_of(name, n)
+            m, ids = len(offsets) - 1, torch.repeat_interleave(offsets.diff()).int()
+            theirs = partial(torch.compile(formula, dynamic=False), ids, x, a, y, b)
+            want, rival = theirs(), median_time(theirs, 4)
+            for layout, index in [("ids", ids), ("offsets", offsets)]:
+                segments = (int(index is ids), index, n, m, width, 0, 0)
+                ours = partial(bridge, "map", inputs, code, *segments, x, a, y, b, out)
+                yield (
+                    ("maps", f"{op}_{type_name} x{width}", layout, name, n, m),
+                    (inputs + 1) * x.nbytes + max(inputs, 1) * a[:m].nbytes + index.nbytes,
+                    {"segops": checked_time(op, ours, out, want), "torch.compile": rival},
+                )
+
+
+def subset_cells(bridge: Bridge) -> Iterator[Cell]:
+    for m, length, width in [(25_000, 20, 128), (4, 32, 65_536), (1_000_000, 8, 8)]:
+        n = m * length
+        x, a, out = whole_numbers(n, width), whole_numbers(m, width), torch.empty(n, width)
+        offsets = torch.arange(0, n + 1, length, dtype=torch.int32)
+        want = x * a.repeat_interleave(length, dim=0)
+        call = partial(bridge, "map", 1, TYPES["f32"][0], 0, offsets, n, m, width)
+        listed = partial(call, torch.randperm(m).int(), 0, x, a, 0, 0, out)
+        masked = partial(call, 0, torch.ones(m, dtype=torch.uint8), x, a, 0, 0, out)
+        yield (
+            ("subset", "mul_f32", "offsets", f"{m}x{length}x{width}", n, m),
+            2 * x.nbytes + a.nbytes,
+            {
+                "segops": checked_time("a subset", listed, out, want),
+                "a mask": checked_time("a mask", masked, out, want),
+            },
+        )
+
+
+def axis_softmax_cells(bridge: Bridge) -> Iterator[Cell]:
+    lengths = (8, 10, 32, 50, 127, 128, 197, 512, 1000, 1024, 4096, 16_384, 50_257, 131_072)
+    sizes = [((1 << 24) // length, 1, length) for length in lengths]
+    sizes += [(256, 2048, 8), (4096, 32, 128)]
+    for size, (type_name, (code, dtype)) in itertools.product(sizes, TYPES.items()):
+        dim, shape = 2 if size[1] == 1 else 1, "x".join(map(str, size))
+        x = torch.randn(size).to(dtype)
+        theirs, out = partial(torch.softmax, x, dim), torch.empty_like(x)
+        ours = partial(bridge, "axis_softmax", code, *size, dim, x, out)
+        yield (
+            ("axis softmax", type_name, f"dim {dim}", shape, x.numel(), x.numel() // size[dim]),
+            2 * x.nbytes,
+            {
+                "segops": checked_time(shape, ours, out, theirs(), 10),
+                "torch.softmax": median_time(theirs, 10),
+                "a copy": median_time(partial(torch.neg, x, out=out), 10),
+            },
+        )
 
 
 def gather_cells(bridge: Bridge) -> Iterator[Cell]:
@@ -211,6 +309,10 @@ def main() -> None:
     studies = {
         "axis": axis_cells,
         "rows": row_cells,
+        "small-rows": small_row_cells,
+        "maps": map_cells,
+        "subset": subset_cells,
+        "axis-softmax": axis_softmax_cells,
         "gather": gather_cells,
         "softmax": softmax_cells,
         "group": group_cells,
@@ -249,7 +351,7 @@ def main() -> None:
                 print(
                     *key[:4],
                     f"{floor_us / times['segops']:.0%} of floor",
-                    *(f"{method} {us:.0f} us" for method, us in times.items()),
+                    *(f"{method} {us:.1f} us" for method, us in times.items()),
                     sep=", ",
                     flush=True,
                 )

@@ -7,7 +7,9 @@ namespace {
 __global__ void ids_kernel(const int32_t *offsets, int64_t n, int32_t m, int32_t *ids) {
     const int64_t i = thread_index();
     if (i < n)
-        ids[i] = i < offsets[0] ? -1 : i >= offsets[m] ? m : bisect(offsets, m, static_cast<int32_t>(i));
+        ids[i] = i < offsets[0]    ? -1
+                 : i >= offsets[m] ? m
+                                   : bisect(offsets, m, static_cast<int32_t>(i));
 }
 
 __global__ void fill_kernel(sequence values, void *array, int64_t count) {
@@ -64,11 +66,13 @@ void reset(const workload &work, int a) {
 } // namespace
 
 device_shape upload_shape(const std::string &name, const shape &lengths) {
-    device_shape result = {name, &lengths, lengths.n, lengths.m, false, nullptr, nullptr};
+    device_shape result = {name, &lengths, lengths.n, lengths.m, 0, false, nullptr, nullptr};
     std::vector<int32_t> offsets(static_cast<size_t>(lengths.m) + 1);
     for (size_t s = 0; s < offsets.size(); ++s) {
         offsets[s] = static_cast<int32_t>(lengths.offsets[s]);
-        result.has_empty |= s > 0 && offsets[s] == offsets[s - 1];
+        const int64_t length = s > 0 ? offsets[s] - offsets[s - 1] : -1;
+        result.has_empty |= length == 0;
+        result.longest = std::max(result.longest, length);
     }
     result.offsets = upload(offsets.data(), offsets.size() * sizeof(int32_t));
     result.ids = allocate_device(static_cast<size_t>(lengths.n) * sizeof(int32_t));

@@ -18,7 +18,7 @@ std::string name_of_file(const std::string &path);
 struct device_shape {
     std::string name;
     const shape *host;
-    int64_t n, m;
+    int64_t n, m, longest;
     bool has_empty;
     device_array ids, offsets; /* int32_t */
 };

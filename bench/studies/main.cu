@@ -9,8 +9,8 @@ namespace {
 
 const char usage[] =
     "usage: studies [STUDY...] [--only REGEX] [--csv FILE] [FILE...]\n"
-    "  STUDY   hooks, spmv, scopes, whole, fire, steps, warps, host, sweep or tenfold;\n"
-    "          the default is all\n"
+    "  STUDY   hooks, heavy, spmv, scopes, whole, fire, steps, warps, host, sweep or\n"
+    "          tenfold; the default is all\n"
     "  --only  keeps the sweeps' cells that match, such as 'sweep sum 1% mask x3 ids zipf'\n"
     "  --csv   where to write the results; the default is studies.csv\n"
     "  FILE    real lengths to add to the large shapes: .xyz, .mtx or an edge list";
@@ -68,9 +68,10 @@ double study_run::checked_time(const std::string &method, const std::function<vo
 
 int main(int argc, char **argv) {
     const std::map<std::string, void (*)(study_run &)> studies = {
-        {"hooks", study_hooks},   {"host", study_host},  {"spmv", study_spmv},
-        {"scopes", study_scopes}, {"fire", study_fire},  {"steps", study_steps},
-        {"warps", study_warps},   {"whole", study_whole}, {"sweep", study_sweep}, {"tenfold", study_tenfold}};
+        {"heavy", study_heavy}, {"hooks", study_hooks},    {"host", study_host},
+        {"spmv", study_spmv},   {"scopes", study_scopes},  {"fire", study_fire},
+        {"steps", study_steps}, {"warps", study_warps},    {"whole", study_whole},
+        {"sweep", study_sweep}, {"tenfold", study_tenfold}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};

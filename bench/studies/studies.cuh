@@ -29,6 +29,7 @@ Value *as(const device_array &array) {
     return static_cast<Value *>(array.get());
 }
 
+void study_heavy(study_run &run);
 void study_hooks(study_run &run);
 void study_host(study_run &run);
 void study_spmv(study_run &run);

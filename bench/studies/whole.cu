@@ -3,8 +3,6 @@
 #define SEGOPS_CUSTOM
 #include "studies.cuh"
 
-#include <algorithm>
-
 namespace {
 
 struct arrays {
@@ -18,9 +16,6 @@ SEGOPS_REDUCTION(full_sum, arrays, segops_by_sum_f32, value, put);
 
 void measure(study_run &run, const std::string &grid, const device_shape &lengths) {
     const int64_t n = lengths.n, m = lengths.m;
-    int64_t longest = 0;
-    for (int64_t s = 0; s < m; ++s)
-        longest = std::max(longest, lengths.host->offsets[s + 1] - lengths.host->offsets[s]);
     const std::vector<uint8_t> ones(static_cast<size_t>(m), 1);
     const device_array mask = upload(ones.data(), ones.size());
     const device_array x = whole_numbers(kind_f32, n, 0), out = whole_numbers(kind_f32, m, 1);
@@ -32,7 +27,8 @@ void measure(study_run &run, const std::string &grid, const device_shape &length
         const device_array want = upload(a.out, static_cast<size_t>(m) * 4);
         const auto compare = [&](const std::string &name, auto call) {
             for (const bool told : {false, true}) {
-                const segops_segments seg = told ? segops_longest(layout.seg, longest) : layout.seg;
+                const segops_segments seg =
+                    told ? segops_longest(layout.seg, lengths.longest) : layout.seg;
                 const double us =
                     run.checked_time(name, [&] { check(call(seg)); }, a.out, want.get(), m);
                 run.record({"whole " + grid,

@@ -6,7 +6,17 @@
 
 enum class verb { sum, count, mul, softmax, cumsum };
 enum class layout { ids, offsets, uniform, unsorted };
-enum class modifier { none, mask, few_masked, subset, few_listed, live, permute, gather, invariant };
+enum class modifier {
+    none,
+    mask,
+    few_masked,
+    subset,
+    few_listed,
+    live,
+    permute,
+    gather,
+    invariant
+};
 
 struct sweep_call {
     verb what;

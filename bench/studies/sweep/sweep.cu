@@ -68,9 +68,17 @@ batch make_batch(const device_shape &lengths, int64_t width) {
         return allocate_device(static_cast<size_t>(count) * 4);
     };
     const int64_t n = lengths.n, m = lengths.m;
-    const batch made = {lengths,  width,    m,        words(n),
-                        words(n), words(m), words(m), words(1),
-                        words(n * width),   words(m * width),   words(std::max(n, m) * width)};
+    const batch made = {lengths,
+                        width,
+                        m,
+                        words(n),
+                        words(n),
+                        words(m),
+                        words(m),
+                        words(1),
+                        words(n * width),
+                        words(m * width),
+                        words(std::max(n, m) * width)};
     shuffle_kernel<<<blocks_for(n), 256>>>(as<int32_t>(lengths.ids), n, as<int32_t>(made.unsorted),
                                            as<int32_t>(made.order));
     return made;
@@ -90,9 +98,9 @@ void set_scope(batch &to, modifier with) {
 
 segops_segments describe(const batch &of, const sweep_call &call) {
     const int64_t n = call.n, m = call.m;
-    const segops_segments layouts[] = {
-        segops_sorted_ids(call.ids, n, m), segops_offsets(call.offsets, n, m),
-        segops_uniform(n / m, m), segops_unsorted_ids(as<int32_t>(of.unsorted), n, m)};
+    const segops_segments layouts[] = {segops_sorted_ids(call.ids, n, m),
+                                       segops_offsets(call.offsets, n, m), segops_uniform(n / m, m),
+                                       segops_unsorted_ids(as<int32_t>(of.unsorted), n, m)};
     segops_segments seg = layouts[static_cast<int>(call.given)];
     if (call.width > 1)
         seg = segops_rows(seg, call.width);
@@ -142,8 +150,8 @@ void measure(study_run &run, const std::string &grid, batch &arrays, sweep_call 
     const std::string pair = std::string(verb_names[static_cast<int>(call.what)]) + " " +
                              modifier_names[static_cast<int>(call.with)] + " x" +
                              std::to_string(call.width);
-    cell result = {
-        grid, pair, layout_names[static_cast<int>(call.given)], arrays.lengths.name, call.n, call.m};
+    cell result = {grid,   pair,  layout_names[static_cast<int>(call.given)], arrays.lengths.name,
+                   call.n, call.m};
     const std::string name = pair + " " + result.layout + " " + result.shape;
     if (!is_distinct(call) || !run.wants(grid + " " + name))
         return;
@@ -178,7 +186,9 @@ void sweep_batch(study_run &run, const std::string &grid, batch arrays,
 /* A call's launches, and the searches that no bytes account for, take about this long. */
 constexpr double launch_allowance_us = 10;
 
-double multiple_of(const cell &result) { return (result.us - launch_allowance_us) / result.floor_us; }
+double multiple_of(const cell &result) {
+    return (result.us - launch_allowance_us) / result.floor_us;
+}
 
 void print_worst(const std::string &grid, std::vector<cell> cells) {
     std::stable_sort(cells.begin(), cells.end(),
@@ -197,10 +207,10 @@ void print_worst(const std::string &grid, std::vector<cell> cells) {
 void sweep(study_run &run, const std::string &grid, int64_t cells) {
     const std::vector<layout> ordered = {layout::ids, layout::offsets}, equal = {layout::uniform};
     const std::vector<layout> any = {layout::ids, layout::offsets, layout::unsorted};
-    const sweep_shape shapes[] = {
-        {"L1", ordered},      {"L10", any},       {"L1000", ordered}, {"one", ordered},
-        {"zipf", any},        {"giant", ordered}, {"gaps", ordered},  {"empties", ordered},
-        {"padding", ordered}, {"hot", any},       {"U10", equal},     {"U1000", equal}};
+    const sweep_shape shapes[] = {{"L1", ordered},   {"L10", any},         {"L1000", ordered},
+                                  {"one", ordered},  {"zipf", any},        {"giant", ordered},
+                                  {"gaps", ordered}, {"empties", ordered}, {"padding", ordered},
+                                  {"hot", any},      {"U10", equal},       {"U1000", equal}};
     const auto first = static_cast<ptrdiff_t>(run.results.size());
     for (const int64_t width : {1, 3, 8, 128}) {
         std::vector<std::future<shape>> made;
