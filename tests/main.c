@@ -54,6 +54,7 @@ static const struct {
     {"runtime", runtime_tests},
     {"scopes", scope_tests},
     {"rows", row_tests},
+    {"direct", direct_tests},
     {"invariant", invariant_tests},
     {"custom", custom_tests},
     {"programs", program_tests},

@@ -121,6 +121,7 @@ suite_sources = files(
   'test_cases.c',
   'test_conversions.c',
   'test_custom.c',
+  'test_direct.c',
   'test_group.c',
   'test_half.c',
   'test_invariant.c',
@@ -189,7 +190,8 @@ if has_cuda
 endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
-          'runtime', 'scopes', 'scans', 'rows', 'invariant', 'custom', 'programs', 'group', 'stress']
+          'runtime', 'scopes', 'scans', 'rows', 'direct', 'invariant', 'custom', 'programs',
+          'group', 'stress']
 kernel_groups = ['reducers', 'routes']
 foreach target, more : {'cpu': [], 'shim': kernel_groups, 'gpu': kernel_groups + 'debug_reducers'}
   foreach group : groups + more

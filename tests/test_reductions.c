@@ -137,8 +137,26 @@ static void same_bits_again_and_at_any_alignment(void **state) {
     shape_free(&lengths);
 }
 
+/* Ids that are a power of two apart, and common ones that come after every slot of a cache is
+ * taken. */
+static void common_unsorted_ids_are_counted(void **state) {
+    (void)state;
+    enum { m = 20000, n = 3 * m };
+    static int32_t ids[n], want[m], got[m];
+    for (int i = 0; i < n; ++i)
+        ++want[ids[i] = i < m ? i : i % 5 * 4096 + i / (2 * m)];
+    buffer in = input_buffer(ids, sizeof ids, 0), out = output_buffer(NULL, sizeof got, 0);
+    assert_ok(segops_count_i32(
+        &context, segops_max_blocks(segops_unsorted_ids_i32(in.data, n, m), 2), out.data));
+    read_buffer(&out, got);
+    assert_memory_equal(got, want, sizeof want);
+    free_buffer(&in);
+    free_buffer(&out);
+}
+
 int reduction_tests(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(uneven_small_calls)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(uneven_small_calls),
+                                       cmocka_unit_test(common_unsorted_ids_are_counted)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(distributions_of_lengths, is_reduction) +
            RUN_FOR_PAIRS(crowded_tiles, is_reduction) +

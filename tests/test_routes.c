@@ -7,19 +7,22 @@
 
 /* Those that can take a small plain call. */
 static unsigned routes_of(const pair_info *pair, layout how) {
+    const unsigned direct = how == uniform ? ROUTE(direct) : 0;
     if (is_map(pair))
         return ROUTE(tiles) | ROUTE(whole) | ROUTE(elements);
     if (is_scan(pair))
-        return ROUTE(tiles) | ROUTE(whole);
+        return ROUTE(tiles) | ROUTE(whole) | ROUTE(teams) | direct;
     if (pair->engine_kind == engine_tally)
         return ROUTE(whole) | (how == ids_32 ? ROUTE(teams) | ROUTE(chunks) : ROUTE(lengths));
-    return ROUTE(whole) | ROUTE(teams) | ROUTE(chunks) | (how == uniform ? ROUTE(slices) : 0);
+    return ROUTE(whole) | ROUTE(teams) | ROUTE(chunks) |
+           (how == uniform ? ROUTE(slices) | direct : 0);
 }
 
 static void every_route_that_can_take_a_call_is_right(void **state) {
     uint64_t seed = 1;
-    shape uneven = shape_named("zipf", 1500, &seed), even = shape_uniform(4, 300);
+    shape uneven = shape_named("giant", 3000, &seed), even = shape_uniform(4, 300);
     const layout layouts[] = {ids_32, offsets_64, uniform};
+    pretend_multiprocessors(4);
     for (int k = 0; k < COUNT(layouts); ++k) {
         trial t = trial_begin(*state, layouts[k] == uniform ? &even : &uneven, &seed);
         unsigned taken = 0;
@@ -32,6 +35,7 @@ static void every_route_that_can_take_a_call_is_right(void **state) {
         assert_int_equal(taken, routes_of(t.pair, layouts[k]));
         trial_end(&t);
     }
+    pretend_multiprocessors(0);
     shape_free(&uneven);
     shape_free(&even);
 }
@@ -43,10 +47,12 @@ static void calls_take_the_routes_that_the_manual_gives(void **state) {
         layout how;
         const char *route;
     } cases[] = {
-        {"sum_f32", 4, 100, uniform, "slices"},       {"sum_f32", 4, 100, offsets_32, "teams"},
-        {"sum_f32", 4, 100, ids_32, "teams"},         {"sum_f32", 20000, 1, offsets_32, "chunks"},
-        {"count_i32", 4, 100, offsets_32, "lengths"}, {"mul_f32", 4, 100, offsets_32, "elements"},
-        {"mul_f32", 4, 1000, offsets_32, "tiles"},    {"cumsum_f32", 4, 100, ids_32, "tiles"},
+        {"sum_f32", 4, 100, uniform, "direct"},       {"sum_f32", 4, 5000, uniform, "slices"},
+        {"sum_f32", 4, 400, offsets_32, "teams"},     {"sum_f32", 4, 100, ids_32, "teams"},
+        {"sum_f32", 20000, 1, offsets_32, "chunks"},  {"sum_f32", 900, 2, offsets_32, "direct"},
+        {"count_i32", 4, 100, offsets_32, "lengths"}, {"mul_f32", 4, 400, offsets_32, "elements"},
+        {"mul_f32", 4, 1000, offsets_32, "tiles"},    {"cumsum_f32", 4, 100, ids_32, "teams"},
+        {"cumsum_f32", 4, 5000, ids_32, "tiles"},     {"softmax_f32", 128, 200, uniform, "direct"},
     };
     (void)state;
     uint64_t seed = 1;

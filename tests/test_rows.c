@@ -185,6 +185,9 @@ static void large_and_wide(void **state) {
         {"cumsum_f32", "one", 9000, {130, 0, ids_32, 0}},
         {"cumsum_i32", "zipf", 90000, {1, permutes, ids_64, by_cap}},
         {"argmax_f32", "giant", 30000, {1, gathers | permutes, offsets_32, 0}},
+        {"sum_f64", "one", 300, {2100, 0, offsets_32, 0}}, /* several strips on the CPU too */
+        {"cumsum_f32", "one", 200, {2100, 0, offsets_32, 0}},
+        {"softmax_f32", "one", 200, {2100, 0, offsets_32, 0}},
         {"mul_f32", "L1000", 9000, {1, permutes, offsets_32, by_list}},
         {"mul_f32", "giant", 3000, {70, 0, offsets_32, by_list}},
     };
@@ -226,6 +229,27 @@ static void a_few_rows_of_very_many(void **state) {
     free_buffer(&in);
     free_buffer(&mask);
 }
+
+static bool maps_scalars(const pair_info *pair) { return is_map(pair) && pair->type->parts == 1; }
+
+/* In packs or not, with chunks of several tiles that have many rows or part of one. */
+static void maps_sweep_rows_of_any_width(void **state) {
+    static const int64_t widths[] = {2, 8, 9, 100, 136, 2056, 5001};
+    static const char *const names[] = {"mixed", "sparse", "zipf"};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    pretend_multiprocessors(1);
+    for (int i = 0; i < COUNT(widths); ++i) {
+        const int64_t n = 60000 / widths[i];
+        const layout how = i == 1 ? offsets_32 : (layout)random_below(&seed, unsorted_64 + 1);
+        check_wide(
+            pair, how == uniform ? shape_uniform(3, n / 3) : shape_named(names[i % 3], n, &seed),
+            (wide_call){widths[i], 0, how, how >= unsorted_32 ? by_range | by_mask : 0}, &seed);
+    }
+    pretend_multiprocessors(0);
+}
+
+static bool joins(const pair_info *pair) { return is_reduction(pair) || is_scan(pair); }
 
 /* Each way to lay a warp over segments of one length: in packs or single cells, with several
  * segments or one, in one strip or many, and past the length that one warp takes. */
@@ -327,6 +351,26 @@ static void both_dims_of_an_axis(void **state) {
     }
 }
 
+/* An axis is a uniform length, with rows along dim 1. A live count counts slices. */
+static void a_scan_along_an_axis(void **state) {
+    enum { n = 5, d0 = 37, d1 = 12, live = 3 };
+    uint64_t seed = 6;
+    const shape flat = {(int64_t)n * d0 * d1, 0, NULL, 0};
+    int64_t *const order = random_order(&flat, false, false, &seed);
+    buffer count = input_buffer(&(int32_t){live}, sizeof(int32_t), 0);
+    for (int dim = 1; dim <= 2; ++dim) {
+        shape lengths = dim == 1 ? shape_uniform(d0, n) : shape_uniform(d1, (int64_t)n * d0);
+        trial t = trial_begin(*state, &flat, &seed);
+        assert_ok(trial_call(&t, segops_live_i32(segops_axis(n, d0, d1, dim), count.data)));
+        t.within = &(scope){.kind = by_range, .m = lengths.m, .count = lengths.m / n * live};
+        compare_columns(&t, &lengths, (wide_call){dim == 1 ? d1 : 1, 0, uniform, 0}, order, order);
+        trial_end(&t);
+        shape_free(&lengths);
+    }
+    free_buffer(&count);
+    free(order);
+}
+
 static void each_name_reaches_its_operation(void **state) {
     (void)state;
     const segops_op ops[] = {SEGOPS_OP_SUM,     SEGOPS_OP_MEAN, SEGOPS_OP_MAX,      SEGOPS_OP_MIN,
@@ -387,7 +431,7 @@ static void refusals(void **state) {
         {segops_gather(axis, index), SEGOPS_ERROR_UNSUPPORTED, true},
         {segops_rows(good, 1), SEGOPS_ERROR_UNSUPPORTED, !wide},
         {segops_axis(1, 2, 2, 1), SEGOPS_ERROR_UNSUPPORTED, pair->engine_kind == engine_tally},
-        {axis, SEGOPS_ERROR_UNSUPPORTED, !wide || !is_reduction(pair)},
+        {axis, SEGOPS_ERROR_UNSUPPORTED, !wide || is_map(pair)},
         {segops_gather(good, index), SEGOPS_ERROR_UNSUPPORTED, !is_reduction(pair)},
     };
     for (int i = 0; i < COUNT(cases); ++i) {
@@ -409,5 +453,7 @@ int row_tests(void) {
                                        cmocka_unit_test(each_name_reaches_its_operation)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(every_width_with_every_scope, takes_a_scope) +
-           RUN_FOR_PAIRS(uniform_lengths, is_reduction) + RUN_FOR_PAIRS(refusals, takes_segments);
+           RUN_FOR_PAIRS(uniform_lengths, joins) + RUN_FOR_PAIRS(a_scan_along_an_axis, is_scan) +
+           RUN_FOR_PAIRS(maps_sweep_rows_of_any_width, maps_scalars) +
+           RUN_FOR_PAIRS(refusals, takes_segments);
 }

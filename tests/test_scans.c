@@ -12,7 +12,7 @@ static void check_shape(const pair_info *pair, shape lengths, uint64_t *seed) {
     for (layout how = ids_32; how <= offsets_32; how += 2) {
         pretend_multiprocessors((int)random_below(seed, 2));
         t.in_place = (int)random_below(seed, 2);
-        trial_check(&t, (layout)(how + random_below(seed, 2)));
+        trial_check_routes(&t, (layout)(how + random_below(seed, 2)));
     }
     pretend_multiprocessors(0);
     trial_end(&t);

@@ -1,4 +1,5 @@
 /* Every built operation within ranges, lists, live counts and masks, and segops_select. */
+#include "impl/core/routes.h"
 #include "support/trial.h"
 
 #include <stdlib.h>
@@ -78,6 +79,33 @@ static void large_scopes(void **state) {
     check_large("softmax_f32", "mixed", 300000, by_list, 1);
     check_large("mul_f32", "mixed", 1500000, by_mask, 0);
     check_large("mul_f32", "zipf", 300000, by_list, 0);
+}
+
+/* With one block, each warp has many batches, and looks ahead. The mask is sparse enough to sift in
+ * some stretches, and not in others. */
+static void masks_over_many_short_segments(void **state) {
+    (void)state;
+    static const char *const names[] = {"sum_f32", "mul_f32", "cumsum_f32", "count_i32"};
+    uint64_t seed = 9;
+    shape lengths = shape_begin(5);
+    while (lengths.m < 40000)
+        shape_append(&lengths, lengths.m % 9001 == 0 ? 3000 : random_below(&seed, 3));
+    for (int i = 0; i < 2 * COUNT(names); ++i) {
+        scope within = scope_random(by_mask | by_cap | (i % 2 != 0 ? by_range | by_live : 0),
+                                    lengths.m, &seed);
+        within.blocks = 1;
+        for (int64_t s = 0; s < lengths.m; ++s)
+            within.mask[s] = s % 9001 == 0 || random_below(&seed, s / 9000 == 2 ? 2 : 40) == 0;
+        trial t = trial_begin(find_pair(names[i / 2]), &lengths, &seed);
+        t.within = &within;
+        context.impl.forced_route = segops_impl_route_whole;
+        trial_check(&t, i % 2 != 0 ? ids_64 : ids_32);
+        trial_check(&t, offsets_32);
+        context.impl.forced_route = segops_impl_no_route;
+        trial_end(&t);
+        scope_free(&within);
+    }
+    shape_free(&lengths);
 }
 
 /* Past the live count, a list and the offsets are spare capacity. */
@@ -186,6 +214,7 @@ static void select_lists_a_mask_in_order(void **state) {
 int scope_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(large_scopes),
+        cmocka_unit_test(masks_over_many_short_segments),
         cmocka_unit_test(a_list_of_one_long_segment_many_times_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +

@@ -83,7 +83,9 @@ struct scan_hooks : Fold {
 };
 
 struct no_tiles {
+    typedef array_list<> arrays;
     static constexpr map_takes takes = map_takes::modifiers;
+    static constexpr bool takes_rows = false; /* in tiles */
 };
 
 template <class Args, auto each_hook, auto condition_hook, class Tiles = no_tiles>

@@ -38,6 +38,7 @@ unsigned __ballot_sync(unsigned mask, bool vote);
 inline int __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0; }
 unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width = 32);
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits);
+unsigned __match_any_sync(unsigned mask, unsigned long long value);
 template <class Integer>
 Integer __reduce_add_sync(unsigned mask, Integer value); /* sm_80's: never called */
 template <class Integer>

@@ -273,6 +273,15 @@ unsigned __shfl_sync(unsigned mask, unsigned value, int source, int width) {
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int bits) {
     return __shfl_sync(mask, value, static_cast<int>(running) ^ bits);
 }
+unsigned __match_any_sync(unsigned mask, unsigned long long value) {
+    unsigned same = mask;
+    for (const unsigned word : {static_cast<unsigned>(value), static_cast<unsigned>(value >> 32)}) {
+        wait_at(step::shuffle, mask, word);
+        for (unsigned lane = 0; lane < 32; ++lane)
+            same &= ~(unsigned{exchanged[lane] != word} << lane);
+    }
+    return same;
+}
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 void shim_run_grid(dim3 grid, dim3 size, size_t shared_bytes, bool is_cooperative,

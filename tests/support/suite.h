@@ -85,6 +85,7 @@ int large_tests(void);
 int runtime_tests(void);
 int scope_tests(void);
 int row_tests(void);
+int direct_tests(void);
 int invariant_tests(void);
 int route_tests(void);
 int custom_tests(void);

@@ -1,4 +1,5 @@
 #include "trial.h"
+#include "impl/core/routes.h"
 #include "reference.h"
 
 #include <inttypes.h>
@@ -116,6 +117,7 @@ segops_status trial_call(trial *t, segops_segments seg) {
     }
     if (t->in_place > 0)
         pointers[t->in_place - 1] = pointers[t->count - 1];
+    seg = t->longest > 0 ? segops_longest(seg, t->longest) : seg;
     scoped narrowed = scope_apply(t->within, t->has_fill ? segops_if_empty(seg, t->fill) : seg);
     const segops_status status = t->pair->call(&context, narrowed.seg, pointers);
     for (int a = 0; a < t->count; ++a) {
@@ -211,6 +213,22 @@ void trial_check(trial *t, layout how) {
     trial_compare(t, how);
 }
 
+void trial_check_routes(trial *t, layout how) {
+    trial_check(t, how);
+    const int taken = context.impl.route;
+    if (taken != segops_impl_route_direct &&
+        !(taken == segops_impl_route_teams && is_scan(t->pair)))
+        return;
+    const bool is_masked = t->within != NULL && (t->within->kind & by_mask) != 0;
+    context.impl.forced_route = is_map(t->pair)    ? segops_impl_route_elements
+                                : is_masked        ? segops_impl_route_whole
+                                : is_scan(t->pair) ? segops_impl_route_tiles
+                                : how == uniform   ? segops_impl_route_slices
+                                                   : segops_impl_route_teams;
+    trial_check(t, how);
+    context.impl.forced_route = segops_impl_no_route;
+}
+
 void trial_compare(const trial *t, layout how) {
     int64_t *const places = scope_places(t->within, t->lengths->m);
     (is_reduction(t->pair) ? compare_reduction
@@ -232,7 +250,7 @@ void trial_check_layouts(trial *t) {
     for (layout how = ids_32; how <= (any_order ? unsorted_64 : uniform); ++how) {
         if (how == uniform && !is_uniform(t->lengths))
             continue;
-        trial_check(t, how);
+        trial_check_routes(t, how);
         if (target != target_cpu && is_reduction(t->pair) && t->within == NULL) {
             t->cap = how == ids_32 || how == offsets_32 ? 1 : 999;
             trial_check(t, how);

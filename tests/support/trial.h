@@ -27,7 +27,8 @@ typedef struct trial {
     int shifts[max_arrays + 1]; /* scalars past an aligned address; the last is the index's */
     int in_place;               /* 1 + the input that is also the output, or 0 */
     const scope *within;        /* null for all segments */
-    int64_t cap; /* on blocks, or 0. Any sends even a small reduction to the chunks. */
+    int64_t cap;     /* on blocks, or 0. Any sends even a small reduction to the chunks. */
+    int64_t longest; /* for segops_longest, or 0 */
     bool has_fill;
     double fill;
 } trial;
@@ -55,6 +56,9 @@ void trial_end(trial *old);
 segops_status trial_call(trial *t, segops_segments seg);
 /* Calls it on the trial's own shape, and compares every output with the reference. */
 void trial_check(trial *t, layout how);
+/* The same. If the call was small enough for a short cut, it also checks the route of a larger one.
+ */
+void trial_check_routes(trial *t, layout how);
 /* The comparison alone. */
 void trial_compare(const trial *t, layout how);
 /* Checks every layout that can describe the shape, and that the pair takes. */

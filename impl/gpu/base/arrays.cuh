@@ -5,6 +5,7 @@
 
 #include "../../core/element.h"
 #include "launch.cuh"
+#include "warp.cuh"
 
 #include <type_traits>
 

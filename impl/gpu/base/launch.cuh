@@ -96,6 +96,9 @@ int choose_route(segops_context *ctx, const candidate (&candidates)[count]) {
 struct grid_size {
     int64_t along, across;
     grid_size(int64_t x, int64_t y = 1) : along(x), across(y) {}
+    dim3 dimensions() const {
+        return dim3(static_cast<uint32_t>(along), static_cast<uint32_t>(across));
+    }
 };
 
 template <class... Parameters>
@@ -103,15 +106,13 @@ segops_status launch(segops_context *ctx, void (*kernel)(Parameters...), grid_si
                      size_t shared_bytes, Parameters... parameters) {
     void *arguments[] = {static_cast<void *>(&parameters)...};
     /* Before CUDA 12.6, the kernel's type cannot be deduced. */
-    return checked(
-        ctx,
-        cudaLaunchKernel<void(Parameters...)>(
-            kernel, dim3(static_cast<uint32_t>(blocks.along), static_cast<uint32_t>(blocks.across)),
-            dim3(block_threads), arguments, shared_bytes, ctx->impl.stream));
+    return checked(ctx, cudaLaunchKernel<void(Parameters...)>(kernel, blocks.dimensions(),
+                                                              dim3(block_threads), arguments,
+                                                              shared_bytes, ctx->impl.stream));
 }
 
 struct launch_shape {
-    int64_t blocks;
+    grid_size blocks;
     uint32_t threads = block_threads;
     bool cooperates = false; /* all blocks are then resident together */
 };
@@ -124,7 +125,7 @@ static segops_status launch_early(segops_context *ctx, void (*kernel)(Parameters
                                   launch_shape shape, size_t shared_bytes,
                                   Parameters... parameters) {
     void *arguments[] = {static_cast<void *>(&parameters)...};
-    const dim3 grid(static_cast<uint32_t>(shape.blocks)), block(shape.threads);
+    const dim3 grid = shape.blocks.dimensions(), block(shape.threads);
 #if defined(__CUDA_ARCH_LIST__) && CUDART_VERSION >= 12030
     constexpr int architectures[] = {__CUDA_ARCH_LIST__}; /* in rising order */
     if (architectures[0] >= 900) {
@@ -154,6 +155,13 @@ static inline __device__ void await_stream() {
 }
 
 SEGOPS_IMPL_FN int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
+
+constexpr uint32_t log2_up(int64_t value) {
+    uint32_t log2 = 0;
+    while (int64_t{1} << log2 < value)
+        ++log2;
+    return log2;
+}
 
 /* The grid of a kernel whose threads stride over `count` items with first_item and item_step. */
 static inline int64_t stride_blocks(const segops_context *ctx, int64_t count,

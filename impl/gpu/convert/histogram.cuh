@@ -15,6 +15,9 @@ struct histogram_cache {
     static constexpr uint32_t slots = 4096;
     uint32_t owners[slots]; /* 1 + id / slots, or 0 */
     uint32_t counts[slots];
+
+    /* Keeps ids that are a power of two apart from wanting the same slot. */
+    static SEGOPS_IMPL_DEVICE uint32_t skew(uint32_t owner) { return owner * 0x9e3779b1U >> 20; }
 };
 
 template <class Count>
@@ -31,35 +34,34 @@ __global__ void histogram_kernel(segops_impl_layout seg, Count *out) {
         cache.owners[slot] = cache.counts[slot] = 0;
     __syncthreads();
 
-    /* A thread also counts a run of one id by itself, which covers one that comes too late. */
     const int64_t places = segops_impl_places(&seg);
-    uint64_t id = UINT64_MAX;
-    uint32_t run = 0;
-    const auto end_run = [&] {
-        if (!segops_impl_in_scope(&seg, places, static_cast<int64_t>(id)))
-            return;
-        const auto owner = static_cast<uint32_t>(id / slots + 1);
-        const uint32_t found = atomicCAS(&cache.owners[id % slots], 0U, owner);
-        if (found == 0 || found == owner)
-            atomicAdd(&cache.counts[id % slots], run);
-        else
-            add_count(out + id, run);
-    };
-    for (int64_t i = first_item(); i < seg.n; i += item_step()) {
-        const auto next = static_cast<uint64_t>(segops_impl_id(&seg, i));
-        if (next != id) {
-            end_run();
-            id = next;
-            run = 0;
+    for (int64_t i = first_item(); any_lane(i < seg.n); i += item_step()) {
+        const int64_t id = i < seg.n ? segops_impl_id(&seg, i) : -1;
+        bool misses = false;
+        if (segops_impl_in_scope(&seg, places, id)) {
+            const auto owner = static_cast<uint32_t>(id / slots + 1);
+            const uint32_t slot =
+                (static_cast<uint32_t>(id) + histogram_cache::skew(owner)) % slots;
+            const uint32_t found = atomicCAS(&cache.owners[slot], 0U, owner);
+            misses = found != 0 && found != owner;
+            if (!misses)
+                atomicAdd(&cache.counts[slot], 1U);
         }
-        ++run;
+        /* A common id may come too late for a slot. */
+        const uint32_t missing = ballot(misses);
+        if (misses) {
+            const uint32_t same = __match_any_sync(missing, static_cast<unsigned long long>(id));
+            if ((same & lanes_below()) == 0)
+                add_count(out + id, count_bits(same));
+        }
     }
-    end_run();
 
     __syncthreads();
     for (uint32_t slot = threadIdx.x; slot < slots; slot += block_threads)
-        if (cache.owners[slot] != 0)
-            add_count(out + uint64_t{cache.owners[slot] - 1} * slots + slot, cache.counts[slot]);
+        if (const uint32_t owner = cache.owners[slot]; owner != 0)
+            add_count(out + uint64_t{owner - 1} * slots +
+                          (slot - histogram_cache::skew(owner)) % slots,
+                      cache.counts[slot]);
 }
 
 /* Zeroes the counts in scope, or else replaces those that are zero. */

@@ -71,8 +71,7 @@ SEGOPS_IMPL_DEVICE bool locate_by_length(tile_segments<Op> &segments, const sego
     return true;
 }
 
-/* A warp's way through the offsets that fall within its chunk. An element's rank is the number of
- * offsets at or before it: 0 for padding in front, m + 1 for padding behind. */
+/* A warp's way through the offsets that fall within its chunk. Ranks are those of find_ranks. */
 struct offset_cursor {
     index_view offsets;
     uint32_t rank, last_rank;    /* of the element before the tile, and of the chunk's last */
@@ -90,16 +89,9 @@ SEGOPS_IMPL_DEVICE void advance(offset_cursor &cursor, uint32_t rank) {
 /* For the elements [first, last]. */
 SEGOPS_IMPL_DEVICE offset_cursor open_cursor(const segops_impl_layout &seg, int64_t first,
                                              int64_t last) {
-    const int64_t element = this_lane() < 16 ? first : last;
-    const auto reached = [&](int64_t rank) {
-        return segops_impl_read(seg.index, seg.index_bytes, rank - 1) <= element ? 0 : -1;
-    };
-    const float density = __fdividef(static_cast<float>(seg.m), static_cast<float>(seg.n));
-    const auto guess = static_cast<int64_t>(static_cast<float>(element) * density);
-    const auto rank = static_cast<uint32_t>(search_near(reached, guess, seg.m + 1));
-    offset_cursor cursor = {
-        view_from(seg, 0), 0, shuffle(rank, 16), static_cast<uint32_t>(first - 1), {}};
-    advance(cursor, least(shuffle(rank, 0), cursor.last_rank));
+    const extent ranks = find_ranks(seg, first, last);
+    offset_cursor cursor = {view_from(seg, 0), 0, ranks.end, static_cast<uint32_t>(first - 1), {}};
+    advance(cursor, least(ranks.begin, ranks.end));
     return cursor;
 }
 

@@ -1,11 +1,9 @@
-/* The GPU's per-element engine.
- *
- * An Op is a map_hooks. One that `has_tiles` is also a map_shape. Tiles run the hook on copies, and
- * on padding too, so they serve only built-in maps with every segment in scope. */
+/* Chooses a map's route. An Op is a map_hooks, and one that `has_tiles` is also a map_shape. */
 #ifndef SEGOPS_IMPL_GPU_MAP_MAP_CUH
 #define SEGOPS_IMPL_GPU_MAP_MAP_CUH
 
-#include "locate.cuh"
+#include "direct.cuh"
+#include "rows.cuh"
 #include "small.cuh"
 #include "whole.cuh"
 
@@ -24,119 +22,6 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
 constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
 constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
 
-/* The most that a built-in map can be called with. It gets no kernels for more. */
-enum class map_takes : uint8_t { one_segment, layouts, modifiers };
-
-/* With more than four blocks, offsets_to_ids would spill. */
-template <class Op, bool by_offsets>
-constexpr uint32_t map_resident =
-    Op::takes == map_takes::layouts ? least(Op::resident[by_offsets], 4) : Op::resident[by_offsets];
-
-template <class Op, bool by_offsets>
-struct alignas(16) map_memory {
-    uint4 staging[Op::staged_words + 1];
-    uint32_t marks[by_offsets ? Op::length : 1];
-};
-
-template <class Op, class Locate>
-SEGOPS_IMPL_DEVICE void map_tile(const segops_impl_layout &seg, const typename Op::args &args,
-                                 int64_t first, uint4 *staging, Locate locate) {
-    const tile_span span = {first, first < 0 ? static_cast<uint32_t>(-first) : 0,
-                            static_cast<uint32_t>(segops_impl_min(seg.n - first, Op::length))};
-    held_tile<Op> registers;
-    tile_segments<Op> segments;
-    load_inputs<Op>(registers, args, span);
-    const bool sure = locate(segments, span) && span.end - span.begin == Op::length;
-    const uint32_t missing =
-        sure ? 0 : find_missing<Op>(segments, static_cast<uint32_t>(seg.m), span);
-    apply_hook<Op>(registers, args, segments);
-    store_output<Op>(registers, args, span, missing, staging);
-}
-
-template <class Op>
-SEGOPS_IMPL_DEVICE void map_by_offsets(const segops_impl_layout &seg, const typename Op::args &args,
-                                       int64_t first, int64_t end, map_memory<Op, true> &memory,
-                                       workspace *work) {
-    SEGOPS_IMPL_UNROLL
-    for (uint32_t row = 0; row < Op::length / 32; ++row)
-        memory.marks[row * 32 + this_lane()] = 0;
-    __syncwarp();
-    const auto m = static_cast<uint32_t>(seg.m);
-    offset_cursor cursor = open_cursor(seg, first, end - 1);
-    const auto locate = [&](auto &segments, const tile_span &span) {
-        const uint32_t begin = cursor.rank;
-        const bool sure = locate_by_offsets<Op>(segments, cursor, m, span, memory.marks);
-        /* With no input to wait for, there is time to guess at the next tile's values too. */
-        const uint32_t count = cursor.rank - begin;
-        const uint32_t reach = cursor.rank + (Op::has_inputs ? 0 : count);
-        if (count < Op::length / 2)
-            prefetch_values<Op>(args, begin, least(reach, least(cursor.last_rank, m)));
-        return sure;
-    };
-    SEGOPS_IMPL_ROLLED
-    for (auto left = static_cast<int32_t>(end - first); left > 0; left -= int32_t{Op::length}) {
-        map_tile<Op>(seg, args, first, memory.staging, locate);
-        first += Op::length;
-    }
-    if (cursor.rank != cursor.last_rank)
-        report_broken(work);
-}
-
-/* Each warp takes `chunk` elements, a whole number of tiles; without offsets, one. The grid is not
- * sized to the GPU, because a sweep through the arrays in order suits the memory best. */
-template <class Op, bool by_offsets>
-__global__ void __launch_bounds__(block_threads,
-                                  SEGOPS_IMPL_RESIDENT((map_resident<Op, by_offsets>)))
-    map_tiles_kernel(segops_impl_layout seg, typename Op::args args, uint32_t chunk,
-                     workspace *work) {
-    const uint32_t warp = this_warp();
-    auto &memory = reinterpret_cast<map_memory<Op, by_offsets> *>(shared_memory)[warp];
-    const int64_t first = (int64_t{blockIdx.x} * block_warps + warp) * chunk - tile_skew<Op>(args);
-    if (first >= seg.n)
-        return;
-    if constexpr (by_offsets) {
-        map_by_offsets<Op>(seg, args, first, segops_impl_min(first + chunk, seg.n), memory, work);
-    } else {
-        const auto locate = [&](auto &segments, const tile_span &span) {
-            if (Op::takes == map_takes::one_segment || seg.layout == segops_impl_uniform)
-                return locate_by_length<Op>(segments, seg, span);
-            return seg.index_bytes == 4 ? locate_by_ids<Op, uint32_t>(segments, seg, span)
-                                        : locate_by_ids<Op, uint64_t>(segments, seg, span);
-        };
-        map_tile<Op>(seg, args, first, memory.staging, locate);
-    }
-}
-
-template <class Op, bool by_offsets>
-segops_status launch_tiles(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
-                           int64_t tiles_each) {
-    const int64_t chunk = tiles_each * Op::length;
-    return launch(ctx, map_tiles_kernel<Op, by_offsets>, divide_up(seg.n + 31, chunk * block_warps),
-                  sizeof(map_memory<Op, by_offsets>) * block_warps, seg, args,
-                  static_cast<uint32_t>(chunk), workspace_of(ctx));
-}
-
-template <class Op>
-segops_status map_in_tiles([[maybe_unused]] segops_context *ctx,
-                           [[maybe_unused]] const segops_impl_layout &seg,
-                           [[maybe_unused]] const typename Op::args &args) {
-    constexpr bool has_layouts = Op::takes != map_takes::one_segment;
-    if constexpr (has_layouts && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets)) {
-        const int64_t full =
-            full_grid(ctx, map_resident<Op, true>, sizeof(map_memory<Op, true>) * block_warps);
-        const int64_t share = divide_up(seg.n + 31, full * block_warps);
-        if (seg.layout == segops_impl_offsets)
-            return launch_tiles<Op, true>(ctx, seg, args,
-                                          divide_up(segops_impl_min(share, Op::chunk), Op::length));
-    }
-    if constexpr (!has_layouts ||
-                  SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids | segops_impl_with_unsorted_ids |
-                                     segops_impl_with_uniform))
-        return launch_tiles<Op, false>(ctx, seg, args, 1);
-    else
-        return SEGOPS_ERROR_NOT_BUILT;
-}
-
 /* The kernels that an Op has for whole segments. */
 template <class Op>
 constexpr bool maps_whole = Op::takes == map_takes::modifiers &&
@@ -147,14 +32,21 @@ constexpr bool maps_whole_cells =
     SEGOPS_IMPL_BUILDS(segops_impl_with_rows | segops_impl_with_permute);
 
 template <class Op>
-int choose_map(segops_context *ctx, const segops_impl_layout &seg) {
+constexpr bool maps_directly =
+    Op::takes == map_takes::modifiers && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets);
+template <class Op>
+constexpr bool maps_rows = Op::takes == map_takes::modifiers && Op::takes_rows &&
+                           SEGOPS_IMPL_BUILDS(segops_impl_with_rows);
+
+template <class Op>
+int choose_map(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
     const bool listed = segops_impl_has(&seg, segops_impl_listed);
     const bool plain = Op::has_tiles && seg.modifiers == 0;
     int64_t small_call = scoped_map_small_call(by_offsets);
     if constexpr (Op::has_tiles)
         small_call = plain ? map_small_call(Op::element_bytes, by_offsets, seg.m) : small_call;
-    const bool is_large = seg.n > small_call * ctx->impl.multiprocessors;
+    const bool is_large = seg.n * seg.width > small_call * ctx->impl.multiprocessors;
     const bool dense = seg.layout == segops_impl_uniform
                            ? !narrows<Op>(seg)
                            : !by_offsets &&
@@ -163,8 +55,14 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg) {
     const bool cells = segops_impl_has_cells(&seg);
     const bool whole =
         (cells ? maps_whole_cells<Op> : maps_whole<Op>) && seg.layout != segops_impl_unsorted_ids;
+    constexpr unsigned strays = segops_impl_listed | segops_impl_permuted | segops_impl_capped;
+    const bool rows = maps_rows<Op> && seg.width > 1 && !segops_impl_has(&seg, strays) &&
+                      seg.m < INT32_MAX && seg.m * seg.width < UINT32_MAX;
+    const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
     return choose_route(ctx,
-                        {{segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
+                        {{segops_impl_route_direct, direct.blocks > 0, seg.m > 2},
+                         {segops_impl_route_tiles, rows, sweeps},
+                         {segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
                          {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense)},
                          {segops_impl_route_elements, !listed, true}});
 }
@@ -174,7 +72,19 @@ template <class Op>
 segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
                        int64_t longest) {
     seg.modifiers &= static_cast<uint16_t>(~segops_impl_invariant); /* a map joins nothing */
-    const int route = choose_map<Op>(ctx, seg);
+    if (seg.width == 1)
+        seg.modifiers &= static_cast<uint16_t>(~segops_impl_rowed);
+    direct_plan direct = {};
+    if constexpr (maps_directly<Op>)
+        if (seg.layout == segops_impl_offsets && small_call_limit<direct_map<Op>>(ctx, seg) > 0)
+            direct = plan_direct<direct_map<Op>>(ctx, seg, longest);
+    const int route = choose_map<Op>(ctx, seg, direct);
+    if constexpr (maps_directly<Op>)
+        if (route == segops_impl_route_direct)
+            return launch_direct<direct_map<Op>>(ctx, seg, args, direct);
+    if constexpr (maps_rows<Op>)
+        if (route == segops_impl_route_tiles && seg.width > 1)
+            return launch_rows<Op>(ctx, seg, args);
     if constexpr (Op::has_tiles)
         if (route == segops_impl_route_tiles)
             return map_in_tiles<Op>(ctx, seg, args);

@@ -18,14 +18,11 @@ SEGOPS_IMPL_DEVICE membership member_of(const segops_impl_layout &seg, int64_t f
         const int64_t s = segops_impl_has_ids(&seg) ? segops_impl_id(&seg, i) : i / seg.length;
         return {s, s >= first && s < first + count};
     }
-    const auto among = [&](const auto *offsets) -> membership {
-        const int64_t begin = offsets[first], end = offsets[first + count];
-        const uint64_t s =
-            bisect(offsets + first, static_cast<uint64_t>(count), static_cast<uint64_t>(i));
-        return {first + static_cast<int64_t>(s), begin <= i && i < end};
-    };
-    return seg.index_bytes == 4 ? among(static_cast<const int32_t *>(seg.index))
-                                : among(static_cast<const int64_t *>(seg.index));
+    int64_t rank = 0;
+    with_entries(seg.index, seg.index_bytes, [&](const auto *offsets) {
+        rank = rank_among(offsets + first, window{0, count + 1}, i);
+    });
+    return {first + rank - 1, rank > 0 && rank <= count};
 }
 
 SEGOPS_IMPL_DEVICE segops_impl_cell element_of(const segops_impl_layout &seg, int64_t s,
@@ -63,12 +60,14 @@ SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
     }
 }
 
-/* A call with no scope, and with 32-bit sizes and ids or offsets. For any other, n is 0. */
+/* A call with no scope, and with 32-bit sizes and any ids or offsets. For any other, n is 0. */
 struct plain_call {
     const int32_t *index;
-    uint32_t n, m;
-    bool by_ids;
+    uint32_t n, m, layout;
 };
+
+/* Among more offsets than this, a warp narrows its lanes' searches together. */
+constexpr uint32_t lone_search = 64;
 
 /* A small call is over in a microsecond, and each jump to code that is not yet cached adds a tenth
  * of that. So a plain call comes first, and runs straight through. */
@@ -76,17 +75,23 @@ template <class Op>
 __global__ void map_elements_kernel(plain_call plain, typename Op::args args,
                                     segops_impl_layout seg) {
     const uint32_t i = blockIdx.x * block_threads + threadIdx.x;
-    if (i < plain.n) {
-        const auto element = static_cast<int32_t>(i);
-        const int32_t begin = plain.by_ids ? 0 : plain.index[0];
-        const int32_t end = plain.by_ids ? INT32_MAX : plain.index[plain.m];
-        const uint32_t s =
-            plain.by_ids ? static_cast<uint32_t>(plain.index[i]) : bisect(plain.index, plain.m, i);
-        const membership found = {
-            s < plain.m ? s : 0,
-            static_cast<bool>((s < plain.m) & (begin <= element) & (element < end))};
+    await_stream();
+    if (i - this_lane() < plain.n) {
+        const uint32_t own = least(i, plain.n - 1);
+        uint32_t s = 0;
+        if (plain.layout == segops_impl_offsets) {
+            extent ranks = {0, plain.m + 1};
+            if (plain.m > lone_search)
+                ranks = find_ranks(seg, shuffle(own, 0), shuffle(own, 31));
+            s = rank_among(plain.index, ranks, static_cast<int32_t>(own)) - 1;
+        } else {
+            s = plain.index != nullptr ? static_cast<uint32_t>(plain.index[own])
+                                       : own / static_cast<uint32_t>(seg.length);
+        }
+        const membership found = {s < plain.m ? s : 0,
+                                  static_cast<bool>((s < plain.m) & (i == own))};
         if constexpr (Op::has_tiles)
-            map_copies<Op, 1>(args, {i}, {found});
+            map_copies<Op, 1>(args, {own}, {found});
         else if (found.belongs)
             Op::each(args, element_of(seg, found.segment, i));
     }
@@ -98,13 +103,13 @@ template <class Op>
 segops_status launch_elements(segops_context *ctx, const segops_impl_layout &seg,
                               const typename Op::args &args) {
     plain_call plain = {};
-    if (seg.modifiers == 0 && !Op::has_condition && seg.index_bytes == 4 &&
+    if (seg.modifiers == 0 && !Op::has_condition && seg.index_bytes <= 4 &&
         (seg.n | seg.m) < INT32_MAX)
         plain = {static_cast<const int32_t *>(seg.index), static_cast<uint32_t>(seg.n),
-                 static_cast<uint32_t>(seg.m), segops_impl_has_ids(&seg)};
-    return launch(
+                 static_cast<uint32_t>(seg.m), seg.layout};
+    return launch_early(
         ctx, map_elements_kernel<Op>,
-        segops_impl_min(divide_up(seg.n * row_threads(seg), block_threads), seg.max_blocks), 0,
+        {segops_impl_min(divide_up(seg.n * row_threads(seg), block_threads), seg.max_blocks)}, 0,
         plain, args, seg);
 }
 

@@ -43,12 +43,14 @@ constexpr uint32_t power_of_two_up_to(size_t limit) {
 template <class Arrays, auto most>
 struct map_shape {
     static constexpr auto takes = most;
+    typedef Arrays arrays;
     typedef having<Arrays, segops_impl_role_input | segops_impl_role_update> read;
     typedef having<Arrays, segops_impl_role_output | segops_impl_role_update> written;
     typedef having<Arrays, segops_impl_role_value> values; /* the hook reads them where they lie */
     typedef having<Arrays, ~unsigned{segops_impl_role_value}> tiled;
     typedef first_of<written> lead;
 
+    static constexpr bool takes_rows = lead::parts == 1;
     static constexpr int inputs = read::count;
     static constexpr size_t element_bytes = lead::entry_bytes;
     static constexpr uint32_t width = lead::parts == 1     ? 16 / element_bytes

@@ -3,7 +3,7 @@
 #define SEGOPS_IMPL_GPU_MAP_WHOLE_CUH
 
 #include "../whole/launch.cuh"
-#include "tile.cuh"
+#include "packs.cuh"
 
 namespace segops_impl {
 
@@ -11,16 +11,22 @@ namespace segops_impl {
 template <class Op>
 constexpr uint32_t map_rows_in_flight([[maybe_unused]] bool wide) {
     if constexpr (Op::has_tiles)
-        return Op::element_bytes <= 8 && !(wide && Op::lead::parts > 1) ? 4
-               : Op::element_bytes <= 24                                ? 2
-                                                                        : 1;
+        return Op::element_bytes <= 8 && !wide ? 4 : Op::element_bytes <= 24 ? 2 : 1;
+    return 1;
+}
+
+/* A lane's neighbouring columns. */
+template <class Op>
+constexpr uint32_t map_pack() {
+    if constexpr (Op::has_tiles)
+        return Op::takes_rows ? lane_columns(1, Op::arrays::widest_scalar()) : 1;
     return 1;
 }
 
 template <class Op, cell_kind kind>
 struct whole_map {
     typedef Op op;
-    typedef strip_lane<Op, kind, 1> lane;
+    typedef strip_lane<Op, kind, map_pack<Op>()> lane;
     struct board {};
 
     static constexpr uint32_t rows = map_rows_in_flight<Op>(lane::wide);
@@ -36,18 +42,24 @@ struct whole_map {
     /* Blocks on a multiprocessor. More would speed up a light hook, but make a heavy one spill. */
     static constexpr uint32_t resident = [] {
         if constexpr (Op::has_tiles && rows == 4)
-            return lane::wide ? 4U - (Op::inputs > 1) : 4U + (Op::element_bytes <= 4);
+            return 4U + (Op::element_bytes <= 4);
+        else if constexpr (lane::pack > 1)
+            return 4U - (Op::inputs > 1);
         else
             return 4U;
     }();
     static constexpr uint32_t queue_stages = 1;
+
+    static bool aligns(const typename Op::args &args) {
+        return Op::arrays::aligned(args, lane::pack);
+    }
 
     struct row {
         segops_impl_cell element; /* some element of the scope, even if the row is not present */
         bool is_present;
     };
 
-    /* One trip to memory, for the lane's column of each row_at(p). */
+    /* One trip to memory, for the lane's columns of each row_at(p). */
     template <uint32_t count, class RowAt>
     static SEGOPS_IMPL_DEVICE void visit(const lane &me, RowAt row_at) {
         [[maybe_unused]] int64_t index[count];
@@ -64,7 +76,9 @@ struct whole_map {
             if (!Op::has_tiles && is_present)
                 Op::each(me.args, cell);
         }
-        if constexpr (Op::has_tiles)
+        if constexpr (lane::pack > 1)
+            map_packs<Op, lane::pack>(me.args, me.fit(), index, found);
+        else if constexpr (Op::has_tiles)
             map_copies<Op>(me.args, index, found);
     }
 

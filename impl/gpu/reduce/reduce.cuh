@@ -6,12 +6,13 @@
 #ifndef SEGOPS_IMPL_GPU_REDUCE_REDUCE_CUH
 #define SEGOPS_IMPL_GPU_REDUCE_REDUCE_CUH
 
+#include "../teams/direct.cuh"
+#include "../teams/route.cuh"
 #include "lengths.cuh"
 #include "slices.cuh"
-#include "small/ids.cuh"
-#include "small/offsets.cuh"
 #include "stream/ids.cuh"
 #include "stream/offsets.cuh"
+#include "teams.cuh"
 #include "whole.cuh"
 
 namespace segops_impl {
@@ -35,7 +36,7 @@ constexpr uint32_t declined_share = 4;
 template <class Op>
 struct reduce_memory {
     union {
-        team_memory<Op> teams;
+        team_memory<team_reduction<Op>> teams;
         tile<Op> tiles[block_warps];
         edge<Op> group_records[max_blocks / 32]; /* once the tiles are done with */
     };
@@ -45,7 +46,7 @@ struct reduce_memory {
 /* Kept short: a small call takes 3% longer once the kernel's parameters pass 240 bytes. */
 template <class Op>
 struct reduce_plan {
-    std::conditional_t<Op::by_ids, id_team_plan, offset_team_plan> teams;
+    team_plan_by<Op::by_ids> teams;
     bool streams;
     grid_plan grid;
 };
@@ -66,15 +67,8 @@ __global__ void __launch_bounds__(block_threads, Op::resident)
                   workspace *work) {
     reduce_memory<Op> &memory = *reinterpret_cast<reduce_memory<Op> *>(shared_memory);
     await_stream();
-    if (plan.teams.blocks > 0) {
-        if constexpr (Op::by_ids) {
-            if (reduce_ids_in_teams<Op>(seg, args, plan.teams, memory.teams, work))
-                return;
-        } else if (reduce_offsets_in_teams<Op>(seg, args, plan.teams, memory.teams, work)) {
-            return;
-        }
-        __syncthreads();
-    }
+    if (take_in_teams<team_reduction<Op>, Op::by_ids>(seg, args, plan.teams, memory.teams, work))
+        return;
     const uint32_t warp = this_warp();
     if (this_lane() == 0) {
         memory.tiles[warp].begin(0) = 0;
@@ -93,12 +87,9 @@ __global__ void __launch_bounds__(block_threads, Op::resident)
 }
 
 template <class Op>
-auto plan_teams(const segops_context *ctx, const segops_impl_layout &seg) {
-    const int64_t full = full_grid(ctx, Op::resident, sizeof(reduce_memory<Op>));
-    if constexpr (Op::by_ids)
-        return plan_id_teams<Op>(ctx, seg, full);
-    else
-        return plan_offset_teams<Op>(ctx, seg, full);
+auto plan_team_reduction(const segops_context *ctx, const segops_impl_layout &seg) {
+    return plan_teams<team_reduction<Op>, Op::by_ids>(
+        ctx, seg, full_grid(ctx, Op::resident, sizeof(reduce_memory<Op>)));
 }
 
 template <class Op>
@@ -109,9 +100,8 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg, type
     const int64_t full = full_grid(ctx, Op::resident, bytes);
     reduce_plan<Op> plan = {};
     if (tries_teams)
-        plan.teams = plan_teams<Op>(ctx, seg);
-    plan.grid = plan_grid(seg, tile<Op>::length, full, Op::fetches,
-                          Op::is_built_in ? segment_weight_log2 : brief_segment_weight_log2);
+        plan.teams = plan_team_reduction<Op>(ctx, seg);
+    plan.grid = plan_grid(seg, tile<Op>::length, full, Op::fetches, Op::is_built_in);
     if (plan.teams.blocks > 0) /* with enough blocks for the chunks too, should the teams decline */
         plan.grid = grid_of(most(plan.teams.blocks, plan.grid.blocks / declined_share),
                             plan.grid.segment_log2);
@@ -122,10 +112,18 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg, type
                         workspace_of(ctx));
 }
 
+/* A user's state that is any larger would spill in the chunks. */
+#ifndef T_STATE
+#define T_STATE 64
+#endif
+constexpr size_t streamed_state_bytes = T_STATE;
+
 /* The kernels that an Op has, in a file that may define SEGOPS_ONLY_WITH. */
 template <class Op>
 struct reduction_kernels {
-    static constexpr bool streams = !Op::locates && !Op::has_condition;
+    static constexpr bool streams = !Op::locates && !Op::has_condition &&
+                                    (Op::is_built_in || Op::state_bytes <= streamed_state_bytes);
+    static constexpr bool direct = Op::fetches && SEGOPS_IMPL_BUILDS(needs_direct);
     static constexpr bool has_offsets =
         streams && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform |
                                       segops_impl_with_axis);
@@ -147,7 +145,8 @@ struct reduction_kernels {
 constexpr int64_t sparse_length = 256, sparse_part = 8;
 
 template <class Op>
-int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const slice_plan &slices) {
+int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct,
+                     const slice_plan &slices) {
     typedef reduction_kernels<Op> built;
     const bool ids = seg.layout == segops_impl_sorted_ids;
     const bool cells = segops_impl_has_cells(&seg);
@@ -161,11 +160,14 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const s
     bool is_small = false;
     if constexpr (built::by_ids)
         if (streams && ids)
-            is_small = plan_teams<typename built::template walk<true>>(ctx, seg).blocks > 0;
+            is_small =
+                plan_team_reduction<typename built::template walk<true>>(ctx, seg).blocks > 0;
     if constexpr (built::by_offsets)
         if (streams && !ids)
-            is_small = plan_teams<typename built::template walk<false>>(ctx, seg).blocks > 0;
-    return choose_route(ctx, {{segops_impl_route_slices, slices.items > 0, true},
+            is_small =
+                plan_team_reduction<typename built::template walk<false>>(ctx, seg).blocks > 0;
+    return choose_route(ctx, {{segops_impl_route_direct, direct.blocks > 0, true},
+                              {segops_impl_route_slices, slices.items > 0, true},
                               {segops_impl_route_whole, built::whole || cells, !streams || sparse},
                               {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
                               {segops_impl_route_teams, is_small, true},
@@ -178,10 +180,17 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
                           [[maybe_unused]] typename Op::args args,
                           [[maybe_unused]] int64_t longest) {
     typedef reduction_kernels<Op> built;
+    direct_plan direct = {};
+    if constexpr (built::direct)
+        if (small_call_limit<direct_reduction<Op>>(ctx, seg) > 0)
+            direct = plan_direct<direct_reduction<Op>>(ctx, seg, longest);
     slice_plan slices = {};
     if constexpr (built::slices)
         slices = plan_slices<Op>(ctx, seg);
-    [[maybe_unused]] const int route = choose_reduction<Op>(ctx, seg, slices);
+    [[maybe_unused]] const int route = choose_reduction<Op>(ctx, seg, direct, slices);
+    if constexpr (built::direct)
+        if (route == segops_impl_route_direct)
+            return launch_direct<direct_reduction<Op>>(ctx, seg, args, direct);
     if constexpr (built::slices)
         if (route == segops_impl_route_slices)
             return launch_slices<Op>(ctx, seg, args, slices);

@@ -42,6 +42,8 @@ struct whole_reduction {
     }();
     static constexpr uint32_t queue_stages = 1;
 
+    static bool aligns(const typename Op::args &args) { return aligns_packs<Op>(args); }
+
     static SEGOPS_IMPL_DEVICE void store(const lane &me, int64_t segment, int64_t length,
                                          int64_t place, const states &totals) {
         if (me.columns > 0)

@@ -30,6 +30,8 @@ struct whole_scan {
     static constexpr uint32_t resident = (Op::state_bytes <= 16 ? 3 : 2) - Op::joins_heavily;
     static constexpr uint32_t queue_stages = 2;
 
+    static bool aligns(const typename Op::args &args) { return aligns_packs<Op>(args); }
+
     /* What the members of a team hold of one trip. */
     struct trip_totals {
         states before, all;

@@ -158,18 +158,20 @@ SEGOPS_IMPL_DEVICE chunk find_chunk(const segops_impl_layout &seg, bool by_ids, 
  * keeps the promised accuracy of a sum. */
 constexpr int64_t longest_chain = 96;
 
-/* A small call gets about one tile for each warp. The longest chunk overrides a cap on blocks.
- * `wanted_log2` is one of the segment weights above. */
+/* A small call gets about one tile for each warp, or with a user's fetch, which may be heavy, two
+ * elements for each lane. The longest chunk overrides a cap on blocks. */
 static inline grid_plan plan_grid(const segops_impl_layout &seg, int64_t tile_elements,
-                                  int64_t full, bool joins, int wanted_log2) {
+                                  int64_t full, bool joins, bool is_built_in) {
     static_assert(SEGOPS_MAX_SIZE + (SEGOPS_MAX_SIZE << id_weight_log2) <=
                       max_chunk_work * block_warps * max_blocks,
                   "the largest call must fit the largest grid");
     const bool by_ids = seg.layout == segops_impl_sorted_ids;
     const int weight = by_ids ? id_weight_log2 : 0;
+    const int wanted_log2 = is_built_in ? segment_weight_log2 : brief_segment_weight_log2;
     const int segment_log2 = !by_ids && seg.n >= seg.m << wanted_log2 ? wanted_log2 : 0;
     const int64_t total = (seg.n << weight) + (seg.count << segment_log2);
-    const int64_t small_chunk = segops_impl_max(tile_elements * 3 / 4, 128) << weight;
+    const int64_t small_chunk = (is_built_in ? segops_impl_max(tile_elements * 3 / 4, 128) : 64)
+                                << weight;
     const int64_t long_chunk =
         joins ? (longest_chain * 32 * tile_elements) << weight : max_chunk_work;
     const int64_t wanted = segops_impl_min(divide_up(total, small_chunk * block_warps),

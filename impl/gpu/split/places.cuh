@@ -56,21 +56,29 @@ SEGOPS_IMPL_DEVICE sighting look_in_range(const segops_impl_layout &seg,
 }
 
 /* The whole warp calls this, each lane for a place of any scope, if it `has_place`. Ids are
- * searched sooner if those are the first lanes, with `consecutive` segments. */
+ * searched sooner if those are the first lanes, with `consecutive` segments, and sooner still
+ * if the elements of them `all` are known. */
 template <class Op>
 SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
                                           const typename Op::args &args, bool has_place,
-                                          int64_t place, bool consecutive, workspace *work) {
+                                          int64_t place, bool consecutive, const window *all,
+                                          workspace *work) {
     const int64_t s = has_place ? segops_impl_segment_at(&seg, place) : -1;
     const bool exists = s >= 0 && s < seg.m;
     const bool wanted = exists && segops_impl_unmasked(&seg, s) && Op::wanted(args, s);
     window elements = {};
-    if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) && segops_impl_has_ids(&seg))
-        elements = consecutive && count_bits(ballot(wanted)) > 2
-                       ? find_next_runs(seg, shuffle(s, 0), count_bits(ballot(has_place)))
-                       : find_runs(seg, wanted, s);
-    else if (wanted)
-        elements = {segops_impl_offset(&seg, s), segops_impl_offset(&seg, s + 1)};
+    if (!SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) || !segops_impl_has_ids(&seg)) {
+        if (wanted)
+            elements = {segops_impl_offset(&seg, s), segops_impl_offset(&seg, s + 1)};
+    } else if (consecutive && count_bits(ballot(wanted)) > (all != nullptr ? 0 : 2)) {
+        const int64_t first = shuffle(s, 0);
+        elements = find_next_runs(
+            seg, first,
+            all != nullptr ? *all
+                           : search_ids(seg, {first, first + count_bits(ballot(has_place))}));
+    } else {
+        elements = find_runs(seg, wanted, {s, wanted ? s + 1 : 0});
+    }
     const bool taken = wanted && elements.lies_within(seg.n);
     if ((has_place && !exists) || taken != wanted)
         report_broken(work);

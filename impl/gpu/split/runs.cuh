@@ -32,9 +32,9 @@ static inline __device__ int64_t begin_of(const segops_impl_layout &seg, int64_t
                                      : segops_impl_clamp(segops_impl_offset(&seg, s), 0, i);
 }
 
-/* The run of each lane's segment among all the sorted ids. The fewer lanes ask, the more of them
+/* The run of each lane's segments among all the sorted ids. The fewer lanes ask, the more of them
  * share each search, and the fewer steps it takes. */
-SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, int64_t segment) {
+SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, window segments) {
     const uint32_t asking = ballot(asks);
     if (asking == 0)
         return {0, 0};
@@ -47,7 +47,7 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, in
     SEGOPS_IMPL_ROLLED
     for (uint32_t passed = 0; !alone && passed < lane >> group_log2; ++passed)
         served &= served - 1;
-    const int64_t id = shuffle(segment, lowest_bit(served));
+    const window bounds = shuffle(segments, lowest_bit(served));
 
     /* A group's last lane rests, so that a step cannot reach into the next one up. */
     const int bits = alone ? 1 : group_log2;
@@ -61,8 +61,8 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, in
                 const bool probes = served != 0 && probe != 0 && position <= seg.n;
                 return (probes ? int64_t{ids[position - 1]} : INT64_MAX) < bound;
             };
-            const bool before_begin = below(run.begin, id);
-            const bool before_end = below(run.end, served != 0 ? id + 1 : 0);
+            const bool before_begin = below(run.begin, bounds.begin);
+            const bool before_end = below(run.end, bounds.end);
             run.begin += int64_t{count_bits(ballot(before_begin) & group)} << shift;
             run.end += int64_t{count_bits(ballot(before_end) & group)} << shift;
         }
@@ -70,11 +70,9 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, in
     return shuffle(run, alone ? lane : count_bits(asking & lanes_below()) << group_log2);
 }
 
-/* The same for lane j's segment `first` + j, if j is below `count`. The warp finds the ends of them
- * all, and takes 32 samples between. That leaves each lane a short search of its own. */
-SEGOPS_IMPL_DEVICE window find_next_runs(const segops_impl_layout &seg, int64_t first,
-                                         uint32_t count) {
-    const window all = search_ids(seg, {first, first + count});
+/* The same for lane j's segment `first` + j, if its run lies within `all`. The warp takes 32
+ * samples there, which leaves each lane a short search of its own. */
+SEGOPS_IMPL_DEVICE window find_next_runs(const segops_impl_layout &seg, int64_t first, window all) {
     const int64_t id = first + this_lane(), length = segops_impl_max(all.end - all.begin, 0);
     const int shift = 59 - __clzll(length | 31);
     int64_t passed = 0; /* elements of this segment or an earlier one */

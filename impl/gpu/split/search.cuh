@@ -22,6 +22,11 @@ struct window {
     }
 };
 
+/* The same in 32 bits. */
+struct alignas(8) extent {
+    uint32_t begin, end;
+};
+
 /* The last position in [low, high] whose margin is not negative, or any whose margin is in
  * [0, slack). Margins fall as positions rise, and the one at `low` is taken to qualify, unread.
  * Each half of the warp makes its own search, but both give the same `span`, a bound on high - low.
@@ -71,15 +76,30 @@ SEGOPS_IMPL_DEVICE window search_ids(const segops_impl_layout &seg, window segme
     return {shuffle(found, 0), shuffle(found, 16)};
 }
 
-/* The last of `count` segments that begins at or before element i, or else the first. */
-template <class Position, class Offset>
-SEGOPS_IMPL_DEVICE Position bisect(const Offset *offsets, Position count, Position i) {
-    Position low = 0;
-    for (Position high = count; high - low > 1;) {
-        const Position middle = (low + high) / 2;
-        (offsets[middle] <= static_cast<std::make_signed_t<Position>>(i) ? low : high) = middle;
+/* The number of offsets at or before each of two elements, which is its rank: 0 for padding in
+ * front, and m + 1 for padding behind. Needs m < 2^31. Broken offsets can put the end first. */
+SEGOPS_IMPL_DEVICE extent find_ranks(const segops_impl_layout &seg, int64_t first, int64_t last) {
+    const int64_t element = this_lane() < 16 ? first : last;
+    const auto reached = [&](int64_t rank) {
+        return segops_impl_read(seg.index, seg.index_bytes, rank - 1) <= element ? 0 : -1;
+    };
+    const float density = __fdividef(static_cast<float>(seg.m), static_cast<float>(seg.n));
+    const auto guess = static_cast<int64_t>(static_cast<float>(element) * density);
+    const auto rank = static_cast<uint32_t>(search_near(reached, guess, seg.m + 1));
+    return {shuffle(rank, 0), shuffle(rank, 16)};
+}
+
+/* The rank of element i, which must be one of these, the end included. */
+template <class Offset, class Ranks, class Element>
+SEGOPS_IMPL_DEVICE auto rank_among(const Offset *offsets, Ranks ranks, Element i) {
+    while (ranks.begin < ranks.end) {
+        const auto middle = (ranks.begin + ranks.end) / 2;
+        if (offsets[middle] <= i)
+            ranks.begin = middle + 1;
+        else
+            ranks.end = middle;
     }
-    return low;
+    return ranks.begin;
 }
 
 /* Several bisections in step, so that their loads overlap. Moves each at(k) up to the last position

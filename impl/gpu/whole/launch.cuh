@@ -25,7 +25,7 @@ segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
     whole_plan plan = {};
     bool aligns = true, may_leave = false;
     if constexpr (Verb::lane::pack > 1)
-        aligns = aligns_packs<op>(args);
+        aligns = Verb::aligns(args);
     if constexpr (Verb::shape.stores)
         may_leave =
             !op::is_built_in && (op::has_condition || segops_impl_has(&seg, segops_impl_masked));

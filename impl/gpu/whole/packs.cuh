@@ -156,6 +156,16 @@ SEGOPS_IMPL_DEVICE void fetch_packs(const typename Op::args &args, pack_fit fit,
         fetch_present<Op, cells, packs>(args, fit, present, cell_at, take);
 }
 
+template <class Scalar, uint32_t cells>
+SEGOPS_IMPL_DEVICE void put_pack(Scalar *to, const pack_copy<Scalar, cells> &copy, pack_fit fit) {
+    if (fit.aligned)
+        *reinterpret_cast<decltype(copy.whole) *>(to) = copy.whole;
+    SEGOPS_IMPL_UNROLL
+    for (uint32_t k = 0; k < cells; ++k)
+        if (!fit.aligned && k < fit.cells)
+            to[k] = copy.at[k];
+}
+
 /* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. */
 template <class Op, uint32_t cells, class Store>
 SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, int64_t first,
@@ -168,12 +178,7 @@ SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, 
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
             store(copies, k, k);
-        if (fit.aligned)
-            *reinterpret_cast<decltype(out.whole) *>(array::in(args) + first) = out.whole;
-        SEGOPS_IMPL_UNROLL
-        for (uint32_t k = 0; k < cells; ++k)
-            if (!fit.aligned && k < fit.cells)
-                array::in(args)[first + k] = out.at[k];
+        put_pack(array::in(args) + first, out, fit);
     } else {
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)

@@ -2,8 +2,8 @@
 #ifndef SEGOPS_IMPL_GPU_WHOLE_PLAN_CUH
 #define SEGOPS_IMPL_GPU_WHOLE_PLAN_CUH
 
-#include "../split/places.cuh"
 #include "long_segments.cuh"
+#include "outlook.cuh"
 
 namespace segops_impl {
 
@@ -46,6 +46,7 @@ struct whole_plan {
     uint32_t place_step;  /* from one of a lane's batches to the next */
     uint32_t most_listed; /* the jobs that a warp may list before the block empties the list */
     uint32_t spreads;     /* whether neighbouring w go to different blocks */
+    uint32_t looks_ahead; /* whether warps use an outlook */
     uint32_t places;      /* of this launch, from the first */
     int64_t first_place;
     uint32_t stage;   /* 0 for the places, and then counting up for the queue */
@@ -59,13 +60,6 @@ struct whole_plan {
     int64_t least_queued; /* INT64_MAX if nothing will read the queue */
     window round;         /* long segments are taken if they begin here */
 };
-
-constexpr uint32_t log2_up(int64_t value) {
-    uint32_t log2 = 0;
-    while (int64_t{1} << log2 < value)
-        ++log2;
-    return log2;
-}
 
 /* A few workers are about a quarter of the warp. */
 static inline team_limits plan_row_teams(uint32_t workers) {
@@ -108,6 +102,8 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
     plan.lane_step = deals ? static_cast<uint32_t>(busy) : 1;
     plan.most_listed = warp_jobs - plan.batch;
     plan.spreads = each <= 32;
+    plan.looks_ahead = each > 64 && !segops_impl_has(&seg, segops_impl_listed) &&
+                       (segops_impl_has_ids(&seg) || segops_impl_has(&seg, segops_impl_masked));
     plan.across = static_cast<uint32_t>(across);
     plan.place_step = static_cast<uint32_t>(busy * batch);
     const int64_t wanted =

@@ -9,6 +9,7 @@
  *   op, lane            its hooks, and its strip_lane
  *   shape, resident     its whole_shape, and its blocks on a multiprocessor
  *   queue_stages        how many times it goes through the queue
+ *   aligns              whether the arrays let its packs move in one access
  *   board               the shared memory of take_long
  *   take_short          which the whole warp calls for each pass of teams, or else for each batch
  *   take_long           which the whole block calls */
@@ -29,6 +30,7 @@ template <class Verb>
 struct whole_memory {
     job_list list;
     uint32_t places[block_threads]; /* where each lane stopped */
+    outlook outlooks[block_warps];
     union {
         whole_segment tables[block_warps][32];
         typename Verb::board board;
@@ -90,24 +92,42 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
     if (segops_impl_has(&seg, segops_impl_live))
         places = static_cast<uint32_t>(
             segops_impl_clamp(segops_impl_places(&seg) - plan.first_place, 0, places));
-    const auto load = [&] {
-        return is_range && place < places ? plan.range.load(place) : offset_range::entries{};
+    const auto load = [&](uint32_t at) {
+        return is_range && at < places ? plan.range.load(at) : offset_range::entries{};
     };
     /* The next batch's offsets load during this one, unless rows need the registers. */
-    offset_range::entries ahead = lane::wide ? offset_range::entries{} : load();
-    uint32_t listed = 0;
+    offset_range::entries ahead = lane::wide ? offset_range::entries{} : load(place);
+    outlook &coming = memory.outlooks[threadIdx.x / 32];
+    uint32_t listed = 0, turn = 0;
     SEGOPS_IMPL_ROLLED
     while (any_lane(place < places)) {
+        uint32_t here = place;
+        bool consecutive = plan.lane_step == 1 && !segops_impl_has(&seg, segops_impl_listed);
+        if (plan.looks_ahead && turn++ % outlook_batches == 0) {
+            const int64_t first = seg.first + plan.first_place;
+            if (SEGOPS_IMPL_BUILDS(segops_impl_masked) &&
+                segops_impl_has(&seg, segops_impl_masked) &&
+                coming.sift(seg.mask + first, here, plan.place_step, places, plan.batch)) {
+                place += (outlook_batches - 1) * plan.place_step;
+                turn = 0, consecutive = false;
+                ahead = lane::wide ? ahead : load(here);
+            } else if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) &&
+                       segops_impl_has_ids(&seg)) {
+                coming.search(seg, first, place, plan.place_step, places, plan.batch);
+            }
+        }
         const sighting seen =
-            !is_range ? look_in_scope<op>(
-                            seg, args, place < places, plan.first_place + place,
-                            plan.lane_step == 1 && !segops_impl_has(&seg, segops_impl_listed), work)
-                      : look_in_range<op>(seg, args, lane::wide ? load() : ahead, place, work);
-        const whole_segment mine = {seen.segment, seen.begin, seen.length, place};
+            is_range
+                ? look_in_range<op>(seg, args, lane::wide ? load(here) : ahead, here, work)
+                : look_in_scope<op>(
+                      seg, args, here < places, plan.first_place + here, consecutive,
+                      plan.looks_ahead ? coming.elements + (turn - 1) % outlook_batches : nullptr,
+                      work);
+        const whole_segment mine = {seen.segment, seen.begin, seen.length, here};
         const int32_t length = seen.brief;
         place += plan.place_step;
         if (!lane::wide)
-            ahead = load();
+            ahead = load(place);
 
         team_table table = {memory.tables[threadIdx.x / 32], 0, 0, 0};
         if (Verb::shape.visits && any_lane(length > (keeps_ones ? limits.for_one : -1))) {

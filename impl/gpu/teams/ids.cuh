@@ -3,8 +3,8 @@
  * A block has a stretch of the elements. It owns the segments that begin there, and the empty ones
  * before each. A thread has a run of that stretch, and reads its ids only if its two ends differ.
  */
-#ifndef SEGOPS_IMPL_GPU_REDUCE_SMALL_IDS_CUH
-#define SEGOPS_IMPL_GPU_REDUCE_SMALL_IDS_CUH
+#ifndef SEGOPS_IMPL_GPU_TEAMS_IDS_CUH
+#define SEGOPS_IMPL_GPU_TEAMS_IDS_CUH
 
 #include "teams.cuh"
 
@@ -125,8 +125,8 @@ SEGOPS_IMPL_DEVICE void mark_extents(const segops_impl_layout &seg, uint32_t pla
 }
 
 /* Makes the segments [first, stop) empty, as far as a batch goes. */
-template <class Op>
-SEGOPS_IMPL_DEVICE void clear_extents(team_memory<Op> &memory, uint32_t first, uint32_t stop) {
+template <class Verb>
+SEGOPS_IMPL_DEVICE void clear_extents(team_memory<Verb> &memory, uint32_t first, uint32_t stop) {
     SEGOPS_IMPL_ROLLED
     for (uint32_t j = threadIdx.x; j < team_batch && first + j < stop; j += block_threads)
         memory.extents[j] = {0, 0};
@@ -134,10 +134,10 @@ SEGOPS_IMPL_DEVICE void clear_extents(team_memory<Op> &memory, uint32_t first, u
 }
 
 /* Returns false, having done nothing, if it declines the call. */
-template <class Op>
-SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
-                                            const typename Op::args &args, const id_team_plan &plan,
-                                            team_memory<Op> &memory, workspace *work) {
+template <class Verb>
+SEGOPS_IMPL_DEVICE bool
+take_ids_in_teams(const segops_impl_layout &seg, const typename Verb::op::args &args,
+                  const id_team_plan &plan, team_memory<Verb> &memory, workspace *work) {
     const auto places = static_cast<uint32_t>(segops_impl_places(&seg));
     const uint32_t begin = blockIdx.x * block_threads * plan.each,
                    own = begin + threadIdx.x * plan.each;
@@ -182,8 +182,8 @@ SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
         if (threadIdx.x == 0 && block.last_rank - 1 - first < count)
             memory.extents[block.last_rank - 1 - first].end = end;
         __syncthreads();
-        reduce_extents<Op>(args, memory, seg.first + first, count,
-                           Op::fetches ? team_for(count) : 0);
+        take_extents<Verb>(args, memory, seg.first + first, count,
+                           Verb::visits ? team_for(count) : 0);
         first += count;
         if (first == stop)
             return true;
@@ -194,9 +194,9 @@ SEGOPS_IMPL_DEVICE bool reduce_ids_in_teams(const segops_impl_layout &seg,
 }
 
 /* The stretches cover n + 1 elements, so that the last has the empty segments at the end. */
-template <class Op>
+template <class Verb>
 id_team_plan plan_id_teams(const segops_context *ctx, const segops_impl_layout &seg, int64_t full) {
-    const team_sizes size = size_teams<Op>(ctx, seg, full);
+    const team_sizes size = size_teams<Verb>(ctx, seg, full);
     if (size.blocks == 0)
         return {};
     const auto n = static_cast<uint32_t>(seg.n);

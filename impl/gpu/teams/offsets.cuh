@@ -1,6 +1,6 @@
 /* Finds the segments of a small call's block from offsets or a uniform length. */
-#ifndef SEGOPS_IMPL_GPU_REDUCE_SMALL_OFFSETS_CUH
-#define SEGOPS_IMPL_GPU_REDUCE_SMALL_OFFSETS_CUH
+#ifndef SEGOPS_IMPL_GPU_TEAMS_OFFSETS_CUH
+#define SEGOPS_IMPL_GPU_TEAMS_OFFSETS_CUH
 
 #include "teams.cuh"
 
@@ -11,29 +11,11 @@ struct offset_team_plan : team_plan {
     uint32_t direct_length; /* the most that a team takes at once; 0 if teams are too few */
 };
 
-/* Calls use(offset), where offset(s) is entry s of the range, or all ones if that does not fit 32
- * bits. */
-template <class Use>
-SEGOPS_IMPL_DEVICE void with_offsets(const segops_impl_layout &seg, Use use) {
-    if (seg.index_bytes == 4) {
-        use([&](uint32_t s) { return static_cast<const uint32_t *>(seg.index)[seg.first + s]; });
-    } else if (seg.index_bytes == 8) {
-        use([&](uint32_t s) {
-            const uint64_t offset = static_cast<const uint64_t *>(seg.index)[seg.first + s];
-            return offset >> 32 != 0 ? UINT32_MAX : static_cast<uint32_t>(offset);
-        });
-    } else {
-        use([&](uint32_t s) {
-            return (static_cast<uint32_t>(seg.first) + s) * static_cast<uint32_t>(seg.length);
-        });
-    }
-}
-
 /* Returns false, having done nothing, if it declines the call. */
-template <class Op>
+template <class Verb>
 SEGOPS_IMPL_DEVICE bool
-reduce_offsets_in_teams(const segops_impl_layout &seg, const typename Op::args &args,
-                        const offset_team_plan &plan, team_memory<Op> &memory, workspace *work) {
+take_offsets_in_teams(const segops_impl_layout &seg, const typename Verb::op::args &args,
+                      const offset_team_plan &plan, team_memory<Verb> &memory, workspace *work) {
     const auto places = static_cast<uint32_t>(segops_impl_places(&seg));
     const auto fits = [&](extent of, uint32_t longest) {
         return (of.end <= static_cast<uint32_t>(seg.n)) & (of.begin <= of.end) &
@@ -53,9 +35,8 @@ reduce_offsets_in_teams(const segops_impl_layout &seg, const typename Op::args &
         const bool even = rises_evenly(sampled, plan.most_rise),
                    kept = fits(mine, plan.direct_length);
         if (!__syncthreads_or(!even || !kept)) {
-            const typename Op::state total = team_total<Op>(args, memory, mine, plan.team_log2);
-            if (own < places && leads_team(plan.team_log2))
-                Op::store(args, slot_of(seg.first + own, mine.end - mine.begin), total);
+            Verb::take(args, {seg.first + own, 0, mine, plan.team_log2, own < places},
+                       memory.board);
             return true;
         }
     }
@@ -75,21 +56,20 @@ reduce_offsets_in_teams(const segops_impl_layout &seg, const typename Op::args &
         return false;
     if (!sound)
         report_broken(work);
-    reduce_extents<Op>(args, memory, seg.first + first, count, plan.team_log2);
+    take_extents<Verb>(args, memory, seg.first + first, count, plan.team_log2);
     return true;
 }
 
 /* Teams grow until a typical segment takes one trip, or they fill the GPU. */
-template <class Op>
+template <class Verb>
 offset_team_plan plan_offset_teams(const segops_context *ctx, const segops_impl_layout &seg,
                                    int64_t full) {
-    const team_sizes size = size_teams<Op>(ctx, seg, full);
+    const team_sizes size = size_teams<Verb>(ctx, seg, full);
     if (size.blocks == 0)
         return {};
     const auto count = static_cast<uint32_t>(seg.count);
     offset_team_plan plan = {};
-    while (plan.team_log2 < whole_block &&
-           team_rows(Op::state_bytes) << plan.team_log2 < 2 * size.mean &&
+    while (plan.team_log2 < whole_block && Verb::usual_rows << plan.team_log2 < 2 * size.mean &&
            count << (plan.team_log2 + 1) <= size.blocks * block_threads)
         ++plan.team_log2;
     const uint32_t teams = block_threads >> plan.team_log2;
@@ -98,7 +78,7 @@ offset_team_plan plan_offset_teams(const segops_context *ctx, const segops_impl_
     plan.sample_step = (count - 1) / 31 + 1;
     plan.most_rise = (plan.sample_step + 1) * size.mean * 3 / 2 + size.slack;
     if (plan.each == teams)
-        plan.direct_length = least(longest_for<Op>(plan.team_log2), plan.most_rise);
+        plan.direct_length = least(longest_for<Verb>(plan.team_log2), plan.most_rise);
     return plan;
 }
 

@@ -1,0 +1,124 @@
+/* Small calls whose longest segment is known, or wrongly claimed. */
+#include "impl/core/routes.h"
+#include "support/trial.h"
+
+#include <stdlib.h>
+
+static void expect_route(const char *name) {
+    if (target != target_cpu)
+        assert_string_equal(segops_impl_route_name(context.impl.route), name);
+}
+
+/* Empty segments and padding too. The last segment is as long as any. */
+static shape lengths_up_to(int64_t longest, int64_t m, uint64_t *seed) {
+    shape lengths = shape_begin(3);
+    while (lengths.m < m - 1)
+        shape_append(&lengths, lengths.m % 7 == 1 ? 0 : longest - random_below(seed, longest));
+    shape_append(&lengths, longest);
+    lengths.n += 2;
+    return lengths;
+}
+
+static bool fetches_or_writes_elements(const pair_info *pair) {
+    return takes_a_scope(pair) && pair->engine_kind != engine_tally;
+}
+
+/* Each team's size, a warp's and a block's among them, and segments that are cut into pieces. */
+static void every_size_of_team(void **state) {
+    static const unsigned kinds[] = {0, by_mask, by_range | by_live};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    for (int64_t size = 2; size <= (pair->type->parts == 1 ? 32768 : 4096); size *= 2) {
+        const int64_t longest = size + random_below(&seed, 2);
+        shape lengths = lengths_up_to(longest, 3 + (is_slow ? 900 : 9000) / size, &seed);
+        scope within = scope_random(kinds[random_below(&seed, COUNT(kinds))], lengths.m, &seed);
+        trial t = trial_begin(pair, &lengths, &seed);
+        t.within = &within;
+        t.longest = longest;
+        t.in_place = is_scan(pair) && random_below(&seed, 2) != 0;
+        context.impl.route = segops_impl_route_direct; /* for a scope of nothing */
+        trial_check(&t, size % 3 == 1 ? offsets_32 : offsets_64);
+        if (size < 2048)
+            expect_route("direct");
+        trial_end(&t);
+        scope_free(&within);
+        shape_free(&lengths);
+    }
+}
+
+static void a_wrong_hint_changes_no_result(void **state) {
+    uint64_t seed = 1;
+    shape lengths = shape_begin(0);
+    while (lengths.m < 300)
+        shape_append(&lengths, lengths.m % 128 == 0 || lengths.m == 255 ? 700 + lengths.m : 2);
+    scope within = scope_random(by_mask, lengths.m, &seed);
+    within.mask[0] = within.mask[255] = 1;
+    within.mask[128] = 0;
+    trial t = trial_begin(*state, &lengths, &seed);
+    t.within = &within;
+    t.longest = 2;
+    trial_check(&t, offsets_32);
+    expect_route("direct");
+    trial_end(&t);
+    scope_free(&within);
+    shape_free(&lengths);
+}
+
+/* Equal terms round the same way again and again, so a long serial chain would show. */
+static void a_wrong_hint_keeps_a_sum_accurate(void **state) {
+    (void)state;
+    enum { n = 1500000 };
+    float *const x = allocate(n * sizeof *x), sums[3];
+    for (int64_t i = 0; i < n; ++i)
+        x[i] = 0.1F;
+    buffer in = input_buffer(x, n * sizeof *x, 0), out = output_buffer(NULL, sizeof sums, 0);
+    buffer offsets = input_buffer((const int32_t[]){0, 1, n - 1, n}, 4 * sizeof(int32_t), 0);
+    assert_ok(segops_sum_f32(&context, segops_longest(segops_offsets_i32(offsets.data, n, 3), 1),
+                             in.data, out.data));
+    expect_route("direct");
+    read_buffer(&out, sums);
+    assert_float_equal(sums[1], (float)((n - 2) * 0.1), 1.5F);
+    free_buffer(&in);
+    free_buffer(&out);
+    free_buffer(&offsets);
+    free(x);
+}
+
+/* More segments than the last block has teams, each in pieces. */
+static void many_segments_in_pieces(void **state) {
+    (void)state;
+    uint64_t seed = 2;
+    shape lengths = shape_uniform(1300, 300);
+    trial t = trial_begin(find_pair("sum_mat33h"), &lengths, &seed);
+    trial_check(&t, uniform);
+    expect_route("direct");
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
+/* In packs or not, over one trip or several. */
+static void uniform_scans_keep_their_bits_at_any_alignment(void **state) {
+    static const int64_t lengths[] = {8, 24, 127, 128, 1000, 4104, 17000, 17001};
+    uint64_t seed = 3;
+    for (int i = 0; i < COUNT(lengths); ++i) {
+        shape equal = shape_uniform(lengths[i], 2 + 2000 / lengths[i]);
+        trial t = trial_begin(*state, &equal, &seed);
+        trial_check_alignments(&t, uniform);
+        if (lengths[i] < 10000)
+            expect_route("direct");
+        trial_end(&t);
+        shape_free(&equal);
+    }
+}
+
+int direct_tests(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_wrong_hint_keeps_a_sum_accurate),
+                                       cmocka_unit_test(many_segments_in_pieces)};
+    pretend_multiprocessors(1000); /* so that every call is small */
+    const int failed = cmocka_run_group_tests(tests, NULL, NULL) +
+                       RUN_FOR_PAIRS(every_size_of_team, fetches_or_writes_elements) +
+                       RUN_FOR_PAIRS(a_wrong_hint_changes_no_result, fetches_or_writes_elements) +
+                       RUN_FOR_PAIRS(uniform_scans_keep_their_bits_at_any_alignment, is_scan);
+    pretend_multiprocessors(0);
+    return failed;
+}
