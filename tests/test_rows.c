@@ -249,6 +249,24 @@ static void maps_sweep_rows_of_any_width(void **state) {
     pretend_multiprocessors(0);
 }
 
+static void rows_ignore_the_offsets_past_a_live_count(void **state) {
+    (void)state;
+    const int32_t values[6][4] = {{1, 2, 3, 4}, {5, 6, 7, 8}}, offsets[] = {0, 1, 2, 0, 0, 0, 0};
+    int32_t got[2][4];
+    buffer index = input_buffer(offsets, sizeof offsets, 0),
+           in = input_buffer(values, sizeof values, 0);
+    buffer live = input_buffer(&(int32_t){2}, sizeof(int32_t), 0),
+           out = output_buffer(NULL, sizeof got, 0);
+    const segops_segments seg = segops_rows(segops_offsets_i32(index.data, 2, 6), 4);
+    assert_ok(segops_broadcast_i32(&context, segops_live_i32(seg, live.data), in.data, out.data));
+    read_buffer(&out, got);
+    assert_memory_equal(got, values, sizeof got);
+    free_buffer(&index);
+    free_buffer(&in);
+    free_buffer(&live);
+    free_buffer(&out);
+}
+
 static bool joins(const pair_info *pair) { return is_reduction(pair) || is_scan(pair); }
 
 /* Each way to lay a warp over segments of one length: in packs or single cells, with several
@@ -450,6 +468,7 @@ int row_tests(void) {
                                        cmocka_unit_test(a_few_rows_of_very_many),
                                        cmocka_unit_test(broken_segments_stay_in_bounds),
                                        cmocka_unit_test(both_dims_of_an_axis),
+                                       cmocka_unit_test(rows_ignore_the_offsets_past_a_live_count),
                                        cmocka_unit_test(each_name_reaches_its_operation)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(every_width_with_every_scope, takes_a_scope) +

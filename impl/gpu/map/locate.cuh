@@ -89,7 +89,7 @@ SEGOPS_IMPL_DEVICE void advance(offset_cursor &cursor, uint32_t rank) {
 /* For the elements [first, last]. */
 SEGOPS_IMPL_DEVICE offset_cursor open_cursor(const segops_impl_layout &seg, int64_t first,
                                              int64_t last) {
-    const extent ranks = find_ranks(seg, first, last);
+    const extent ranks = find_ranks(seg, {0, seg.m}, first, last);
     offset_cursor cursor = {view_from(seg, 0), 0, ranks.end, static_cast<uint32_t>(first - 1), {}};
     advance(cursor, least(ranks.begin, ranks.end));
     return cursor;

@@ -39,7 +39,8 @@ constexpr bool maps_rows = Op::takes == map_takes::modifiers && Op::takes_rows &
                            SEGOPS_IMPL_BUILDS(segops_impl_with_rows);
 
 template <class Op>
-int choose_map(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct) {
+int choose_map(segops_context *ctx, const segops_impl_layout &seg,
+               [[maybe_unused]] const typename Op::args &args, const direct_plan &direct) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
     const bool listed = segops_impl_has(&seg, segops_impl_listed);
     const bool plain = Op::has_tiles && seg.modifiers == 0;
@@ -56,8 +57,10 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg, const direct_
     const bool whole =
         (cells ? maps_whole_cells<Op> : maps_whole<Op>) && seg.layout != segops_impl_unsorted_ids;
     constexpr unsigned strays = segops_impl_listed | segops_impl_permuted | segops_impl_capped;
-    const bool rows = maps_rows<Op> && seg.width > 1 && !segops_impl_has(&seg, strays) &&
-                      seg.m < INT32_MAX && seg.m * seg.width < UINT32_MAX;
+    bool rows = false;
+    if constexpr (maps_rows<Op>)
+        rows = seg.width > 1 && !segops_impl_has(&seg, strays) && seg.m < INT32_MAX &&
+               seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || aligns_rows<Op>(seg, args));
     const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
     return choose_route(ctx,
                         {{segops_impl_route_direct, direct.blocks > 0, seg.m > 2},
@@ -78,7 +81,7 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
     if constexpr (maps_directly<Op>)
         if (seg.layout == segops_impl_offsets && small_call_limit<direct_map<Op>>(ctx, seg) > 0)
             direct = plan_direct<direct_map<Op>>(ctx, seg, longest);
-    const int route = choose_map<Op>(ctx, seg, direct);
+    const int route = choose_map<Op>(ctx, seg, args, direct);
     if constexpr (maps_directly<Op>)
         if (route == segops_impl_route_direct)
             return launch_direct<direct_map<Op>>(ctx, seg, args, direct);

@@ -1,5 +1,6 @@
 /* Tiles for a built-in map with rows. They sweep the cells in order, whatever the width. A warp
- * first finds the segment of each row in its chunk. Needs m * width < 2^32. */
+ * first finds the segment of each row in its chunk. Needs m * width < 2^32. Unless the rows are
+ * aligned, it reads them all, so it takes no scope. */
 #ifndef SEGOPS_IMPL_GPU_MAP_ROWS_CUH
 #define SEGOPS_IMPL_GPU_MAP_ROWS_CUH
 
@@ -36,8 +37,10 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
     constexpr uint32_t depth = 4;
     const bool by_offsets =
         SEGOPS_IMPL_BUILDS(segops_impl_with_offsets) && seg.layout == segops_impl_offsets;
-    const extent ranks = by_offsets ? find_ranks(seg, first, first + count - 1) : extent{};
     const int64_t places = segops_impl_places(&seg);
+    const extent ranks =
+        by_offsets ? find_ranks(seg, {seg.first, seg.first + places}, first, first + count - 1)
+                   : extent{};
     SEGOPS_IMPL_ROLLED
     for (uint32_t own = this_lane(); own < count; own += 32 * depth) {
         const auto row = [&](uint32_t k) { return first + least(own + 32 * k, count - 1); };
@@ -49,7 +52,7 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
         };
         if (by_offsets) {
             uint32_t rank[depth] = {ranks.begin, ranks.begin, ranks.begin, ranks.begin};
-            const index_view offsets = view_from(seg, 0);
+            const index_view offsets = view_from(seg, seg.first);
             if (ranks.end > ranks.begin)
                 bisect_each<depth>([&](uint32_t k) -> uint32_t & { return rank[k]; },
                                    ranks.end - ranks.begin, ranks.end,
@@ -58,7 +61,7 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
                                                                    static_cast<uint32_t>(row(k))) <=
                                               0;
                                    });
-            set([&](uint32_t k) { return int64_t{rank[k]} - 1; });
+            set([&](uint32_t k) { return seg.first + rank[k] - 1; });
         } else if (segops_impl_has_ids(&seg)) {
             with_entries(seg.index, seg.index_bytes,
                          [&](const auto *ids) { set([&](uint32_t k) { return ids[row(k)]; }); });
@@ -134,6 +137,11 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_r
     }
 }
 
+template <class Op>
+bool aligns_rows(const segops_impl_layout &seg, const typename Op::args &args) {
+    return seg.width % Op::width == 0 && Op::arrays::aligned(args, Op::width);
+}
+
 /* A small call gets a tile for each warp. */
 template <class Op>
 segops_status launch_rows(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
@@ -146,7 +154,7 @@ segops_status launch_rows(segops_context *ctx, segops_impl_layout seg, typename 
         tile * segops_impl_clamp(tiles, 1, row_tiles(seg.layout == segops_impl_offsets));
     const auto divisor = static_cast<uint32_t>(segops_impl_min(seg.width, chunk));
     const rows_plan plan = {static_cast<uint32_t>(chunk), divisor, UINT32_MAX / divisor + 1,
-                            seg.width % Op::width == 0 && Op::arrays::aligned(args, Op::width)};
+                            aligns_rows<Op>(seg, args)};
     return launch_early(ctx, map_rows_kernel<Op>, {divide_up(cells, chunk * block_warps)},
                         block_warps * sizeof(row_table), seg, args, plan);
 }

@@ -82,7 +82,7 @@ __global__ void map_elements_kernel(plain_call plain, typename Op::args args,
         if (plain.layout == segops_impl_offsets) {
             extent ranks = {0, plain.m + 1};
             if (plain.m > lone_search)
-                ranks = find_ranks(seg, shuffle(own, 0), shuffle(own, 31));
+                ranks = find_ranks(seg, {0, plain.m}, shuffle(own, 0), shuffle(own, 31));
             s = rank_among(plain.index, ranks, static_cast<int32_t>(own)) - 1;
         } else {
             s = plain.index != nullptr ? static_cast<uint32_t>(plain.index[own])

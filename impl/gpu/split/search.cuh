@@ -76,16 +76,21 @@ SEGOPS_IMPL_DEVICE window search_ids(const segops_impl_layout &seg, window segme
     return {shuffle(found, 0), shuffle(found, 16)};
 }
 
-/* The number of offsets at or before each of two elements, which is its rank: 0 for padding in
- * front, and m + 1 for padding behind. Needs m < 2^31. Broken offsets can put the end first. */
-SEGOPS_IMPL_DEVICE extent find_ranks(const segops_impl_layout &seg, int64_t first, int64_t last) {
+/* An element's rank is the number of these segments' offsets at or before it: 0 in front of them,
+ * and one more than their number behind. This finds those of two elements, whose order broken
+ * offsets can turn round. Needs m < 2^31. */
+SEGOPS_IMPL_DEVICE extent find_ranks(const segops_impl_layout &seg, window segments, int64_t first,
+                                     int64_t last) {
     const int64_t element = this_lane() < 16 ? first : last;
     const auto reached = [&](int64_t rank) {
-        return segops_impl_read(seg.index, seg.index_bytes, rank - 1) <= element ? 0 : -1;
+        return segops_impl_read(seg.index, seg.index_bytes, segments.begin + rank - 1) <= element
+                   ? 0
+                   : -1;
     };
     const float density = __fdividef(static_cast<float>(seg.m), static_cast<float>(seg.n));
     const auto guess = static_cast<int64_t>(static_cast<float>(element) * density);
-    const auto rank = static_cast<uint32_t>(search_near(reached, guess, seg.m + 1));
+    const auto rank = static_cast<uint32_t>(
+        search_near(reached, guess - segments.begin, segments.end - segments.begin + 1));
     return {shuffle(rank, 0), shuffle(rank, 16)};
 }
 
