@@ -232,9 +232,9 @@ segops_segments segops_unsorted_ids_i32(const int32_t *ids, int64_t n, int64_t m
 segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* m segments of one length. */
 segops_segments segops_uniform(int64_t length, int64_t m);
-/* For reductions of a row-major [n, d0, d1] tensor: dim 1 gives [n, 1, d1], and dim 2 gives
- * [n, d0, 1]. It takes only segops_live, which counts slices, segops_if_empty, segops_longest and
- * segops_invariant. */
+/* An axis of a row-major [n, d0, d1] tensor. A reduction along dim 1 gives [n, 1, d1], and along
+ * dim 2 [n, d0, 1]; softmax and running sums keep the shape. It takes only segops_live, which
+ * counts slices, segops_if_empty, segops_longest and segops_invariant. */
 segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim);
 
 /* Modifiers return a new value, and compose in any order. The first four narrow the scope: a

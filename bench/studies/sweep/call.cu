@@ -107,7 +107,7 @@ int64_t least_bytes(const sweep_call &call) {
     const bool masks = call.with == modifier::mask || call.with == modifier::few_masked;
     const bool lists = call.with == modifier::subset || call.with == modifier::few_listed;
     const int64_t searches = totals[1] * 32 * static_cast<int64_t>(std::log2(call.n));
-    const int64_t ids = call.given == layout::unsorted      ? 4 * call.n
+    const int64_t ids = call.given == layout::unsorted      ? (masks ? 36 : 4) * call.n
                         : call.given != layout::ids         ? 0
                         : lists                             ? searches
                         : call.with == modifier::few_masked ? std::min(searches, 4 * call.n)

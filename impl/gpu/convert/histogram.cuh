@@ -37,22 +37,26 @@ __global__ void histogram_kernel(segops_impl_layout seg, Count *out) {
     const int64_t places = segops_impl_places(&seg);
     for (int64_t i = first_item(); any_lane(i < seg.n); i += item_step()) {
         const int64_t id = i < seg.n ? segops_impl_id(&seg, i) : -1;
+        /* Lane 0 counts for all that have its id, in case one id is everywhere. */
+        const uint32_t like_first = ballot(id == shuffle(id, 0));
+        const uint32_t count =
+            this_lane() == 0 ? count_bits(like_first) : ~like_first >> this_lane() & 1;
         bool misses = false;
-        if (segops_impl_in_scope(&seg, places, id)) {
+        if (count > 0 && segops_impl_in_scope(&seg, places, id)) {
             const auto owner = static_cast<uint32_t>(id / slots + 1);
             const uint32_t slot =
                 (static_cast<uint32_t>(id) + histogram_cache::skew(owner)) % slots;
             const uint32_t found = atomicCAS(&cache.owners[slot], 0U, owner);
             misses = found != 0 && found != owner;
             if (!misses)
-                atomicAdd(&cache.counts[slot], 1U);
+                atomicAdd(&cache.counts[slot], count);
         }
         /* A common id may come too late for a slot. */
         const uint32_t missing = ballot(misses);
         if (misses) {
             const uint32_t same = __match_any_sync(missing, static_cast<unsigned long long>(id));
             if ((same & lanes_below()) == 0)
-                add_count(out + id, count_bits(same));
+                add_count(out + id, count_bits(same) - 1 + count);
         }
     }
 

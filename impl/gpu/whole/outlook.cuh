@@ -41,8 +41,9 @@ union outlook {
         return true;
     }
 
-    /* Finds the elements of each batch among sorted ids. `first` is the segment at place 0. */
-    SEGOPS_IMPL_DEVICE void search(const segops_impl_layout &seg, int64_t first, uint32_t place,
+    /* Finds the elements of each batch among sorted ids, and returns whether there are any. `first`
+     * is the segment at place 0. */
+    SEGOPS_IMPL_DEVICE bool search(const segops_impl_layout &seg, int64_t first, uint32_t place,
                                    uint32_t step, uint32_t places, uint32_t batch) {
         const uint32_t own = shuffle(place, 0) + this_lane() * step;
         const window found =
@@ -50,6 +51,7 @@ union outlook {
         __syncwarp();
         elements[this_lane()] = found;
         __syncwarp();
+        return any_lane(own < places && found.begin != found.end);
     }
 };
 

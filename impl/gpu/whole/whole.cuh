@@ -112,8 +112,12 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
                 turn = 0, consecutive = false;
                 ahead = lane::wide ? ahead : load(here);
             } else if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) &&
-                       segops_impl_has_ids(&seg)) {
-                coming.search(seg, first, place, plan.place_step, places, plan.batch);
+                       segops_impl_has_ids(&seg) &&
+                       !coming.search(seg, first, place, plan.place_step, places, plan.batch) &&
+                       !Verb::shape.stores) {
+                place += outlook_batches * plan.place_step;
+                turn = 0;
+                continue;
             }
         }
         const sighting seen =
