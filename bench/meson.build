@@ -10,6 +10,7 @@ executable(
   files('expectations.cu', 'main.cu', 'map_baselines.cu', 'scan_baselines.cu', 'sum_baselines.cu',
         '../tests/support/pairs.c'),
   c_args: gpu_pair_args,
+  cuda_args: get_option('cub_dir') != '' ? ['-I' + get_option('cub_dir')] : [],
   link_with: [common] + gpu_library,
   dependencies: [segops_dep, cuda_dep, math_dep, dependency('threads')],
   build_by_default: false,

@@ -42,7 +42,7 @@ struct whole_map {
     /* Blocks on a multiprocessor. More would speed up a light hook, but make a heavy one spill. */
     static constexpr uint32_t resident = [] {
         if constexpr (Op::has_tiles && rows == 4)
-            return 4U + (Op::element_bytes <= 4);
+            return 4U + (Op::element_bytes <= 4 && Op::inputs <= 1);
         else if constexpr (lane::pack > 1)
             return 4U - (Op::inputs > 1);
         else

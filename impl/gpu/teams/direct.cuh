@@ -4,6 +4,7 @@
  *
  * Beyond team.cuh, a Verb says what its largest teams are:
  *   block_log2   the threads of its largest block
+ *   resident     its blocks on a multiprocessor, or 0 to let the compiler aim for many
  *   piece        what one block takes of a segment that is cut, or 0 if none can be
  *   uncut        the longest that is not */
 #ifndef SEGOPS_IMPL_GPU_TEAMS_DIRECT_CUH
@@ -60,7 +61,7 @@ SEGOPS_IMPL_DEVICE team_job job_at(const segops_impl_layout &seg, const typename
 /* If segops_longest was wrong, teams leave what is too long for them, and the block then looks
  * through their places for it. That keeps serial chains short enough to be accurate. */
 template <class Verb>
-__global__ void __launch_bounds__(1 << Verb::block_log2, Verb::op::arrays::count > 0 ? 0 : 1)
+__global__ void __launch_bounds__(1 << Verb::block_log2, Verb::resident)
     direct_kernel(segops_impl_layout seg, typename Verb::op::args args, direct_plan plan,
                   workspace *work) {
     const uint32_t teams = blockDim.x >> plan.team_log2, first = blockIdx.x * teams;

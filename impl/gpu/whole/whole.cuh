@@ -97,23 +97,25 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
     };
     /* The next batch's offsets load during this one, unless rows need the registers. */
     offset_range::entries ahead = lane::wide ? offset_range::entries{} : load(place);
-    outlook &coming = memory.outlooks[threadIdx.x / 32];
     uint32_t listed = 0, turn = 0;
     SEGOPS_IMPL_ROLLED
     while (any_lane(place < places)) {
+        outlook &coming = memory.outlooks[hidden(threadIdx.x) / 32];
         uint32_t here = place;
         bool consecutive = plan.lane_step == 1 && !segops_impl_has(&seg, segops_impl_listed);
         if (plan.looks_ahead && turn++ % outlook_batches == 0) {
-            const int64_t first = seg.first + plan.first_place;
+            /* Hidden, or what follows from them would hold registers all through the loop. */
+            const int64_t first = hidden(seg.first) + plan.first_place;
+            const uint32_t step = hidden(plan.place_step);
             if (SEGOPS_IMPL_BUILDS(segops_impl_masked) &&
                 segops_impl_has(&seg, segops_impl_masked) &&
-                coming.sift(seg.mask + first, here, plan.place_step, places, plan.batch)) {
+                coming.sift(seg.mask + first, here, step, places, plan.batch)) {
                 place += (outlook_batches - 1) * plan.place_step;
                 turn = 0, consecutive = false;
                 ahead = lane::wide ? ahead : load(here);
             } else if (SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) &&
                        segops_impl_has_ids(&seg) &&
-                       !coming.search(seg, first, place, plan.place_step, places, plan.batch) &&
+                       !coming.search(seg, first, place, step, places, plan.batch) &&
                        !Verb::shape.stores) {
                 place += outlook_batches * plan.place_step;
                 turn = 0;
