@@ -186,7 +186,7 @@ static void large_and_wide(void **state) {
         {"cumsum_i32", "zipf", 90000, {1, permutes, ids_64, by_cap}},
         {"argmax_f32", "giant", 30000, {1, gathers | permutes, offsets_32, 0}},
         {"sum_f64", "one", 300, {2100, 0, offsets_32, 0}}, /* several strips on the CPU too */
-        {"cumsum_f32", "one", 200, {2100, 0, offsets_32, 0}},
+        {"cumsum_f32", "one", 70, {4200, 0, offsets_32, 0}},
         {"softmax_f32", "one", 200, {2100, 0, offsets_32, 0}},
         {"mul_f32", "L1000", 9000, {1, permutes, offsets_32, by_list}},
         {"mul_f32", "giant", 3000, {70, 0, offsets_32, by_list}},

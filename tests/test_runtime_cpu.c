@@ -1,4 +1,5 @@
 /* What is particular to an implementation file that was compiled without CUDA. */
+#define SEGOPS_CUSTOM
 #include "support/suite.h"
 
 static void cuda_is_not_built(void **state) {
@@ -18,10 +19,33 @@ static void the_cpu_has_no_streams(void **state) {
     assert_null(segops_get_stream(&context));
 }
 
+typedef struct reading {
+    int64_t *next, *strays;
+} reading;
+
+SEGOPS_FN int32_t in_turn(const reading *log, int64_t cell) {
+    *log->strays += cell != (*log->next)++;
+    return 0;
+}
+SEGOPS_FN void discard(const reading *log, segops_slot slot, int32_t total) {
+    (void)log, (void)slot, (void)total;
+}
+SEGOPS_REDUCTION(read_in_turn, reading, segops_by_sum_i32, in_turn, discard);
+
+static void rows_are_read_in_memory_order(void **state) {
+    (void)state;
+    int64_t next = 0, strays = 0;
+    assert_ok(read_in_turn(&context, segops_rows(segops_uniform(300, 3), 1024),
+                           (reading){&next, &strays}));
+    assert_int_equal(next, 300 * 3 * 1024);
+    assert_int_equal(strays, 0);
+}
+
 int runtime_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cuda_is_not_built),
         cmocka_unit_test(the_cpu_has_no_streams),
+        cmocka_unit_test(rows_are_read_in_memory_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

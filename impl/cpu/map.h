@@ -6,15 +6,23 @@
 
 typedef void segops_impl_cpu_each(const void *args, segops_impl_cell cell);
 
-SEGOPS_IMPL_INLINE void segops_impl_cpu_row(segops_impl_cpu_each *each, const void *args,
-                                            segops_impl_cell cell, const segops_impl_layout *seg) {
+/* The elements [first, end) of segment s, which starts at `begin`. Each case has its own loop. */
+SEGOPS_IMPL_INLINE void segops_impl_cpu_rows(segops_impl_cpu_each *each, const void *args,
+                                             const segops_impl_layout *seg, int64_t s,
+                                             int64_t begin, int64_t first, int64_t end) {
     if (!segops_impl_has_cells(seg)) {
-        each(args, cell);
-        return;
+        for (int64_t i = first; i < end; ++i)
+            each(args, segops_impl_element(s, begin, i));
+    } else if (!segops_impl_has(seg, segops_impl_permuted)) {
+        for (int64_t i = first; i < end; ++i)
+            for (int64_t column = 0; column < seg->width; ++column)
+                each(args,
+                     segops_impl_in_column(segops_impl_element(s, begin, i), column, seg->width));
+    } else {
+        for (int64_t i = first; i < end; ++i)
+            for (int64_t column = 0; column < seg->width; ++column)
+                each(args, segops_impl_placed(seg, segops_impl_element(s, begin, i), column));
     }
-    cell.index = cell.row = segops_impl_ordered(seg, cell.index);
-    for (int64_t column = 0; column < seg->width; ++column)
-        each(args, segops_impl_in_column(cell, column, seg->width));
 }
 
 /* Needs m > 0. Returns false if it met broken segments. */
@@ -25,8 +33,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_map(segops_impl_cpu_each *each,
     const bool sorted = seg.layout == segops_impl_sorted_ids;
     if (sorted ? segops_impl_has(&seg, segops_impl_narrowed) : !segops_impl_has_ids(&seg)) {
         while (segops_impl_cpu_next(&at, &seg, wanted, args))
-            for (int64_t i = at.begin; i < at.end; ++i)
-                segops_impl_cpu_row(each, args, segops_impl_element(at.segment, at.begin, i), &seg);
+            segops_impl_cpu_rows(each, args, &seg, at.segment, at.begin, at.begin, at.end);
         return at.sound;
     }
     for (int64_t i = 0; i < seg.n; ++i) {
@@ -34,7 +41,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_map(segops_impl_cpu_each *each,
         at.begin = !sorted ? i + 1 : s != at.segment ? i : at.begin;
         at.segment = s;
         if (segops_impl_in_scope(&seg, at.places, s) && wanted(args, s))
-            segops_impl_cpu_row(each, args, segops_impl_element(s, at.begin, i), &seg);
+            segops_impl_cpu_rows(each, args, &seg, s, at.begin, i, i + 1);
     }
     return true;
 }

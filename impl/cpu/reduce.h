@@ -102,9 +102,9 @@ SEGOPS_IMPL_INLINE void segops_impl_cpu_cascade(segops_impl_cpu_hooks h, void *s
 
 /* The columns of a strip. Each needs a total, a scan's part and a stack. */
 SEGOPS_IMPL_INLINE int64_t segops_impl_cpu_strip(segops_impl_cpu_hooks h, int64_t length,
-                                                 int64_t width) {
+                                                 int64_t leaf, int64_t width) {
     int64_t states = 2;
-    for (; length > segops_impl_leaf; length -= length / 2)
+    for (; length > leaf; length -= length / 2)
         ++states;
     return h.room == 0 ? 1 : width * states <= h.room ? width : h.room / states;
 }
@@ -161,7 +161,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_reduce(segops_impl_cpu_hooks h, segops_i
         const segops_impl_slot slot =
             segops_impl_slot_of(at.segment, at.end - at.begin, seg.first + at.place);
         segops_impl_cpu_run run = {at.segment, at.begin, slot.length, 0, has_cells ? &seg : NULL};
-        const int64_t strip = segops_impl_cpu_strip(h, run.length, width);
+        const int64_t strip = segops_impl_cpu_strip(h, run.length, segops_impl_leaf, width);
         for (; run.column < width; run.column += strip) {
             h.columns = segops_impl_min(strip, width - run.column);
             segops_impl_cpu_total(h, run);

@@ -4,6 +4,9 @@
 
 #include "reduce.h"
 
+/* Running sums are kept in f64, so they can have longer chains, a lower stack and wider strips. */
+enum { segops_impl_running_leaf = 4096 };
+
 typedef struct segops_impl_cpu_scan_hooks {
     segops_impl_cpu_hooks fold;
     /* Writes a cell's output. A running total is *base and *part joined, and *part takes the cell.
@@ -18,10 +21,10 @@ SEGOPS_IMPL_INLINE void segops_impl_cpu_rewrite(segops_impl_cpu_scan_hooks h,
                                                 segops_impl_cpu_run run, int64_t width) {
     void *top = h.stack;
     for (int64_t local = 0; local < run.length; ++local) {
-        if (h.runs && local % segops_impl_leaf == 0) {
+        if (h.runs && local % segops_impl_running_leaf == 0) {
             if (local > 0) {
                 memcpy(h.fold.state, h.part, (size_t)(h.fold.columns * h.fold.state_bytes));
-                top = segops_impl_cpu_push(h.fold, top, local / segops_impl_leaf - 1);
+                top = segops_impl_cpu_push(h.fold, top, local / segops_impl_running_leaf - 1);
             }
             segops_impl_cpu_reset(h.fold, h.fold.state);
             segops_impl_cpu_reset(h.fold, h.part);
@@ -42,7 +45,9 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
     while (segops_impl_cpu_next(&at, &seg, segops_impl_always, NULL)) {
         segops_impl_cpu_run run = {at.segment, at.begin, at.end - at.begin, 0,
                                    segops_impl_has_cells(&seg) ? &seg : NULL};
-        const int64_t strip = segops_impl_cpu_strip(h.fold, run.length, width);
+        const int64_t strip = segops_impl_cpu_strip(
+            h.fold, run.length, h.runs ? (int)segops_impl_running_leaf : (int)segops_impl_leaf,
+            width);
         if (h.fold.room > 0) {
             h.part = segops_impl_cpu_at(h.fold, h.fold.state, strip);
             h.stack = segops_impl_cpu_at(h.fold, h.part, strip);
