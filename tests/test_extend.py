@@ -61,7 +61,7 @@ HEAD = """
 # Small whole numbers, so that every order of joins gives the same result.
 PROGRAM = r"""
 enum { m = 400, n = 6000, width = 4 };
-static int32_t starts[m + 1], segment_of[n], backwards[n];
+static int32_t starts[m + 1], segment_of[n], backwards[n], in_order[n];
 static float a[n], b[n * width], c[n * width];
 
 static void weighted_dot(segops_segments seg, int columns, bool gathers) {
@@ -143,7 +143,7 @@ int main(void) {
         starts[s + 1] = s == m - 1 ? n : starts[s] + (s < 100 ? s % 23 : s >= 200);
     for (int s = 0; s < m; ++s)
         for (int i = starts[s]; i < starts[s + 1]; ++i)
-            segment_of[i] = s, backwards[i] = n - 1 - i, a[i] = (float)(rand() % 3);
+            segment_of[i] = s, in_order[i] = backwards[n - 1 - i] = i, a[i] = (float)(rand() % 3);
     for (int i = 0; i < n * width; ++i)
         b[i] = (float)(rand() % 5 - 2), c[i] = (float)(rand() % 5 - 2);
 
@@ -157,6 +157,8 @@ int main(void) {
             shift(layouts[k], k);
             sum_u32(layouts[k]);
         }
+        ctx.impl.forced_route = segops_impl_route_whole;
+        shift(segops_permute(layouts[k], UP(int32_t, in_order)), 0);
         weighted_dot(layouts[k], width, false);
         weighted_dot(layouts[k], width, true);
     }

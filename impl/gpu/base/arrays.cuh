@@ -26,6 +26,7 @@ template <class... Arrays>
 struct array_list {
     static constexpr uint32_t count = sizeof...(Arrays);
     static constexpr size_t entry_bytes = (size_t{0} + ... + Arrays::entry_bytes);
+    static constexpr bool are_scalars = (... && (Arrays::parts == 1));
 
     /* Calls visit(Array()) for each. */
     template <class Visit>

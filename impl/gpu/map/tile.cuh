@@ -50,7 +50,7 @@ struct map_shape {
     typedef having<Arrays, ~unsigned{segops_impl_role_value}> tiled;
     typedef first_of<written> lead;
 
-    static constexpr bool takes_rows = lead::parts == 1;
+    static constexpr bool takes_rows = Arrays::are_scalars;
     static constexpr int inputs = read::count;
     static constexpr size_t element_bytes = lead::entry_bytes;
     static constexpr uint32_t width = lead::parts == 1     ? 16 / element_bytes
