@@ -56,6 +56,8 @@ int segops_version(void);
 /* clang-format off */
 typedef struct segops_f16 { uint16_t bits; } segops_f16;   /* IEEE binary16 */
 typedef struct segops_bf16 { uint16_t bits; } segops_bf16; /* bfloat16 */
+typedef struct segops_e4m3 { uint8_t bits; } segops_e4m3;  /* the fp8 formats of CUDA and PyTorch, */
+typedef struct segops_e5m2 { uint8_t bits; } segops_e5m2;  /* as inputs only */
 typedef float segops_f32;
 typedef double segops_f64;
 typedef int32_t segops_i32;
@@ -198,7 +200,7 @@ typedef struct segops_impl_layout {
     const void *list, *live, *gather, *order;
     const uint8_t *mask;
     double fill;
-    int32_t max_blocks;
+    int32_t max_blocks, heads;
 } segops_impl_layout;
 
 /* What only the host reads. It is kept apart because kernels take the layout by value. */
@@ -234,7 +236,7 @@ segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m
 segops_segments segops_uniform(int64_t length, int64_t m);
 /* An axis of a row-major [n, d0, d1] tensor. A reduction along dim 1 gives [n, 1, d1], and along
  * dim 2 [n, d0, 1]; softmax and running sums keep the shape. It takes only segops_live, which
- * counts slices, segops_if_empty, segops_longest and segops_invariant. */
+ * counts slices, segops_if_empty, segops_accumulate, segops_longest and segops_invariant. */
 segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim);
 
 /* Modifiers return a new value, and compose in any order. The first four narrow the scope: a
@@ -253,7 +255,11 @@ segops_segments segops_where(segops_segments seg, const uint8_t *mask);
 /* For scalar types: every array has `width` columns, but for weights w and the output of count.
  * So the y of mul and the a of axpy are [m, width]. The width may be 0. */
 segops_segments segops_rows(segops_segments seg, int64_t width);
-/* For reductions: element i reads x at index[i]. Other inputs and positions stay at i. */
+/* With rows: weights w and the output of element_dot have this many columns, each for width / heads
+ * neighbouring columns of x. */
+segops_segments segops_heads(segops_segments seg, int64_t heads);
+/* For reductions and element_dot: element i reads x at index[i]. Other inputs and positions stay at
+ * i. */
 segops_segments segops_gather_i32(segops_segments seg, const int32_t *index);
 segops_segments segops_gather_i64(segops_segments seg, const int64_t *index);
 /* Element i is at order[i] in every per-element input, output and position, and in a gather index.
@@ -262,6 +268,8 @@ segops_segments segops_permute_i32(segops_segments seg, const int32_t *order);
 segops_segments segops_permute_i64(segops_segments seg, const int64_t *order);
 /* An empty segment gets `value` in every component of every result. Positions stay -1. */
 segops_segments segops_if_empty(segops_segments seg, double value);
+/* sum, prod, max, min, dot, weighted_sum and outer_sum join their result into what `out` holds. */
+segops_segments segops_accumulate(segops_segments seg);
 /* Launches at most this many blocks, to leave room on the GPU for other work, unless a large call
  * needs more to stay accurate. */
 segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
@@ -351,7 +359,11 @@ typedef struct segops_team {
     X(SEGOPS_TYPE_F16, f16) X(SEGOPS_TYPE_BF16, bf16) X(SEGOPS_TYPE_F32, f32) \
     X(SEGOPS_TYPE_F64, f64) X(SEGOPS_TYPE_I32, i32) X(SEGOPS_TYPE_I64, i64) \
     X(SEGOPS_TYPE_VEC3H, vec3h) X(SEGOPS_TYPE_VEC3F, vec3f) X(SEGOPS_TYPE_VEC3D, vec3d) \
-    X(SEGOPS_TYPE_MAT33H, mat33h) X(SEGOPS_TYPE_MAT33F, mat33f) X(SEGOPS_TYPE_MAT33D, mat33d)
+    X(SEGOPS_TYPE_MAT33H, mat33h) X(SEGOPS_TYPE_MAT33F, mat33f) X(SEGOPS_TYPE_MAT33D, mat33d) \
+    X(SEGOPS_TYPE_F16_TO_F32, f16_to_f32) X(SEGOPS_TYPE_BF16_TO_F32, bf16_to_f32) \
+    X(SEGOPS_TYPE_F32_TO_F64, f32_to_f64) X(SEGOPS_TYPE_VEC3F_TO_VEC3D, vec3f_to_vec3d) \
+    X(SEGOPS_TYPE_I32_TO_I64, i32_to_i64) X(SEGOPS_TYPE_E4M3_TO_BF16, e4m3_to_bf16) \
+    X(SEGOPS_TYPE_E5M2_TO_BF16, e5m2_to_bf16)
 typedef SEGOPS_IMPL_ENUM(segops_op) { SEGOPS_IMPL_OP_NAMES(SEGOPS_IMPL_ENUMERATOR) } segops_op;
 typedef SEGOPS_IMPL_ENUM(segops_type) {
     SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_ENUMERATOR)
@@ -389,7 +401,8 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #define segops_live(seg, count) \
     SEGOPS_IMPL_BY_INDEX(segops_live, count)(seg, (const void *)(count))
 
-/* Reductions write one result for each segment. An empty one gets 0 unless stated. */
+/* Reductions write one result for each segment. An empty one gets 0 unless stated. Some also take a
+ * wider `out`, as in segops_sum_f32_to_f64. */
 
 /* The sum of x. Integers wrap. */
 #define segops_sum(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(sum, ctx, seg, x, out)
@@ -406,7 +419,10 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #define segops_max(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(max, ctx, seg, x, out)
 /* The least x. NaN propagates. Empty: +infinity, or the highest integer. */
 #define segops_min(ctx, seg, x, out)           SEGOPS_IMPL_CALL_1_1(min, ctx, seg, x, out)
-/* The same with its position among all n, as int64_t. The first NaN wins, or else the lowest position
+/* Both, in one pass. */
+#define segops_min_max(ctx, seg, x, least, greatest) \
+    SEGOPS_IMPL_CALL_1_2(min_max, ctx, seg, x, least, greatest)
+/* One of them with its position among all n, as int64_t. The first NaN wins, or else the lowest position
  * among equals. Empty: position -1. */
 #define segops_argmax(ctx, seg, x, value, position) \
     SEGOPS_IMPL_CALL_1_2(argmax, ctx, seg, x, value, position)
@@ -461,6 +477,9 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 /* out[i] = a[s] * x[i] + b[s] * y[i], with scalar a and b */
 #define segops_axpby(ctx, seg, a, x, b, y, out) \
     SEGOPS_IMPL_CALL_4_1(axpby, ctx, seg, a, x, b, y, out)
+/* out[i] = x[i] . y[s], a scalar: over a whole row, or one for each head. It takes a gather. */
+#define segops_element_dot(ctx, seg, x, y, out) \
+    SEGOPS_IMPL_CALL_2_1(element_dot, ctx, seg, x, y, out)
 /* out[i] = numerator[i] / denominator[i] for i < n, or 0 where the int32_t denominator is 0 */
 #define segops_div(ctx, n, numerator, denominator, out) \
     SEGOPS_IMPL_CALL_2_1(div, ctx, n, numerator, denominator, out)
@@ -471,6 +490,11 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
  * gets 0, or -infinity. One with NaN or +infinity gets NaN. */
 #define segops_softmax(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(softmax, ctx, seg, x, out)
 #define segops_log_softmax(ctx, seg, x, out)   SEGOPS_IMPL_CALL_1_1(log_softmax, ctx, seg, x, out)
+/* Their gradients dx, from their output y and its gradient dy. */
+#define segops_softmax_backward(ctx, seg, y, dy, dx) \
+    SEGOPS_IMPL_CALL_2_1(softmax_backward, ctx, seg, y, dy, dx)
+#define segops_log_softmax_backward(ctx, seg, y, dy, dx) \
+    SEGOPS_IMPL_CALL_2_1(log_softmax_backward, ctx, seg, y, dy, dx)
 /* The sum of the segment's x up to element i, with it or without. Integers wrap. Real types sum in
  * f64, so rounding can make an f64 one fall by a last place where no x is negative. */
 #define segops_cumsum(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cumsum, ctx, seg, x, out)

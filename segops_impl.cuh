@@ -20,8 +20,8 @@
 #define SEGOPS_IMPL_SPEC_OF(...) SEGOPS_IMPL_LISTED(__VA_ARGS__)
 #define SEGOPS_IMPL_LISTED(args, type, role, shape, name)                                          \
     +segops_impl::array_list<segops_impl::array_spec<                                              \
-        args, SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(shape, type), &args::name,                  \
-        segops_impl_role_##role, SEGOPS_IMPL_SHAPED(segops_, shape, type)>>()
+        args, SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(role, shape, type), &args::name,            \
+        segops_impl_role_##role, SEGOPS_IMPL_SHAPED(segops_, role, shape, type)>>()
 #define SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                    \
     typedef decltype(segops_impl::array_list<>() SEGOPS_IMPL_ARRAYS(                               \
         SEGOPS_IMPL_SPEC, op, (pair##_args, type))) pair##_arrays;
@@ -43,8 +43,8 @@
     SEGOPS_IMPL_CUDA_REDUCTION(pair##_fold, pair##_args, math##_state, pair##_fetch, nullptr,      \
                                segops_impl_always, nullptr, segops_impl_needs_elements,            \
                                pair##_arrays)                                                      \
-    SEGOPS_IMPL_CUDA_OP(pair, scan_hooks<pair##_fold_op, runs, math##_state_empty, pair##_load,    \
-                                         math##_lift, math##_value, pair##_save>)
+    SEGOPS_IMPL_CUDA_OP(pair, scan_hooks<pair##_fold_op, runs, pair##_filler, pair##_load,         \
+                                         pair##_lift, pair##_value, pair##_save>)
 
 #include "impl/api/pairs.h"
 

@@ -122,6 +122,7 @@ suite_sources = files(
   'test_conversions.c',
   'test_custom.c',
   'test_direct.c',
+  'test_element_dot.c',
   'test_group.c',
   'test_half.c',
   'test_invariant.c',
@@ -191,7 +192,7 @@ endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
           'runtime', 'scopes', 'scans', 'rows', 'direct', 'invariant', 'custom', 'programs',
-          'group', 'stress']
+          'element_dot', 'group', 'stress']
 kernel_groups = ['reducers', 'routes']
 foreach target, more : {'cpu': [], 'shim': kernel_groups, 'gpu': kernel_groups + 'debug_reducers'}
   foreach group : groups + more

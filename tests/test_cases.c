@@ -17,7 +17,7 @@ static trial with_values(const char *name, const shape *lengths, const number *x
     const trial t = trial_begin(pair, lengths, &seed);
     for (int a = 0; a < t.count; ++a)
         for (int64_t i = 0; i < lengths->n * pair->type->parts && is_read(&pair->arrays[a]); ++i)
-            write_number(pair->type->scalar, t.before[a], i, x[i % period]);
+            write_number(pair->arrays[a].type->scalar, t.before[a], i, x[i % period]);
     return t;
 }
 
@@ -160,8 +160,19 @@ static void half_types_round_once(void **state) {
     expect("sum_f16", SHAPE(2, 0, 2), NUMBERS(60000, 60000), NUMBERS(INFINITY));
 }
 
+static void wider_results_hold_what_the_input_cannot(void **state) {
+    (void)state;
+    expect("l2_norm_f32_to_f64", SHAPE(2, 0, 2), NUMBERS(0x3p70, 0x4p70), NUMBERS(0x5p70));
+    expect("sum_i32_to_i64", SHAPE(2, 0, 2), NUMBERS(INT32_MAX, INT32_MAX),
+           NUMBERS(2.0L * INT32_MAX));
+    expect("weighted_sum_f16_to_f32", SHAPE(2, 0, 2), NUMBERS(1024, 1), NUMBERS(1024 * 1024 + 1));
+    expect("min_max_e4m3_to_bf16", SHAPE(2, 0, 2, 2), NUMBERS(-0x1p-9, 448),
+           NUMBERS(448, -INFINITY));
+}
+
 static bool is_half_quotient_or_root(const pair_info *pair) {
-    return pair->type->scalar_bytes == 2 && is_reduction(pair) &&
+    return pair->type->scalar_bytes == 2 && pair->arrays[0].type->scalar_bytes == 2 &&
+           is_reduction(pair) &&
            (strstr(pair->op, "mean") != NULL || strstr(pair->op, "l2_norm") != NULL);
 }
 
@@ -333,6 +344,7 @@ int case_tests(void) {
         cmocka_unit_test(outer_sum_is_x_times_y_transposed),
         cmocka_unit_test(half_types_round_once),
         cmocka_unit_test(integer_sums_wrap),
+        cmocka_unit_test(wider_results_hold_what_the_input_cannot),
         cmocka_unit_test(padding_belongs_to_no_segment),
         cmocka_unit_test(exponentials_are_safe),
         cmocka_unit_test(running_sums_restart),

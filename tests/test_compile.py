@@ -15,10 +15,10 @@ STANDARD = {"c": "-std=c11", "c++": "-std=c++17"}.get(LANGUAGE)
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 
 MISTAKES = [
-    "segops_sum(&ctx, seg, x, &d)",
+    "segops_max(&ctx, seg, x, &d)",
     "segops_sum(&ctx, seg, x, x)",
     "segops_sum(&ctx, seg, v, f)",
-    "segops_sum(&ctx, seg, cuda_v, &cuda_net)",
+    "segops_sum(&ctx, seg, cuda_w, &net)",
     "segops_sum(&ctx, seg, (void *)f, f)",
     "segops_sum(&ctx, seg, (unsigned *)0, (unsigned *)0)",
     "segops_dot(&ctx, seg, x, y, f)",

@@ -42,7 +42,8 @@ static void host_conversions_are_exact(void **state) {
 }
 
 static bool averages_halves(const pair_info *pair) {
-    return strcmp(pair->op, "mean") == 0 && pair->type->scalar_bytes == 2 && pair->type->parts == 1;
+    return strcmp(pair->op, "mean") == 0 && pair->type->scalar_bytes == 2 &&
+           pair->arrays[0].type == pair->type && pair->type->parts == 1;
 }
 
 /* The mean of two neighbours is a tie, so this takes the target's own conversions both ways. */
@@ -66,8 +67,24 @@ static void means_of_neighbours_round_to_even(void **state) {
     shape_free(&lengths);
 }
 
+static bool reads_fp8(const pair_info *pair) {
+    return is_reduction(pair) && pair->arrays[0].type->scalar_bytes == 1;
+}
+
+static void every_fp8_value_is_read_exactly(void **state) {
+    uint64_t seed = 1;
+    shape lengths = shape_uniform(1, 256);
+    trial t = trial_begin(*state, &lengths, &seed);
+    for (int bits = 0; bits < 256; ++bits)
+        ((uint8_t *)t.before[0])[bits] = (uint8_t)bits;
+    trial_check(&t, uniform);
+    trial_end(&t);
+    shape_free(&lengths);
+}
+
 int half_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(host_conversions_are_exact)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(means_of_neighbours_round_to_even, averages_halves);
+           RUN_FOR_PAIRS(means_of_neighbours_round_to_even, averages_halves) +
+           RUN_FOR_PAIRS(every_fp8_value_is_read_exactly, reads_fp8);
 }

@@ -107,6 +107,18 @@ static void if_empty_fills_only_empty_segments(void **state) {
     shape_free(&lengths);
 }
 
+static void accumulate_joins_what_out_holds(void **state) {
+    uint64_t seed = 7;
+    shape shapes[] = {shape_named("mixed", 3000, &seed), shape_uniform(8, 90), shape_uniform(0, 3)};
+    for (int i = 0; i < COUNT(shapes); ++i) {
+        trial t = trial_begin(*state, &shapes[i], &seed);
+        trial_accumulate(&t, &seed);
+        trial_check_layouts(&t);
+        trial_end(&t);
+        shape_free(&shapes[i]);
+    }
+}
+
 static bool is_floating(const pair_info *pair) {
     return is_reduction(pair) && !is_integer(pair->type->scalar);
 }
@@ -163,6 +175,7 @@ int reduction_tests(void) {
            RUN_FOR_PAIRS(uniform_lengths, is_reduction) +
            RUN_FOR_PAIRS(nothing_but_padding, is_reduction) +
            RUN_FOR_PAIRS(if_empty_fills_only_empty_segments, is_reduction) +
+           RUN_FOR_PAIRS(accumulate_joins_what_out_holds, can_accumulate) +
            RUN_FOR_PAIRS(nan_and_infinity_stay_in_their_segment, is_floating) +
            RUN_FOR_PAIRS(same_bits_again_and_at_any_alignment, is_reduction);
 }

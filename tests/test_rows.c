@@ -54,12 +54,13 @@ static void undo_order(int64_t *positions, const shape *lengths, const int64_t *
     }
 }
 
-static void compare_columns(const trial *wide, const shape *lengths, wide_call call,
+static void compare_columns(const trial *wide, const shape *lengths, wide_call call, int64_t heads,
                             const int64_t *order, const int64_t *rows) {
     uint64_t seed = 0;
     trial narrow = trial_begin(wide->pair, lengths, &seed);
     narrow.within = wide->within;
     narrow.has_fill = wide->has_fill;
+    narrow.accumulates = wide->accumulates;
     narrow.fill = wide->fill;
     narrow.in_place = wide->in_place;
     for (int64_t column = 0; column < call.width; ++column) {
@@ -69,8 +70,8 @@ static void compare_columns(const trial *wide, const shape *lengths, wide_call c
                 array->role == role_weight || wide->pair->engine_kind == engine_tally;
             const size_t bytes = element_bytes(array->type);
             const int64_t count = array_length(array, lengths->n, lengths->m);
-            take_column(narrow.before[a], wide->before[a], bytes, count, single ? 1 : call.width,
-                        single ? 0 : column,
+            take_column(narrow.before[a], wide->before[a], bytes, count,
+                        single ? heads : call.width, single ? column * heads / call.width : column,
                         array->role == role_source ? rows
                         : is_per_element(array)    ? order
                                                    : NULL);
@@ -93,12 +94,18 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
     wide.within = &within;
     wide.has_fill = is_reduction(pair) && random_below(seed, 3) == 0;
     wide.fill = -3;
+    if (can_accumulate(pair) && !wide.has_fill && random_below(seed, 2) == 0)
+        trial_accumulate(&wide, seed);
+    int64_t heads = has_weights(pair) ? 1 + random_below(seed, call.width < 8 ? call.width : 8) : 1;
+    while (call.width % heads != 0)
+        --heads;
     int64_t *const rows = allocate((size_t)lengths.n * sizeof *rows);
     for (int64_t i = 0; i < lengths.n; ++i)
         rows[i] = random_below(seed, lengths.n);
     buffer index = index_buffer(rows, (size_t)lengths.n, within.wide, 0);
     described where = describe_shape(call.how, &lengths, 0);
     segops_segments seg = pair->type->parts == 1 ? segops_rows(where.seg, call.width) : where.seg;
+    seg = heads > 1 ? segops_heads(seg, heads) : seg;
     if (call.indirect & gathers)
         seg = within.wide ? segops_gather(seg, (int64_t *)index.data)
                           : segops_gather(seg, (int32_t *)index.data);
@@ -117,7 +124,7 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
 
     assert_ok(trial_call(&wide, seg));
     assert_ok(segops_sync(&context));
-    compare_columns(&wide, &lengths, call, order, sources);
+    compare_columns(&wide, &lengths, call, heads, order, sources);
     const uint64_t digest = trial_digest(&wide);
     wide.shifts[random_below(seed, wide.count)] = 1;
     assert_ok(trial_call(&wide, seg));
@@ -381,7 +388,8 @@ static void a_scan_along_an_axis(void **state) {
         trial t = trial_begin(*state, &flat, &seed);
         assert_ok(trial_call(&t, segops_live_i32(segops_axis(n, d0, d1, dim), count.data)));
         t.within = &(scope){.kind = by_range, .m = lengths.m, .count = lengths.m / n * live};
-        compare_columns(&t, &lengths, (wide_call){dim == 1 ? d1 : 1, 0, uniform, 0}, order, order);
+        compare_columns(&t, &lengths, (wide_call){dim == 1 ? d1 : 1, 0, uniform, 0}, 1, order,
+                        order);
         trial_end(&t);
         shape_free(&lengths);
     }
@@ -408,7 +416,7 @@ static void each_name_reaches_its_operation(void **state) {
                   SEGOPS_ERROR_UNSUPPORTED);
     assert_status(segops_reduce(&context, none, (segops_op)7, SEGOPS_TYPE_F32, NULL, NULL),
                   SEGOPS_ERROR_UNSUPPORTED);
-    assert_status(segops_reduce(&context, none, SEGOPS_OP_SUM, (segops_type)15, NULL, NULL),
+    assert_status(segops_reduce(&context, none, SEGOPS_OP_SUM, (segops_type)99, NULL, NULL),
                   SEGOPS_ERROR_UNSUPPORTED);
     assert_status(segops_reduce(&context, none, SEGOPS_OP_PROD, SEGOPS_TYPE_F64, NULL, NULL),
                   find_pair("prod_f64") != NULL ? SEGOPS_OK : SEGOPS_ERROR_NOT_BUILT);
@@ -432,6 +440,13 @@ static void refusals(void **state) {
         {segops_rows(good, -1), SEGOPS_ERROR_MODIFIER, true},
         {segops_rows(good, 0), SEGOPS_OK, wide && pair->engine_kind != engine_tally},
         {segops_rows(segops_rows(good, 1), 1), SEGOPS_ERROR_MODIFIER, true},
+        {segops_heads(segops_rows(good, 1), 0), SEGOPS_ERROR_MODIFIER, true},
+        {segops_heads(segops_rows(good, 3), 2), SEGOPS_ERROR_MODIFIER, true},
+        {segops_heads(good, 1), SEGOPS_ERROR_MODIFIER, true},
+        {segops_heads(segops_rows(good, 1), 1), SEGOPS_ERROR_UNSUPPORTED,
+         !has_weights(pair) || !wide},
+        {segops_accumulate(good), SEGOPS_ERROR_UNSUPPORTED, !can_accumulate(pair)},
+        {segops_accumulate(segops_if_empty(good, 0)), SEGOPS_ERROR_UNSUPPORTED, true},
         {segops_rows(good, SEGOPS_MAX_SIZE), SEGOPS_ERROR_SIZE, true},
         {segops_gather(segops_gather(good, index), index), SEGOPS_ERROR_MODIFIER, true},
         {segops_gather_i32(good, NULL), SEGOPS_ERROR_NULL_POINTER, true},

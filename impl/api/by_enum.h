@@ -37,7 +37,9 @@ static inline int segops_impl_code_of_type(segops_type wanted) {
 #define SEGOPS_IMPL_NO_CASE(op, type)
 #define SEGOPS_IMPL_FOLD_CASE(op, type)                                                            \
     SEGOPS_IMPL_CASE(op, type)                                                                     \
-    return segops_##op##_##type(ctx, seg, (const segops_##type *)x, (segops_##type *)out);
+    return segops_##op##_##type(ctx, seg,                                                          \
+                                (const SEGOPS_IMPL_SHAPED(segops_, source, whole, type) *)x,       \
+                                (SEGOPS_IMPL_SHAPED(segops_, result, whole, type) *)out);
 #define SEGOPS_IMPL_BUILT_CASE(op, type) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_CASE)(op, type)
 
 segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op op,

@@ -35,7 +35,7 @@
         ctx, #name, name,                                                                          \
         seg.impl.width != 0 ? SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_ROWS) : 0,                  \
         sizeof *args.name));                                                                       \
-    args.name = (SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(shape, type) *)name;
+    args.name = (SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(role, shape, type) *)name;
 #define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name)                                                  \
     SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name);                                                    \
     args.name = name;
@@ -69,8 +69,13 @@ static inline segops_status segops_impl_check_parts(segops_context *ctx,
 
 /* One that reads no element also drops the modifiers that only concern elements. */
 static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
-                                                        segops_impl_layout *seg, bool reads,
-                                                        int parts, bool holds_fill) {
+                                                        segops_impl_layout *seg, int needs,
+                                                        bool weighs, int parts, bool holds_fill) {
+    const bool reads = (needs & segops_impl_needs_elements) != 0;
+    SEGOPS_IMPL_TRY(segops_impl_check_without(
+        ctx, seg,
+        (weighs ? 0U : segops_impl_headed) |
+            (needs & segops_impl_resumes ? 0U : segops_impl_accumulated)));
     if (!reads && seg->axis && seg->width != 1) /* count has no columns to fill */
         return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
                                   "does not take segops_axis along dim 1, unless d1 is 1");
@@ -88,22 +93,26 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
 
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
 
-#define SEGOPS_IMPL_NEEDS(needs, parts) ((needs) | ((parts) > 1 ? segops_impl_no_rows : 0))
+#define SEGOPS_IMPL_NEEDS(needs, math, parts)                                                      \
+    ((needs) | math##_needs | ((parts) > 1 ? segops_impl_no_rows : 0))
 #define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, math, compute, parts)             \
-    SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; int64_t axis_length;)                  \
+    SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; bool is_filled; bool accumulates;      \
+                     int64_t axis_length;)                                                         \
     SEGOPS_IMPL_REDUCTION_HOOKS(op, pair, math, type)                                              \
     SEGOPS_IMPL_CPU_REDUCTION(pair, pair##_args, math##_state, pair##_fetch, pair##_store,         \
                               segops_impl_always, segops_impl_whole_slot,                          \
-                              SEGOPS_IMPL_NEEDS(needs, parts))                                     \
-    SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, SEGOPS_IMPL_NEEDS(needs, parts))                   \
+                              SEGOPS_IMPL_NEEDS(needs, math, parts))                               \
+    SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, SEGOPS_IMPL_NEEDS(needs, math, parts))             \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
-                         segops_impl_admit_reduction(                                              \
-                             ctx, &seg.impl, ((needs) & segops_impl_needs_elements) != 0, parts,   \
-                             segops_impl_holds_##type(seg.impl.fill)));                            \
-        args.fill = segops_impl_has(&seg.impl, segops_impl_filled)                                 \
-                        ? (segops_##compute)seg.impl.fill                                          \
-                        : math##_state_empty();                                                    \
+        SEGOPS_IMPL_BIND(                                                                          \
+            op, pair, type,                                                                        \
+            segops_impl_admit_reduction(                                                           \
+                ctx, &seg.impl, SEGOPS_IMPL_NEEDS(needs, math, parts),                             \
+                SEGOPS_IMPL_HAVING(op, segops_impl_role_weight) > 0, parts,                        \
+                SEGOPS_IMPL_SHAPED(segops_impl_holds_, result, whole, type)(seg.impl.fill)));      \
+        args.is_filled = segops_impl_has(&seg.impl, segops_impl_filled);                           \
+        args.fill = args.is_filled ? (segops_##compute)seg.impl.fill : math##_state_empty();       \
+        args.accumulates = segops_impl_has(&seg.impl, segops_impl_accumulated);                    \
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
         if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
             return unsorted;                                                                       \
@@ -150,6 +159,36 @@ segops_impl_check_built_in_map(segops_context *ctx, const segops_impl_layout *se
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         const segops_segments seg = segops_uniform(n, 1);                                          \
         SEGOPS_IMPL_BIND(op, pair, type, SEGOPS_OK);                                               \
+        return SEGOPS_IMPL_RUN_PAIR(pair, map, true);                                              \
+    }
+
+/* Rows of no columns still have their heads, so BIND cannot check the output. */
+static inline segops_status segops_impl_check_contraction(segops_context *ctx,
+                                                          const segops_impl_layout *seg, int parts,
+                                                          const void *out, size_t bytes) {
+    SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
+    SEGOPS_IMPL_TRY(
+        segops_impl_check_without(ctx, seg, segops_impl_filled | segops_impl_accumulated));
+    SEGOPS_IMPL_TRY(segops_impl_check_parts(ctx, seg, parts));
+    return segops_impl_check_array(ctx, "out", out, seg->n, bytes);
+}
+
+#define SEGOPS_IMPL_DEFINE_contraction(...) SEGOPS_IMPL_DEFINE_CONTRACTION(__VA_ARGS__)
+#define SEGOPS_IMPL_DEFINE_CONTRACTION(op, pair, type, math, compute, parts)                       \
+    SEGOPS_IMPL_ARGS(op, pair, type, const void *gather; int64_t columns; int32_t heads;           \
+                     int gather_bytes;)                                                            \
+    SEGOPS_IMPL_CONTRACTION_HOOKS(op, pair, math, type)                                            \
+    SEGOPS_IMPL_CUDA_USER_MAP(pair, pair##_args, pair##_each, segops_impl_always)                  \
+    SEGOPS_IMPL_CPU_MAP(pair, pair##_args, pair##_each, segops_impl_always)                        \
+    SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_check_contraction(ctx, &seg.impl, parts, out, sizeof *out));  \
+        args.gather = seg.impl.gather;                                                             \
+        args.gather_bytes = seg.impl.gather_bytes;                                                 \
+        args.heads = seg.impl.heads;                                                               \
+        args.columns = seg.impl.width / args.heads;                                                \
+        seg.impl.width = args.heads;                                                               \
+        seg.impl.modifiers &= (uint16_t)~(segops_impl_gathered | segops_impl_headed);              \
         return SEGOPS_IMPL_RUN_PAIR(pair, map, true);                                              \
     }
 

@@ -48,7 +48,7 @@ SEGOPS_IMPL_FN segops_slot segops_impl_public_slot(segops_impl_slot slot) {
 static inline segops_status segops_impl_check_user_reduction(segops_context *ctx,
                                                              const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
-    return segops_impl_check_without(ctx, seg, segops_impl_filled);
+    return segops_impl_check_without(ctx, seg, segops_impl_of_built_ins);
 }
 
 static inline segops_status

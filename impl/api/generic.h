@@ -24,7 +24,7 @@
 #define SEGOPS_IMPL_QUOTE_PAIR(op, type)                                                           \
     SEGOPS_IMPL_INVOKE(SEGOPS_IMPL_QUOTE_TYPES, SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_HOLDS, op, type))
 #define SEGOPS_IMPL_QUOTE_TYPES(types) " (" #types ")"
-#define SEGOPS_IMPL_HOLDS(type, role, shape, name) SEGOPS_IMPL_SHAPED(, shape, type)
+#define SEGOPS_IMPL_HOLDS(type, role, shape, name) SEGOPS_IMPL_SHAPED(, role, shape, type)
 #define SEGOPS_IMPL_HOLDS_OPTION(type, name)
 
 #ifndef __cplusplus
@@ -41,6 +41,7 @@
     _Generic((p), SEGOPS_IMPL_FAMILY_all(SEGOPS_IMPL_CODE_CASE, qualifier) default:                \
         _Generic((p),                                                                              \
             qualifier segops_u8 *: segops_impl_code_u8,                                            \
+            SEGOPS_IMPL_FAMILY_fp8(SEGOPS_IMPL_CODE_CASE, qualifier)                               \
             qualifier long long *: SEGOPS_IMPL_CODE_IF_SIZE(sizeof(long long), i64),               \
             qualifier long *: SEGOPS_IMPL_CODE_IF_SIZE(sizeof(long), i64),                         \
             SEGOPS_IMPL_CODE_STRUCT(p, qualifier struct float3, vec3f),                            \
@@ -52,7 +53,7 @@
 #define SEGOPS_IMPL_READS(p)                                                                       \
     [SEGOPS_IMPL_CODE(const, p, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))]
 #define SEGOPS_IMPL_KEY_PART(type, role, shape, name)                                              \
-    [SEGOPS_IMPL_SHAPED(segops_impl_code_, shape, type)]
+    [SEGOPS_IMPL_SHAPED(segops_impl_code_, role, shape, type)]
 #define SEGOPS_IMPL_KEY_PART_OPTION(type, name)
 #define SEGOPS_IMPL_KEY_OF(op, type) char (*)SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_KEY_PART, op, type)
 #define SEGOPS_IMPL_KEY_FITS(op, type) SEGOPS_IMPL_KEY_OF(op, type): 1,
@@ -116,6 +117,8 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names */
 struct __half;
 struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 extern "C++" {
@@ -146,6 +149,10 @@ struct stands_for<segops_f16, __half> : same<int, int> {};
 template <>
 struct stands_for<segops_bf16, __nv_bfloat16> : same<int, int> {};
 template <>
+struct stands_for<segops_e4m3, __nv_fp8_e4m3> : same<int, int> {};
+template <>
+struct stands_for<segops_e5m2, __nv_fp8_e5m2> : same<int, int> {};
+template <>
 struct stands_for<segops_i64, long long> : same<int, int> {};
 template <class Ours, class Theirs>
 struct stands_for<Ours, Theirs,
@@ -172,7 +179,9 @@ struct array_of<const Ours> {
 } // namespace segops_impl
 
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER(type, role, shape, name)                                    \
-    , segops_impl::array_of<SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_SHAPED(segops_, shape, type)> name
+    , segops_impl::array_of<SEGOPS_IMPL_CONST(role)                                                \
+                                SEGOPS_IMPL_SHAPED(segops_, role, shape, type)>                    \
+          name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT(type, role, shape, name) , name.pointer
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER_OPTION(type, name) , type name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT_OPTION(type, name) , name

@@ -22,8 +22,9 @@ SEGOPS_ONLY(SEGOPS_IMPL_ASSERT_PAIR)
 #define SEGOPS_IMPL_ROW_OF(op, type, scalar, compute, parts)                                       \
     segops_impl_##op##_##compute##x##parts, compute, parts
 #define SEGOPS_IMPL_DEFINE(op, type)                                                               \
-    SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_ENGINE_OF, op)(                                            \
-        op, segops_impl_##op##_##type, type, SEGOPS_IMPL_TYPE_##type(SEGOPS_IMPL_ROW_OF, op))
+    SEGOPS_IMPL_WITH_ROW(SEGOPS_IMPL_HELD(result, type), SEGOPS_IMPL_ENGINE_OF, op)(               \
+        op, segops_impl_##op##_##type, type,                                                       \
+        SEGOPS_IMPL_WITH_ROW(SEGOPS_IMPL_HELD(result, type), SEGOPS_IMPL_ROW_OF, op))
 
 #ifdef SEGOPS_ONLY
 SEGOPS_ONLY(SEGOPS_IMPL_DEFINE)

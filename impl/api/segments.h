@@ -42,6 +42,7 @@ static inline segops_segments segops_impl_describe(uint8_t layout, const void *i
     seg.impl.m = seg.impl.count = seg.impl.slices = m;
     seg.impl.width = seg.impl.live_unit = 1;
     seg.impl.max_blocks = INT32_MAX;
+    seg.impl.heads = 1;
     seg = segops_impl_require_size(seg, segops_impl_is_size(m), "m");
     return segops_impl_require_size(seg, segops_impl_is_size(n), "n");
 }
@@ -155,6 +156,18 @@ segops_segments segops_rows(segops_segments seg, int64_t width) {
                                                  segops_impl_is_area(seg.impl.m, width)),
                                    "the width of segops_rows, times n or m,");
     return segops_impl_modify(seg, segops_impl_rowed, width >= 0, "needs a width of 0 or more");
+}
+
+segops_segments segops_heads(segops_segments seg, int64_t heads) {
+    const bool fits = heads > 0 && heads <= INT32_MAX;
+    seg.impl.heads = fits ? (int32_t)heads : 1;
+    seg = segops_impl_require_size(seg, segops_impl_is_area(seg.impl.n, seg.impl.heads),
+                                   "the number of segops_heads, times n,");
+    return segops_impl_modify(seg, segops_impl_headed, fits, "needs a number in [1, INT32_MAX]");
+}
+
+segops_segments segops_accumulate(segops_segments seg) {
+    return segops_impl_modify(seg, segops_impl_accumulated, true, "");
 }
 
 segops_segments segops_if_empty(segops_segments seg, double value) {

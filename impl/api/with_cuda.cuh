@@ -41,6 +41,8 @@ struct reduction_hooks : scoped_hooks<Args, condition_hook> {
     static constexpr bool stores = !std::is_null_pointer_v<decltype(store_hook)>;
     static constexpr bool measures = (needs & segops_impl_needs_lengths) != 0;
     static constexpr bool takes_rows = (needs & segops_impl_no_rows) == 0;
+    static constexpr bool accumulates =
+        (needs & segops_impl_resumes) != 0 && SEGOPS_IMPL_BUILDS(segops_impl_with_accumulate);
     static constexpr bool is_built_in = Arrays::count > 0;
     /* Its join needs many registers, so it gets one resident block fewer than its size allows. */
     static constexpr bool joins_heavily = std::is_same_v<State, segops_impl_exps_f64>;
@@ -66,18 +68,16 @@ struct reduction_hooks : scoped_hooks<Args, condition_hook> {
 template <class Fold, bool is_running, auto filler_hook, auto load_hook, auto lift_hook,
           auto value_hook, auto save_hook>
 struct scan_hooks : Fold {
-    typedef decltype(filler_hook()) number;
+    typedef decltype(filler_hook()) entries;
     using typename Fold::args;
     using typename Fold::state;
     static constexpr bool runs = is_running;
 
-    static SEGOPS_IMPL_DEVICE number filler() { return filler_hook(); }
-    static SEGOPS_IMPL_DEVICE number load(const args &a, int64_t at) { return load_hook(&a, at); }
-    static SEGOPS_IMPL_DEVICE state lift(number x) { return lift_hook(0, x); }
-    static SEGOPS_IMPL_DEVICE number value(state own, state total) {
-        return value_hook(own, total);
-    }
-    static SEGOPS_IMPL_DEVICE void save(const args &a, int64_t at, number x) {
+    static SEGOPS_IMPL_DEVICE entries filler() { return filler_hook(); }
+    static SEGOPS_IMPL_DEVICE entries load(const args &a, int64_t at) { return load_hook(&a, at); }
+    static SEGOPS_IMPL_DEVICE state lift(entries x) { return lift_hook(x); }
+    static SEGOPS_IMPL_DEVICE entries value(entries x, state total) { return value_hook(x, total); }
+    static SEGOPS_IMPL_DEVICE void save(const args &a, int64_t at, entries x) {
         save_hook(&a, at, x);
     }
 };

@@ -89,10 +89,19 @@ static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
         return segops_impl_refuse(
             ctx, SEGOPS_ERROR_UNSUPPORTED,
             "the segments are blank: make them with segops_offsets or the like");
+    if (segops_impl_has(seg, segops_impl_filled))
+        SEGOPS_IMPL_TRY(segops_impl_forbid(ctx, seg, segops_impl_accumulated,
+                                           SEGOPS_ERROR_UNSUPPORTED, "",
+                                           " cannot be combined with segops_if_empty"));
     if (seg->axis)
-        return segops_impl_forbid(
-            ctx, seg, ~(0U | segops_impl_live | segops_impl_filled | segops_impl_invariant),
-            SEGOPS_ERROR_UNSUPPORTED, "", " cannot be combined with segops_axis");
+        return segops_impl_forbid(ctx, seg,
+                                  ~(0U | segops_impl_live | segops_impl_filled |
+                                    segops_impl_accumulated | segops_impl_invariant),
+                                  SEGOPS_ERROR_UNSUPPORTED, "",
+                                  " cannot be combined with segops_axis");
+    if (!segops_impl_has(seg, segops_impl_rowed) || seg->width % seg->heads != 0)
+        SEGOPS_IMPL_TRY(segops_impl_forbid(ctx, seg, segops_impl_headed, SEGOPS_ERROR_MODIFIER, "",
+                                           " needs segops_rows, with a width that it divides"));
     if (segops_impl_has(seg, segops_impl_ranged))
         SEGOPS_IMPL_TRY(segops_impl_forbid(ctx, seg, segops_impl_listed, SEGOPS_ERROR_UNSUPPORTED,
                                            "", " cannot be combined with segops_range"));
@@ -102,10 +111,10 @@ static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
                               SEGOPS_ERROR_UNSORTED, "", " cannot be combined with unsorted ids");
 }
 
-/* Gathers are for reductions, and only their results can be empty. */
+/* Gathers are for reductions, and only those have results and weights. */
 static inline segops_status segops_impl_check_per_element(segops_context *ctx,
                                                           const segops_impl_layout *seg) {
-    return segops_impl_check_without(ctx, seg, segops_impl_filled | segops_impl_gathered);
+    return segops_impl_check_without(ctx, seg, segops_impl_of_built_ins | segops_impl_gathered);
 }
 
 static inline segops_status segops_impl_check_map(segops_context *ctx,

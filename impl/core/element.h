@@ -25,6 +25,12 @@ SEGOPS_IMPL_FN segops_impl_cell segops_impl_in_column(segops_impl_cell cell, int
     return cell;
 }
 
+SEGOPS_IMPL_FN segops_impl_cell segops_impl_in_head(segops_impl_cell cell, int64_t head,
+                                                    int64_t heads) {
+    cell.in_weights = cell.index * heads + head;
+    return cell;
+}
+
 SEGOPS_IMPL_FN segops_element segops_impl_public_element(segops_impl_cell cell) {
     const segops_element element = {cell.segment, cell.local, cell.index, cell.row, cell.column};
     return element;
@@ -58,8 +64,14 @@ enum {
     segops_impl_role_result = 64
 };
 
-/* What a reduction's hooks read, and whether they never see rows. */
-enum { segops_impl_needs_elements = 1, segops_impl_needs_lengths = 2, segops_impl_no_rows = 4 };
+/* What a reduction's hooks read, whether they never see rows, and whether its store can accumulate.
+ */
+enum {
+    segops_impl_needs_elements = 1,
+    segops_impl_needs_lengths = 2,
+    segops_impl_no_rows = 4,
+    segops_impl_resumes = 8
+};
 
 /* What the engines tell a store. Some give a length that may only be compared with 0. */
 typedef struct segops_impl_slot {

@@ -14,6 +14,8 @@ enum {
     segops_impl_with_gather = segops_impl_gathered,
     segops_impl_with_permute = segops_impl_permuted,
     segops_impl_with_invariant = segops_impl_invariant,
+    segops_impl_with_accumulate = segops_impl_accumulated,
+    segops_impl_with_heads = segops_impl_headed,
     segops_impl_with_longest = 0,
     segops_impl_with_max_blocks = 0,
     segops_impl_with_if_empty = 0,

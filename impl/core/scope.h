@@ -20,6 +20,9 @@ enum {
     segops_impl_gathered = 128,
     segops_impl_permuted = 256,
     segops_impl_invariant = 512,
+    segops_impl_accumulated = 1024,
+    segops_impl_headed = 2048,
+    segops_impl_of_built_ins = segops_impl_filled | segops_impl_accumulated | segops_impl_headed,
     segops_impl_indirect = segops_impl_gathered | segops_impl_permuted,
     segops_impl_narrowed =
         segops_impl_ranged | segops_impl_listed | segops_impl_live | segops_impl_masked
@@ -27,9 +30,10 @@ enum {
 
 /* The call that sets the lowest of these bits. */
 static inline const char *segops_impl_modifier_name(unsigned modifiers) {
-    static const char *const names[] = {
-        "segops_range",    "segops_subset", "segops_live",   "segops_where",   "segops_max_blocks",
-        "segops_if_empty", "segops_rows",   "segops_gather", "segops_permute", "segops_invariant"};
+    static const char *const names[] = {"segops_range",     "segops_subset",     "segops_live",
+                                        "segops_where",     "segops_max_blocks", "segops_if_empty",
+                                        "segops_rows",      "segops_gather",     "segops_permute",
+                                        "segops_invariant", "segops_accumulate", "segops_heads"};
     size_t bit = 0;
     while (bit + 1 < sizeof names / sizeof *names && (modifiers >> bit & 1) == 0)
         ++bit;
@@ -76,6 +80,11 @@ SEGOPS_IMPL_FN int64_t segops_impl_row_of(const segops_impl_layout *seg, int64_t
     return segops_impl_has(seg, segops_impl_gathered)
                ? segops_impl_read(seg->gather, seg->gather_bytes, index)
                : index;
+}
+
+/* The column of the weights that serves this one. */
+SEGOPS_IMPL_FN int64_t segops_impl_head_of(const segops_impl_layout *seg, int64_t column) {
+    return seg->heads > 1 ? column / (seg->width / seg->heads) : 0;
 }
 
 /* A column of a segops_impl_element, wherever the modifiers put it. */

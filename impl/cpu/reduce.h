@@ -62,7 +62,9 @@ SEGOPS_IMPL_INLINE void segops_impl_cpu_leaf(segops_impl_cpu_hooks h, segops_imp
         const int64_t width = run.cells->width;
         for (int64_t k = 0; k < h.columns; ++k)
             h.absorb(segops_impl_cpu_at(h, h.state, k), h.args,
-                     segops_impl_in_column(first, run.column + k, width));
+                     segops_impl_in_head(segops_impl_in_column(first, run.column + k, width),
+                                         segops_impl_head_of(run.cells, run.column + k),
+                                         run.cells->heads));
     }
 }
 

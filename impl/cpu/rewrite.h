@@ -66,13 +66,13 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
 #define SEGOPS_IMPL_CPU_SCAN(pair, math, runs)                                                     \
     static inline void pair##_rewrite(const void *args, segops_impl_cell cell, const void *base,   \
                                       void *part) {                                                \
-        const math##_state own = pair##_fetch((const pair##_args *)args, cell);                    \
+        const pair##_entries own = pair##_load((const pair##_args *)args, cell.in_elements);       \
         math##_state total = *(const math##_state *)base;                                          \
         if (runs) {                                                                                \
             total = math##_state_join(total, *(math##_state *)part);                               \
-            *(math##_state *)part = math##_state_join(*(math##_state *)part, own);                 \
+            *(math##_state *)part = math##_state_join(*(math##_state *)part, pair##_lift(own));    \
         }                                                                                          \
-        pair##_save((const pair##_args *)args, cell.in_elements, math##_value(own, total));        \
+        pair##_save((const pair##_args *)args, cell.in_elements, pair##_value(own, total));        \
     }                                                                                              \
     SEGOPS_IMPL_CPU_SCAN_OF(pair##_of_column, pair, math##_state, runs, 0)                         \
     SEGOPS_IMPL_CPU_SCAN_OF(pair##_of_rows, pair, math##_state, runs,                              \

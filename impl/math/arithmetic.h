@@ -154,10 +154,27 @@ SEGOPS_IMPL_WIDE(i64, 1)
 
 /* ---- Memory -------------------------------------------------------------------------------- */
 
-/* Element i of an array, which the engines see as its scalar components. `holds` says whether a
- * double converts to a component; for integers, exactly. */
-#define SEGOPS_IMPL_ACCESS(unused, type, scalar, compute, parts)                                   \
+/* Element i of an array, which the engines see as its scalar components. */
+#define SEGOPS_IMPL_LOADING(name, scalar, own, compute, parts)                                     \
+    SEGOPS_IMPL_FN segops_impl_##compute##x##parts name(const segops_##scalar *array, int64_t i) { \
+        segops_impl_##compute##x##parts value;                                                     \
+        SEGOPS_IMPL_EACH(parts)                                                                    \
+            value.part[k] =                                                                        \
+                (segops_##compute)SEGOPS_IMPL_CONVERT_##scalar##_##own(array[i * (parts) + k]);    \
+        return value;                                                                              \
+    }
+#define SEGOPS_IMPL_READING(unused, type, scalar, compute, parts)                                  \
     typedef segops_impl_##compute##x##parts segops_impl_wide_##type;                               \
+    SEGOPS_IMPL_LOADING(segops_impl_##compute##_from_##type, scalar, compute, compute, parts)
+SEGOPS_IMPL_READABLE_TYPES(SEGOPS_IMPL_READING)
+
+/* For the wider results that compute in more than their input does. */
+SEGOPS_IMPL_LOADING(segops_impl_f64_from_f32, f32, f32, f64, 1)
+SEGOPS_IMPL_LOADING(segops_impl_f64_from_vec3f, f32, f32, f64, 3)
+SEGOPS_IMPL_LOADING(segops_impl_i64_from_i32, i32, i32, i64, 1)
+
+/* `holds` says whether a double converts to a component; for integers, exactly. */
+#define SEGOPS_IMPL_WRITING(unused, type, scalar, compute, parts)                                  \
     static inline bool segops_impl_holds_##type(double value) {                                    \
         if (!segops_impl_converts_##compute(value))                                                \
             return false;                                                                          \
@@ -166,18 +183,11 @@ SEGOPS_IMPL_WIDE(i64, 1)
         return segops_impl_rounds_##compute ||                                                     \
                wide == SEGOPS_IMPL_CONVERT_##scalar##_##compute(narrow);                           \
     }                                                                                              \
-    SEGOPS_IMPL_FN segops_impl_##compute##x##parts segops_impl_load_##type(                        \
-        const segops_##scalar *array, int64_t i) {                                                 \
-        segops_impl_##compute##x##parts value;                                                     \
-        SEGOPS_IMPL_EACH(parts)                                                                    \
-            value.part[k] = SEGOPS_IMPL_CONVERT_##scalar##_##compute(array[i * (parts) + k]);      \
-        return value;                                                                              \
-    }                                                                                              \
     SEGOPS_IMPL_FN void segops_impl_save_##type(segops_##scalar *array, int64_t i,                 \
                                                 segops_impl_##compute##x##parts value) {           \
         SEGOPS_IMPL_EACH(parts)                                                                    \
             array[i * (parts) + k] = SEGOPS_IMPL_CONVERT_##compute##_##scalar(value.part[k]);      \
     }
-SEGOPS_IMPL_TYPES(SEGOPS_IMPL_ACCESS)
+SEGOPS_IMPL_TYPES(SEGOPS_IMPL_WRITING)
 
 #endif

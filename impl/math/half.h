@@ -1,4 +1,4 @@
-/* Conversions between float and the 16-bit types, with no CUDA header. */
+/* Conversions between float and the 16-bit and 8-bit types, with no CUDA header. */
 #ifndef SEGOPS_IMPL_MATH_HALF_H
 #define SEGOPS_IMPL_MATH_HALF_H
 
@@ -72,6 +72,19 @@ SEGOPS_IMPL_FN segops_bf16 segops_f32_to_bf16(float value) {
     result.bits = (uint16_t)(is_nan ? (bits >> 16) | 0x40 : segops_impl_round_shift(bits, 16));
 #endif
     return result;
+}
+
+SEGOPS_IMPL_FN float segops_impl_e5m2_to_f32(segops_e5m2 value) {
+    const segops_f16 half = {(uint16_t)(value.bits << 8)};
+    return segops_f16_to_f32(half);
+}
+
+/* An f16 with the same fields is 2^8 times too small. Only all ones is NaN. */
+SEGOPS_IMPL_FN float segops_impl_e4m3_to_f32(segops_e4m3 value) {
+    const uint32_t size = value.bits & 0x7fU;
+    const segops_f16 half = {
+        (uint16_t)((value.bits & 0x80U) << 8 | (size < 0x7f ? size << 7 : 0x7e00))};
+    return segops_f16_to_f32(half) * 256;
 }
 
 #endif

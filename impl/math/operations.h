@@ -9,6 +9,7 @@
 #ifndef SEGOPS_IMPL_MATH_OPERATIONS_H
 #define SEGOPS_IMPL_MATH_OPERATIONS_H
 
+#include "../core/element.h"
 #include "statistics.h"
 
 /* A reduction or scan: the state that it joins, and the result of an empty segment. For a scan,
@@ -25,15 +26,23 @@
  * are replaced. Only the engines `average` and `tally` give more of `length` than whether it is 0.
  */
 #define SEGOPS_IMPL_FINISH(op)                                                                     \
-    SEGOPS_IMPL_FN void SEGOPS_IMPL_OF(op, finish)(                                                \
-        SEGOPS_IMPL_OF(op, state) total SEGOPS_IMPL_UNUSED,                                        \
-        int64_t length SEGOPS_IMPL_UNUSED SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_FINISHED, op, ~))
+    SEGOPS_IMPL_RESUME(op, 0) { return total; }                                                    \
+    SEGOPS_IMPL_FINISH_HEADING(op)
 
-/* A scan's output, from an element's `own` state and a `total`: of its whole segment for the engine
- * `share`, and of the elements before it for `running`. */
+/* In place of that, where the one result `out` is the total itself. Such a reduction takes
+ * segops_accumulate. */
+#define SEGOPS_IMPL_TOTAL(op)                                                                      \
+    SEGOPS_IMPL_RESUME(op, segops_impl_resumes) {                                                  \
+        return SEGOPS_IMPL_OF(op, state_join)(*out, total);                                        \
+    }                                                                                              \
+    SEGOPS_IMPL_FINISH_HEADING(op) { *out = total; }
+
+/* A scan's output, from an element's entries, its `own` state and a `total`: of its whole segment
+ * for the engine `share`, and of the elements before it for `running`. */
 #define SEGOPS_IMPL_VALUE(op)                                                                      \
     SEGOPS_IMPL_FN segops_impl_number SEGOPS_IMPL_OF(op, value)(                                   \
-        SEGOPS_IMPL_OF(op, state) own SEGOPS_IMPL_UNUSED, SEGOPS_IMPL_OF(op, state) total)
+        SEGOPS_IMPL_OF(op, state) own SEGOPS_IMPL_UNUSED,                                          \
+        SEGOPS_IMPL_OF(op, state) total SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_LIFTED, op, ~))
 
 /* A map's outputs, for an element of `segment`. */
 #define SEGOPS_IMPL_APPLY(op)                                                                      \
@@ -96,8 +105,18 @@ SEGOPS_IMPL_FN int64_t segops_impl_divisor(int64_t length) { return length != 0 
     SEGOPS_IMPL_FN state name##_join(state a, state b) { return state##_join(a, b); }              \
     SEGOPS_IMPL_FN segops_impl_number name##_empty(void) { return empty; }
 
+#define SEGOPS_IMPL_FINISH_HEADING(op)                                                             \
+    SEGOPS_IMPL_FN void SEGOPS_IMPL_OF(op, finish)(                                                \
+        SEGOPS_IMPL_OF(op, state) total SEGOPS_IMPL_UNUSED,                                        \
+        int64_t length SEGOPS_IMPL_UNUSED SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_FINISHED, op, ~))
+#define SEGOPS_IMPL_RESUME(op, bits)                                                               \
+    enum { SEGOPS_IMPL_OF(op, needs) = (bits) };                                                   \
+    SEGOPS_IMPL_FN SEGOPS_IMPL_OF(op, state) SEGOPS_IMPL_OF(op, resume)(                           \
+        SEGOPS_IMPL_OF(op, state) total SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_FINISHED, op, ~))
+
 #define SEGOPS_IMPL_SEEN_whole segops_impl_whole
 #define SEGOPS_IMPL_SEEN_scalar segops_impl_number
+#define SEGOPS_IMPL_SEEN_extreme segops_impl_number
 #define SEGOPS_IMPL_SEEN_matrix segops_impl_matrix
 #define SEGOPS_IMPL_SEEN_int32 int32_t
 #define SEGOPS_IMPL_SEEN_position int64_t
@@ -105,11 +124,11 @@ SEGOPS_IMPL_FN int64_t segops_impl_divisor(int64_t length) { return length != 0 
     , SEGOPS_IMPL_SEEN_##shape SEGOPS_IMPL_IF_WRITTEN(role)(*) name
 #define SEGOPS_IMPL_APPLIED_OPTION(type, name) , type name
 #define SEGOPS_IMPL_LIFTED(type, role, shape, name)                                                \
-    SEGOPS_IMPL_IF_READ(role)(, SEGOPS_IMPL_SEEN_##shape name)
+    SEGOPS_IMPL_IF_READ(role)(, SEGOPS_IMPL_SEEN_##shape name SEGOPS_IMPL_UNUSED)
 #define SEGOPS_IMPL_LIFTED_OPTION(type, name)
 #define SEGOPS_IMPL_FINISHED(type, role, shape, name)                                              \
-    SEGOPS_IMPL_IF_WRITTEN(role)(, SEGOPS_IMPL_SEEN_##shape * name)
-#define SEGOPS_IMPL_FINISHED_OPTION(type, name) , type name
+    SEGOPS_IMPL_IF_WRITTEN(role)(, SEGOPS_IMPL_SEEN_##shape * name SEGOPS_IMPL_UNUSED)
+#define SEGOPS_IMPL_FINISHED_OPTION(type, name) , type name SEGOPS_IMPL_UNUSED
 
 /* ---- Each compute type and number of parts ------------------------------------------------- */
 

@@ -1,10 +1,31 @@
-/* The states of logsumexp, softmax and mean_var, which are more than sums. */
+/* The states of min_max, logsumexp, softmax and mean_var, which are more than sums. */
 #ifndef SEGOPS_IMPL_MATH_STATISTICS_H
 #define SEGOPS_IMPL_MATH_STATISTICS_H
 
 #include "states.h"
 
 #include <float.h>
+
+/* ---- Extremes ------------------------------------------------------------------------------ */
+
+#define SEGOPS_IMPL_EXTREMES(state, compute)                                                       \
+    typedef struct state {                                                                         \
+        segops_##compute least, greatest;                                                          \
+    } state;                                                                                       \
+    SEGOPS_IMPL_FN state state##_identity(void) {                                                  \
+        const state none = {segops_by_min_##compute##_identity(),                                  \
+                            segops_by_max_##compute##_identity()};                                 \
+        return none;                                                                               \
+    }                                                                                              \
+    SEGOPS_IMPL_FN state state##_join(state a, state b) {                                          \
+        const state both = {segops_by_min_##compute##_join(a.least, b.least),                      \
+                            segops_by_max_##compute##_join(a.greatest, b.greatest)};               \
+        return both;                                                                               \
+    }
+SEGOPS_IMPL_EXTREMES(segops_impl_extremes_f32, f32)
+SEGOPS_IMPL_EXTREMES(segops_impl_extremes_f64, f64)
+SEGOPS_IMPL_EXTREMES(segops_impl_extremes_i32, i32)
+SEGOPS_IMPL_EXTREMES(segops_impl_extremes_i64, i64)
 
 /* ---- Sums of exponentials ------------------------------------------------------------------ */
 

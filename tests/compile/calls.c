@@ -117,6 +117,17 @@ int main(void) {
     EXPECT(segops_log_softmax(&ctx, segops_uniform(1, 2), x, f), f[1] == 0);
     EXPECT(segops_logsumexp(&ctx, segops_uniform(1, 1), y, &d), d == 3);
     EXPECT(segops_mean_var(&ctx, seg, x, 1, f, f + 1), f[0] == 4 && f[1] == 2);
+
+    const segops_e4m3 tiny[] = {{0x38}, {0x40}};
+    segops_bf16 ends[2];
+    EXPECT(segops_sum(&ctx, seg, x, &d), d == 8);
+    EXPECT(segops_weighted_sum(&ctx, seg, x, cuda_v, &cuda_net), cuda_net.z == 23);
+    EXPECT(segops_dot(&ctx, seg, h, h, f), f[0] == 34);
+    EXPECT(segops_reduce(&ctx, seg, SEGOPS_OP_MEAN, SEGOPS_TYPE_F32_TO_F64, x, &d), d == 4);
+    EXPECT(segops_min_max(&ctx, seg, tiny, ends, ends + 1), segops_bf16_to_f32(ends[1]) == 2);
+    EXPECT(segops_element_dot(&ctx, any, v, v, f), f[0] == 49 && f[1] == 6);
+    EXPECT(segops_softmax_backward(&ctx, seg, x, x, f), f[0] == -93);
+    EXPECT(segops_log_softmax_backward(&ctx, segops_uniform(1, 1), x, x, f), f[0] < -57);
 #ifdef __CUDACC__
     const __half cuda_h[] = {__float2half(3), __float2half(5)};
     const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};

@@ -6,9 +6,11 @@
     X(sum, mat33d) X(component_sum, vec3h) X(dot, f32) X(dot, vec3f) X(inner_products, bf16) \
     X(max_norm, vec3f) X(max, f32) X(min, f32) X(min, i64) X(mean, f16) X(mean, f32) \
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
-    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32)
+    X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32) X(l2_norm, f32_to_f64) \
+    X(sum, i32_to_i64) X(dot, bf16_to_f32) X(min_max, e4m3_to_bf16)
 #define SAMPLE_SECOND(X) \
-    X(prod, f32) X(prod, i32) X(weighted_sum, f32) \
+    X(prod, f32) X(prod, i32) X(weighted_sum, f32) X(weighted_sum, f16_to_f32) \
+    X(weighted_sum, vec3f_to_vec3d) X(mean, e5m2_to_bf16) \
     X(weighted_mean, f32) X(weighted_mean, vec3h) X(outer_sum, vec3f) \
     X(logsumexp, f32) X(mean_var, f32) X(mean_var, f64) X(softmax, f32) X(softmax, f64) \
     X(log_softmax, bf16) X(cumsum, f32) X(cumsum, i32) X(cumsum_exclusive, i64) \
@@ -17,7 +19,7 @@
     X(transform, vec3f) X(axpy, f32) X(axpy, vec3f) X(axpby, f64) X(div, f16) X(div, f64) \
     X(ids_to_offsets, i32) X(ids_to_offsets, i64) X(offsets_to_ids, i32) X(offsets_to_ids, i64) \
     X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64) \
-    X(group, i32) X(group, i64)
+    X(element_dot, f32) X(softmax_backward, f32) X(log_softmax_backward, f16) X(group, i32) X(group, i64)
 /* clang-format on */
 
 #ifndef SEGOPS_ONLY

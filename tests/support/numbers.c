@@ -29,6 +29,25 @@ static uint16_t encode_half(scalar_kind kind, double value) {
     return (uint16_t)(signbit(value) ? bits | 0x8000 : bits);
 }
 
+/* e4m3 has no infinity. */
+static number decode_fp8(scalar_kind kind, uint8_t bits) {
+    const int fraction = bits % 8, exponent = bits / 8 % 16;
+    const double size =
+        bits % 128 == 127 ? NAN : ldexp(exponent > 0 ? 8 + fraction : 2 * fraction, exponent - 10);
+    return kind == kind_e5m2 ? decode_half(kind_f16, (uint16_t)(bits << 8))
+           : bits >= 128     ? -size
+                             : size;
+}
+
+/* The first code that is not smaller, which may be NaN. */
+static uint8_t encode_fp8(scalar_kind kind, number value) {
+    uint8_t bits = 0;
+    for (int step = 64; step > 0; step /= 2)
+        if (isnan(value) || decode_fp8(kind, (uint8_t)(bits + step - 1)) < fabsl(value))
+            bits = (uint8_t)(bits + step);
+    return signbit(value) ? bits | 0x80 : bits;
+}
+
 number read_number(scalar_kind kind, const void *array, int64_t i) {
     switch (kind) {
     case kind_f32:
@@ -39,6 +58,9 @@ number read_number(scalar_kind kind, const void *array, int64_t i) {
         return ((const int32_t *)array)[i];
     case kind_i64:
         return (number)((const int64_t *)array)[i];
+    case kind_e4m3:
+    case kind_e5m2:
+        return decode_fp8(kind, ((const uint8_t *)array)[i]);
     default:
         return decode_half(kind, ((const uint16_t *)array)[i]);
     }
@@ -57,6 +79,10 @@ void write_number(scalar_kind kind, void *array, int64_t i, number value) {
         break;
     case kind_i64:
         ((int64_t *)array)[i] = (int64_t)value;
+        break;
+    case kind_e4m3:
+    case kind_e5m2:
+        ((uint8_t *)array)[i] = encode_fp8(kind, value);
         break;
     default:
         ((uint16_t *)array)[i] = encode_half(kind, (double)value);

@@ -10,7 +10,7 @@ typedef long double number;
 
 static inline bool is_integer(scalar_kind kind) { return kind == kind_i32 || kind == kind_i64; }
 
-/* i counts scalars. Writing rounds to nearest; an integer must fit. */
+/* i counts scalars. Writing rounds to nearest, or for fp8 away from 0; an integer must fit. */
 number read_number(scalar_kind kind, const void *array, int64_t i);
 void write_number(scalar_kind kind, void *array, int64_t i, number value);
 

@@ -11,7 +11,7 @@
     static const type_info info_##type = {#type, kind_##scalar, sizeof(segops_##scalar), parts};   \
     _Static_assert(sizeof(segops_##type) == (parts) * sizeof(segops_##scalar), #type " is "        \
                                                                                      "packed");
-SEGOPS_IMPL_TYPES(TYPE_INFO)
+SEGOPS_IMPL_READABLE_TYPES(TYPE_INFO)
 TYPE_INFO(~, u8, u8, u8, 1)
 
 int pair_correction = 1;
@@ -37,14 +37,14 @@ int pair_correction = 1;
 BUILT_PAIRS(CALL)
 
 #define ARRAY_INFO(type, role, shape, name)                                                        \
-    {role_##role, &SEGOPS_IMPL_SHAPED(info_, shape, type), #name},
+    {role_##role, &SEGOPS_IMPL_SHAPED(info_, role, shape, type), #name},
 #define ARRAY_INFO_OPTION(type, name)
 #define ENGINE(engine, family, form) engine_##engine
 #define PAIR_INFO(op, type)                                                                        \
     {#op "_" #type,                                                                                \
      #op,                                                                                          \
      SEGOPS_IMPL_OP_##op(ENGINE),                                                                  \
-     &info_##type,                                                                                 \
+     &SEGOPS_IMPL_SHAPED(info_, result, whole, type),                                              \
      call_##op##_##type,                                                                           \
      {SEGOPS_IMPL_ARRAYS(ARRAY_INFO, op, type)}},
 const pair_info pairs[] = {BUILT_PAIRS(PAIR_INFO){0}};

@@ -17,7 +17,9 @@ typedef enum scalar_kind {
     kind_f64,
     kind_i32,
     kind_i64,
-    kind_u8
+    kind_u8,
+    kind_e4m3,
+    kind_e5m2
 } scalar_kind;
 
 typedef struct type_info {
@@ -58,7 +60,8 @@ typedef enum engine {
     engine_ids,
     engine_prefix,
     engine_select,
-    engine_sort
+    engine_sort,
+    engine_contraction
 } engine;
 
 enum { max_arrays = 5 };
@@ -66,7 +69,7 @@ enum { max_arrays = 5 };
 typedef struct pair_info {
     const char *name, *op;
     engine engine_kind;
-    const type_info *type;
+    const type_info *type; /* of a wider pair, its result's */
     /* A call that takes n or m in place of segments gets that of `seg`. None gets scratch. */
     segops_status (*call)(segops_context *ctx, segops_segments seg, void *const *arrays);
     array_info arrays[max_arrays + 1];
@@ -97,6 +100,17 @@ static inline bool takes_a_scope(const pair_info *pair) {
 }
 static inline bool takes_segments(const pair_info *pair) {
     return pair->engine_kind != engine_elementwise && pair->engine_kind < engine_prefix;
+}
+static inline bool can_accumulate(const pair_info *pair) {
+    static const char *const ops[] = {"sum", "prod",         "max",      "min",
+                                      "dot", "weighted_sum", "outer_sum"};
+    bool found = false;
+    for (size_t k = 0; k < sizeof ops / sizeof *ops; ++k)
+        found |= strcmp(pair->op, ops[k]) == 0;
+    return found;
+}
+static inline bool has_weights(const pair_info *pair) {
+    return pair->arrays[0].role == role_weight;
 }
 static inline bool is_read(const array_info *array) {
     return array->role < role_output || array->role == role_update || array->role == role_value;

@@ -113,6 +113,12 @@ REFERENCE(min) {
     return (expectation){{best}, {0}};
 }
 
+REFERENCE(min_max) {
+    return (expectation){{expect_min(pair, arrays, begin, end).value[0],
+                          expect_max(pair, arrays, begin, end).value[0]},
+                         {0}};
+}
+
 /* The first NaN, or else the first element that is the extreme. */
 static expectation with_position(expectation best, const pair_info *pair, void *const *arrays,
                                  int64_t begin, int64_t end) {
@@ -202,6 +208,30 @@ REFERENCE(count) {
     return (expectation){{(number)(end - begin)}, {0}};
 }
 
+expectation accumulated(expectation total, const pair_info *pair, const void *held, int64_t s) {
+    const type_info *const type = pair->arrays[pair->arrays[2].type != NULL ? 2 : 1].type;
+    const bool multiplies = strcmp(pair->op, "prod") == 0;
+    for (int k = 0; k < type->parts; ++k) {
+        const number old = read_number(type->scalar, held, s * type->parts + k),
+                     own = total.value[k];
+        if (pair->op[0] == 'm') {
+            total.value[k] =
+                strcmp(pair->op, "max") == 0 ? greater(old, own) : -greater(-old, -own);
+        } else if (is_integer(type->scalar)) {
+            const uint64_t a = (uint64_t)(int64_t)old, b = (uint64_t)(int64_t)own;
+            const uint64_t wrapped = multiplies ? a * b : a + b;
+            total.value[k] =
+                (number)(type->scalar == kind_i32 ? (int32_t)wrapped : (int64_t)wrapped);
+        } else if (multiplies) {
+            total.value[k] *= old;
+            total.scale[k] = 2 * total.scale[k] * fabsl(old);
+        } else {
+            add_term(&total, k, old);
+        }
+    }
+    return total;
+}
+
 /* Component k, or the only one. */
 static number operand(const pair_info *pair, void *const *arrays, int array, int64_t i, int64_t s,
                       int k) {
@@ -260,6 +290,22 @@ SCAN_REFERENCE(softmax) {
         each[i].value = each[i].scale = expl(each[i].value);
 }
 
+SCAN_REFERENCE(softmax_backward) {
+    const expectation dot = expect_dot(pair, arrays, begin, end);
+    for (int64_t i = begin; i < end; ++i) {
+        const number y = part(pair, arrays, 0, i, 0), dy = part(pair, arrays, 1, i, 0);
+        each[i - begin] = (scanned){y * (dy - dot.value[0]), fabsl(y) * (fabsl(dy) + dot.scale[0])};
+    }
+}
+
+SCAN_REFERENCE(log_softmax_backward) {
+    const expectation sum = expect_sum(pair, arrays + 1, begin, end);
+    for (int64_t i = begin; i < end; ++i) {
+        const number share = expl(part(pair, arrays, 0, i, 0)), dy = part(pair, arrays, 1, i, 0);
+        each[i - begin] = (scanned){dy - share * sum.value[0], fabsl(dy) + share * sum.scale[0]};
+    }
+}
+
 SCAN_REFERENCE(cumsum) {
     const scalar_kind kind = pair->type->scalar;
     scanned sum = {0, 0};
@@ -282,7 +328,7 @@ SCAN_REFERENCE(cumsum_exclusive) {
     }
 }
 
-/* Each row of ops.def gets the function expect_<op>, unless it is a conversion. */
+/* Each row of ops.def gets the function expect_<op>, unless it has a test of its own. */
 typedef struct references {
     const char *op;
     reduction_reference *reduction;
@@ -298,6 +344,7 @@ typedef struct references {
 #define REFERENCE_OF_elementwise REFERENCE_OF_map
 #define REFERENCE_OF_share(op) .scan = expect_##op
 #define REFERENCE_OF_running REFERENCE_OF_share
+#define REFERENCE_OF_contraction(op)
 #define REFERENCE_OF_offsets(op)
 #define REFERENCE_OF_ids(op)
 #define REFERENCE_OF_prefix(op)

@@ -29,4 +29,7 @@ reduction_reference *find_reduction_reference(const char *op);
 map_reference *find_map_reference(const char *op);
 scan_reference *find_scan_reference(const char *op);
 
+/* What segops_accumulate makes of segment s's total and the results that were `held`. */
+expectation accumulated(expectation total, const pair_info *pair, const void *held, int64_t s);
+
 #endif

@@ -79,6 +79,12 @@ trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed) {
     return t;
 }
 
+void trial_accumulate(trial *t, uint64_t *seed) {
+    const type_info *const type = t->pair->arrays[t->count - 1].type;
+    fill_random(type->scalar, t->before[t->count - 1], t->lengths->m * type->parts, seed);
+    t->accumulates = true;
+}
+
 void trial_add_specials(const trial *t, uint64_t *seed) {
     const number specials[] = {NAN, INFINITY, -INFINITY};
     const int parts = t->pair->arrays[0].type->parts;
@@ -90,7 +96,7 @@ void trial_add_specials(const trial *t, uint64_t *seed) {
             begin < end && s % 2 != 0 ? random_below(seed, (end - begin) * parts) : -1;
         for (int64_t i = 0; i < (end - begin) * parts; ++i)
             if (all || i == one)
-                write_number(t->pair->type->scalar, t->before[0], begin * parts + i,
+                write_number(t->pair->arrays[0].type->scalar, t->before[0], begin * parts + i,
                              specials[(s + 1) % 3]);
     }
 }
@@ -118,6 +124,7 @@ segops_status trial_call(trial *t, segops_segments seg) {
     if (t->in_place > 0)
         pointers[t->in_place - 1] = pointers[t->count - 1];
     seg = t->longest > 0 ? segops_longest(seg, t->longest) : seg;
+    seg = t->accumulates ? segops_accumulate(seg) : seg;
     scoped narrowed = scope_apply(t->within, t->has_fill ? segops_if_empty(seg, t->fill) : seg);
     const segops_status status = t->pair->call(&context, narrowed.seg, pointers);
     for (int a = 0; a < t->count; ++a) {
@@ -165,7 +172,8 @@ static void compare_reduction(const trial *t, layout how, const int64_t *places)
             expect_untouched(t, s);
             continue;
         }
-        const expectation want = reference(t->pair, t->before, offsets[s], offsets[s + 1]);
+        expectation want = reference(t->pair, t->before, offsets[s], offsets[s + 1]);
+        want = t->accumulates ? accumulated(want, t->pair, t->before[t->count - 1], s) : want;
         compare(t, how, s, &want, t->has_fill && offsets[s] == offsets[s + 1]);
     }
 }

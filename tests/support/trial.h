@@ -29,7 +29,7 @@ typedef struct trial {
     const scope *within;        /* null for all segments */
     int64_t cap;     /* on blocks, or 0. Any sends even a small reduction to the chunks. */
     int64_t longest; /* for segops_longest, or 0 */
-    bool has_fill;
+    bool accumulates, has_fill;
     double fill;
 } trial;
 
@@ -47,6 +47,8 @@ int64_t *ids_of_shape(layout how, const shape *lengths);
 
 /* With random inputs. */
 trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed);
+/* Gives the results random values, and the calls segops_accumulate. */
+void trial_accumulate(trial *t, uint64_t *seed);
 /* Puts NaN or an infinity in the first input: all through the padding and some segments, and once
  * in others. */
 void trial_add_specials(const trial *t, uint64_t *seed);

@@ -15,7 +15,7 @@ namespace segops_impl {
 /* The trips to memory that an item should take. About 2 KiB is best, but single cells cost more to
  * join than packs. */
 constexpr int64_t slice_trips(size_t scalar_bytes, bool packed) {
-    return (packed ? 1 : 2) * (scalar_bytes == 2 ? int64_t{2} : 1);
+    return (packed ? 1 : 2) * (scalar_bytes <= 2 ? int64_t{2} : 1);
 }
 
 /* An item that would take more than this many has one segment in place of several. */
@@ -26,7 +26,7 @@ constexpr int64_t most_slice_trips(bool fills_gpu) { return fills_gpu ? 32 : 8; 
 
 /* Beyond this many waves of blocks, a warp takes several items, to spread its set-up. */
 constexpr int64_t slice_waves = 6;
-constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes == 2 ? 4 : 2; }
+constexpr int64_t warp_slices(size_t scalar_bytes) { return scalar_bytes <= 2 ? 4 : 2; }
 
 template <class Op>
 constexpr uint32_t slice_resident =
@@ -220,8 +220,8 @@ int64_t full_slice_grid(const segops_context *ctx) {
 /* Has no items unless the call is of this kind. */
 template <class Op>
 slice_plan plan_slices(const segops_context *ctx, const segops_impl_layout &seg) {
-    constexpr unsigned picks =
-        segops_impl_listed | segops_impl_masked | segops_impl_indirect | segops_impl_invariant;
+    constexpr unsigned picks = segops_impl_listed | segops_impl_masked | segops_impl_indirect |
+                               segops_impl_invariant | segops_impl_headed;
     /* Offsets within an item are 32-bit. */
     if (Op::has_condition || seg.layout != segops_impl_uniform || segops_impl_has(&seg, picks) ||
         seg.width > INT32_MAX / 32)

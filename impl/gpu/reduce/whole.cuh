@@ -48,7 +48,9 @@ struct whole_reduction {
                                          int64_t place, const states &totals) {
         if (me.columns > 0)
             store_pack<Op, lane::pack>(
-                me.args, me.fit(), segment * me.width() + me.column,
+                me.args, me.fit(),
+                Op::accumulates && segops_impl_has(&me.seg, segops_impl_accumulated),
+                segment * me.width() + me.column,
                 [&](const typename Op::args &to, uint32_t k, int64_t at) {
                     Op::store(to, {segment, length, me.seg.first + place, me.column + k, at},
                               totals.at[k]);

@@ -9,18 +9,20 @@
 namespace segops_impl {
 
 /* A thread's run of a tile. */
-constexpr uint32_t scan_rows(size_t number_bytes) { return number_bytes <= 4 ? 16 : 8; }
+constexpr uint32_t scan_rows(size_t entry_bytes) {
+    return entry_bytes <= 4 ? 16 : entry_bytes <= 8 ? 8 : 4;
+}
 
 template <class Op>
 struct scan_tile_memory {
-    struct numbers {
-        typedef typename Op::number state;
+    struct of_entries {
+        typedef typename Op::entries state;
     };
-    static constexpr uint32_t rows = scan_rows(sizeof(typename Op::number));
+    static constexpr uint32_t rows = scan_rows(sizeof(typename Op::entries));
     static constexpr uint32_t slice = 32 * rows, length = slice * block_warps;
     static constexpr uint32_t marked_tiles = block_threads / block_warps - 1;
 
-    scan_memory<numbers, rows> values[block_warps];
+    scan_memory<of_entries, rows> values[block_warps];
     alignas(16) unsigned char flag_bytes[block_warps][slice];
     uint32_t marks[block_threads];
     struct {
@@ -94,7 +96,7 @@ SEGOPS_IMPL_DEVICE tile_summary<Op> rewrite_running(Run &place, uint32_t flags,
     for (uint32_t j = 0; j < rows; ++j) {
         const state own = Op::lift(run.at[j]);
         total = (flags >> j) & 1 ? Op::identity() : total;
-        run.at[j] = Op::value(own, total);
+        run.at[j] = Op::value(run.at[j], total);
         total = Op::join(total, own);
     }
     __syncthreads();
@@ -128,7 +130,7 @@ SEGOPS_IMPL_DEVICE tile_summary<Op> rewrite_shares(Run &place, uint32_t flags,
     for (uint32_t j = rows - 1; j < rows; --j) {
         if ((flags >> j >> 1) & 1)
             total = (later_flags >> j >> 1) & 1 ? through[j] : head;
-        run.at[j] = Op::value(Op::lift(run.at[j]), total);
+        run.at[j] = Op::value(run.at[j], total);
     }
     place = run;
     return tile;

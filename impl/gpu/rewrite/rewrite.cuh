@@ -18,7 +18,7 @@ constexpr uint32_t scan_resident_blocks(size_t state_bytes) {
 /* A running sum holds its inputs in registers, and the others a state for each. */
 template <class Op>
 constexpr uint32_t scan_resident =
-    scan_resident_blocks(Op::runs ? sizeof(Op::filler()) : Op::state_bytes);
+    scan_resident_blocks(most(sizeof(Op::filler()), Op::runs ? 0 : Op::state_bytes));
 
 template <class Op>
 union scan_block_memory {

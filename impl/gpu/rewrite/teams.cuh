@@ -16,18 +16,19 @@ namespace segops_impl {
 /* A member's elements in one trip: a few packs of a few rows. */
 template <class Op>
 struct held_trip {
-    typedef first_of<inputs_of<Op>> source;
+    typedef inputs_of<Op> inputs;
     typedef first_of<results_of<Op>> output;
     typedef typename Op::state state;
-    static constexpr uint32_t pack = 16 / source::scalar_bytes, packs = least(16 / pack, 4);
-    typedef pack_copy<typename source::scalar, pack> copy;
+    static constexpr uint32_t pack = 16 / output::scalar_bytes,
+                              packs = least(16 / pack, 4) / (inputs::count > 1 ? 2 : 1);
+    typedef pack_copy<typename output::scalar, pack> copy;
     typedef typename copy::word word;
 
     team_cells cells;
     uint32_t pack_step, row_step; /* in rows */
     int64_t first = 0;            /* cell */
     int32_t left = 0;             /* rows from there on */
-    copy held[packs] = {};
+    one_each<input_packs<pack, packs>::template of, inputs> held = {};
 
     SEGOPS_IMPL_DEVICE uint32_t row(uint32_t p, uint32_t k) const {
         return p * pack_step + k * row_step;
@@ -48,29 +49,33 @@ struct held_trip {
     }
 
     SEGOPS_IMPL_DEVICE void load(const typename Op::args &args) {
-        const auto *const from = source::in(args) + first;
-        if (cells.aligned)
-            each_pack([&](uint32_t p) {
-                held[p].whole = *reinterpret_cast<const word *>(from + row(p, 0));
-            });
-        else
-            each_pack([&](uint32_t p) {
-                SEGOPS_IMPL_UNROLL
-                for (uint32_t k = 0; k < pack; ++k)
-                    if (k == 0 || has(p, k))
-                        held[p].at[k] = from[row(p, k) * cells.width];
-            });
+        inputs::each([&](auto array) {
+            const auto *const from = array.in(args) + first;
+            auto &to = held.of(array);
+            if (cells.aligned)
+                each_pack([&](uint32_t p) {
+                    to[p].whole = *reinterpret_cast<const word *>(from + row(p, 0));
+                });
+            else
+                each_pack([&](uint32_t p) {
+                    SEGOPS_IMPL_UNROLL
+                    for (uint32_t k = 0; k < pack; ++k)
+                        if (k == 0 || has(p, k))
+                            to[p].at[k] = from[row(p, k) * cells.width];
+                });
+        });
     }
 
-    SEGOPS_IMPL_DEVICE state own(typename Op::args copies, uint32_t p, uint32_t k) {
-        source::redirect(copies, held[p].at);
-        return Op::lift(k == 0 || has(p, k) ? Op::load(copies, k) : Op::filler());
+    SEGOPS_IMPL_DEVICE auto own(typename Op::args copies, uint32_t p, uint32_t k) {
+        inputs::each([&](auto array) { array.redirect(copies, held.of(array)[p].at); });
+        return k == 0 || has(p, k) ? Op::load(copies, k) : Op::filler();
     }
 
     SEGOPS_IMPL_DEVICE state total(const typename Op::args &args) {
         state all = Op::identity();
         each_pack([&](uint32_t p) {
-            const state some = total_of_rows<Op, pack>([&](uint32_t k) { return own(args, p, k); });
+            const state some =
+                total_of_rows<Op, pack>([&](uint32_t k) { return Op::lift(own(args, p, k)); });
             all = p == 0 ? some : Op::join(all, some);
         });
         return all;
@@ -86,7 +91,7 @@ struct held_trip {
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < pack; ++k) {
                 Op::save(copies, k, Op::value(own(args, p, k), base));
-                base = Op::runs ? Op::join(base, own(args, p, k)) : base;
+                base = Op::runs ? Op::join(base, Op::lift(own(args, p, k))) : base;
             }
             if (cells.aligned) {
                 *reinterpret_cast<word *>(to + row(p, 0)) = out.whole;

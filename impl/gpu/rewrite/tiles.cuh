@@ -34,13 +34,13 @@ SEGOPS_IMPL_DEVICE int64_t rewrite_strided(const typename Op::args &args, int64_
     constexpr int64_t step = block_threads;
     SEGOPS_IMPL_ROLLED
     for (; first + (rows - 1) * step < end; first += rows * step) {
-        typename Op::number x[rows];
+        typename Op::entries x[rows];
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
             x[row] = Op::load(args, first + row * step);
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
-            Op::save(args, first + row * step, Op::value(Op::lift(x[row]), total));
+            Op::save(args, first + row * step, Op::value(x[row], total));
     }
     return first;
 }
@@ -117,12 +117,12 @@ template <class Op, class Flags>
 SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<Op> &scan,
                                      int32_t start, scan_tile_memory<Op> &memory, Flags flags_at) {
     typedef scan_tile_memory<Op> shape;
-    typedef typename Op::number number;
+    typedef typename Op::entries entries;
     constexpr int32_t length = shape::length;
     auto &values = memory.values[this_warp()];
     const int32_t position = start + static_cast<int32_t>(this_warp() * shape::slice);
     const int64_t mine = scan.origin + position + this_lane();
-    number x[shape::rows];
+    entries x[shape::rows];
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < shape::rows; ++row)
         x[row] = Op::filler();
@@ -133,7 +133,7 @@ SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<O
     const uint32_t offset = values.offset_of(this_lane());
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < shape::rows; ++row)
-        values.template at<number>(offset + values.offset_of(row * 32)) = x[row];
+        values.template at<entries>(offset + values.offset_of(row * 32)) = x[row];
     __syncwarp();
     tile_summary<Op> tile;
     if constexpr (Op::runs)
@@ -161,7 +161,7 @@ SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<O
             (begin > scan.begin ? begin : scan.begin) - position,
             (end < scan.end ? end : scan.end) - position, [&](uint32_t row) {
                 Op::save(args, mine + int64_t{row} * 32,
-                         values.template at<number>(offset + values.offset_of(row * 32)));
+                         values.template at<entries>(offset + values.offset_of(row * 32)));
             });
     __syncwarp();
 }

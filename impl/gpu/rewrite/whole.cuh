@@ -8,6 +8,18 @@
 
 namespace segops_impl {
 
+/* Fetches an element's entries as they are. */
+template <class Op>
+struct holding : Op {
+    typedef typename Op::entries state;
+    static constexpr size_t state_bytes = sizeof(state);
+
+    static SEGOPS_IMPL_DEVICE state identity() { return Op::filler(); }
+    static SEGOPS_IMPL_DEVICE state fetch(const typename Op::args &args, segops_impl_cell cell) {
+        return Op::load(args, cell.in_elements);
+    }
+};
+
 template <class Op, cell_kind kind>
 struct whole_scan {
     typedef Op op;
@@ -15,8 +27,12 @@ struct whole_scan {
     typedef typename lane::states states;
     typedef block_board<lane> board;
 
-    /* The rows that a worker loads at once. A running sum of wide packs would spill with four. */
-    static constexpr uint32_t rows = worker_rows(Op::state_bytes) - (Op::runs && lane::pack == 4);
+    /* The rows that a worker loads at once. With wide packs, a running sum or several inputs would
+     * spill with four. */
+    static constexpr uint32_t rows = lane::pack == 4 && inputs_of<Op>::count > 1
+                                         ? 2
+                                         : worker_rows(Op::state_bytes) -
+                                               (Op::runs && lane::pack == 4);
     static constexpr whole_shape shape = [] {
         whole_shape of = {};
         of.visits = of.has_teams = true;
@@ -31,6 +47,16 @@ struct whole_scan {
     static constexpr uint32_t queue_stages = 2;
 
     static bool aligns(const typename Op::args &args) { return aligns_packs<Op>(args); }
+
+    typedef pack_states<holding<Op>, lane::pack> entries;
+
+    static SEGOPS_IMPL_DEVICE states lift(const entries &held) {
+        states own;
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t k = 0; k < lane::pack; ++k)
+            own.at[k] = Op::lift(held.at[k]);
+        return own;
+    }
 
     /* What the members of a team hold of one trip. */
     struct trip_totals {
@@ -80,12 +106,14 @@ struct whole_scan {
             const row_walk own = {0, 0, team.first + skipped,
                                   me.columns > 0 ? team.left - static_cast<int32_t>(skipped) : 0,
                                   Op::runs ? 1 : team.step};
-            states values[rows], trip = states::identity(), before = total;
+            entries values[rows];
+            states trip = states::identity(), before = total;
             if (own.left > 0)
-                me.template fetch<rows, false>(own, [&](uint32_t p, const states &value) {
-                    values[p] = value;
-                    trip = states::join(trip, value);
-                });
+                me.template fetch<rows, false, holding<Op>>(
+                    own, [&](uint32_t p, const entries &value) {
+                        values[p] = value;
+                        trip = states::join(trip, lift(value));
+                    });
             if constexpr (Op::runs) {
                 const trip_totals others = scan(trip);
                 before = states::join(total, states::join(part, others.before));
@@ -99,12 +127,12 @@ struct whole_scan {
             for (uint32_t p = 0; p < rows && static_cast<int32_t>(p * own.step) < own.left; ++p) {
                 const int64_t row = segops_impl_ordered(&me.seg, own.first + int64_t{own.step} * p);
                 store_pack<Op, lane::pack>(
-                    me.args, me.fit(), row * me.width() + me.column,
+                    me.args, me.fit(), false, row * me.width() + me.column,
                     [&](const typename Op::args &to, uint32_t k, int64_t at) {
                         Op::save(to, at, Op::value(values[p].at[k], before.at[k]));
                     });
                 if constexpr (Op::runs)
-                    before = states::join(before, values[p]);
+                    before = states::join(before, lift(values[p]));
             }
         }
     }

@@ -29,7 +29,7 @@ segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
     if constexpr (Verb::shape.stores)
         may_leave =
             !op::is_built_in && (op::has_condition || segops_impl_has(&seg, segops_impl_masked));
-    plan.strips = plan_strips(seg.width, Verb::lane::pack, aligns);
+    plan.strips = plan_strips(seg.width, seg.heads, Verb::lane::pack, aligns);
     plan.teams = Verb::lane::wide ? plan_row_teams(plan.strips.workers) : shape.teams;
     if (!shape.has_teams)
         plan.teams.for_one = plan.teams.for_few = plan.teams.for_all;

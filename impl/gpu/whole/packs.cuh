@@ -69,7 +69,9 @@ struct pack_fit {
 template <class Scalar, uint32_t cells>
 union pack_copy {
     static constexpr size_t bytes = cells * sizeof(Scalar);
-    typedef std::conditional_t<bytes == 16, uint4, std::conditional_t<bytes == 8, uint2, uint32_t>>
+    typedef std::conditional_t<
+        bytes == 16, uint4,
+        std::conditional_t<bytes == 8, uint2, std::conditional_t<bytes == 4, uint32_t, uint16_t>>>
         wide_word;
     typedef std::conditional_t<cells == 1, Scalar, wide_word> word;
     word whole;
@@ -166,13 +168,17 @@ SEGOPS_IMPL_DEVICE void put_pack(Scalar *to, const pack_copy<Scalar, cells> &cop
             to[k] = copy.at[k];
 }
 
-/* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. */
+/* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. If it
+ * `accumulates`, it also reads what is there. */
 template <class Op, uint32_t cells, class Store>
-SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, int64_t first,
-                                   Store store) {
+SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, bool accumulates,
+                                   int64_t first, Store store) {
     if constexpr (packed_results<Op>::count > 0 && cells > 1) {
         typedef first_of<packed_results<Op>> array;
-        pack_copy<typename array::scalar, cells> out;
+        pack_copy<typename array::scalar, cells> held[1] = {}, &out = held[0];
+        load_packs(
+            held, array::in(args), fit, [&](uint32_t) { return accumulates; },
+            [&](uint32_t) { return first; });
         typename Op::args copies = args;
         array::redirect(copies, out.at);
         SEGOPS_IMPL_UNROLL

@@ -18,12 +18,17 @@ struct strip_plan {
     int64_t count;
     small_divisor lanes; /* of a worker */
     uint32_t workers, aligned;
+    uint32_t columns; /* of a lane */
 };
 
-static inline strip_plan plan_strips(int64_t width, int64_t pack, bool aligns) {
+/* A pack has one weight, so it must not straddle heads. */
+static inline strip_plan plan_strips(int64_t width, int64_t heads, int64_t pack, bool aligns) {
+    if (heads > 1 && width / heads % pack != 0)
+        pack = 1, aligns = false;
     const int64_t count = divide_up(width, 32 * pack);
     const small_divisor lanes = small_divisor::of(divide_up(width, count * pack));
-    return {count, lanes, 32 / lanes.value, aligns && width % pack == 0};
+    return {count, lanes, 32 / lanes.value, aligns && width % pack == 0,
+            static_cast<uint32_t>(pack)};
 }
 
 /* Replaces each position by the array's entry there. */
@@ -68,6 +73,8 @@ struct strip_lane {
     static constexpr bool wide = kind == cell_kind::rows;
     static constexpr bool is_plain = kind == cell_kind::plain;
     static constexpr uint32_t pack = wide ? pack_length : 1;
+    static constexpr bool has_heads = wide && weights_of<Op>::count > 0 &&
+                                      SEGOPS_IMPL_BUILDS(segops_impl_with_heads);
     typedef pack_states<Op, pack> states;
 
     const segops_impl_layout &seg;
@@ -75,18 +82,27 @@ struct strip_lane {
     const strip_plan &plan;
     uint32_t worker, columns;
     int64_t column;
+    uint32_t head = 0;
 
     static SEGOPS_IMPL_DEVICE strip_lane of(const segops_impl_layout &seg,
                                             const typename Op::args &args, const strip_plan &plan,
                                             int64_t strip) {
         if (!wide)
             return {seg, args, plan, this_lane(), 1, 0};
+        const uint32_t step = has_heads ? plan.columns : pack;
         const uint32_t worker = plan.lanes.quotient(this_lane());
         const int64_t column =
-            (strip * plan.lanes.value + plan.lanes.remainder(this_lane())) * pack;
+            (strip * plan.lanes.value + plan.lanes.remainder(this_lane())) * step;
         const int64_t columns =
-            worker < plan.workers ? segops_impl_clamp(seg.width - column, 0, pack) : 0;
-        return {seg, args, plan, worker, static_cast<uint32_t>(columns), column};
+            worker < plan.workers ? segops_impl_clamp(seg.width - column, 0, step) : 0;
+        return {seg,
+                args,
+                plan,
+                worker,
+                static_cast<uint32_t>(columns),
+                column,
+                static_cast<uint32_t>(has_heads && columns > 0 ? segops_impl_head_of(&seg, column)
+                                                               : 0)};
     }
 
     SEGOPS_IMPL_DEVICE uint32_t lanes() const { return wide ? plan.lanes.value : 1; }
@@ -133,7 +149,8 @@ struct strip_lane {
                 segops_impl_element(walk.segment, walk.begin, walk.first + int64_t{walk.step} * p);
             cell.index = index[p];
             cell.row = source[p];
-            return segops_impl_in_column(cell, column + k, width());
+            return segops_impl_in_head(segops_impl_in_column(cell, column + k, width()), head,
+                                       has_heads ? seg.heads : 1);
         });
     }
 
@@ -151,15 +168,15 @@ struct strip_lane {
 
     /* Calls take(p, states) for each row of one trip, present or not. If they are `mostly_all`
      * there, that case gets its own code. */
-    template <uint32_t rows, bool mostly_all, class Take>
+    template <uint32_t rows, bool mostly_all, class As = Op, class Take>
     SEGOPS_IMPL_DEVICE void fetch(const row_walk &walk, Take take) const {
         with_trip<rows>(walk, [&](auto present, auto cell_at) {
             if constexpr (wide)
-                fetch_packs<Op, pack, rows, false>(args, fit(), present, cell_at, take);
+                fetch_packs<As, pack, rows, false>(args, fit(), present, cell_at, take);
             else if (mostly_all && present(rows - 1))
-                fetch_cells<Op, rows>(args, [](uint32_t) { return true; }, cell_at, take);
+                fetch_cells<As, rows>(args, [](uint32_t) { return true; }, cell_at, take);
             else
-                fetch_cells<Op, rows>(args, present, cell_at, take);
+                fetch_cells<As, rows>(args, present, cell_at, take);
         });
     }
 

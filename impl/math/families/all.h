@@ -2,4 +2,4 @@
 
 SEGOPS_IMPL_STATE(sum, segops_impl_whole, 0)
 SEGOPS_IMPL_LIFT(sum) { return x; }
-SEGOPS_IMPL_FINISH(sum) { *out = total; }
+SEGOPS_IMPL_TOTAL(sum)

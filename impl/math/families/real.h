@@ -32,6 +32,16 @@ SEGOPS_IMPL_VALUE(log_softmax) {
     return below - segops_impl_log(total.sum);
 }
 
+SEGOPS_IMPL_STATE(softmax_backward, SEGOPS_IMPL_TYPED(segops_by_sum), 0)
+SEGOPS_IMPL_LIFT(softmax_backward) { return y * dy; }
+SEGOPS_IMPL_VALUE(softmax_backward) { return y * (dy - total); }
+
+SEGOPS_IMPL_STATE(log_softmax_backward, SEGOPS_IMPL_TYPED(segops_by_sum), 0)
+SEGOPS_IMPL_LIFT(log_softmax_backward) { return dy; }
+SEGOPS_IMPL_VALUE(log_softmax_backward) {
+    return SEGOPS_IMPL_TYPED(segops_impl_fused)(-segops_impl_exp(y), total, dy);
+}
+
 SEGOPS_IMPL_APPLY(div) {
     const segops_impl_number quotient =
         numerator / (segops_impl_number)(denominator != 0 ? denominator : 1);

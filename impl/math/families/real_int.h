@@ -2,15 +2,25 @@
 
 SEGOPS_IMPL_STATE(max, SEGOPS_IMPL_TYPED(segops_by_max), SEGOPS_IMPL_OF(max, state_identity)())
 SEGOPS_IMPL_LIFT(max) { return x; }
-SEGOPS_IMPL_FINISH(max) { *out = total; }
+SEGOPS_IMPL_TOTAL(max)
 
 SEGOPS_IMPL_STATE(min, SEGOPS_IMPL_TYPED(segops_by_min), SEGOPS_IMPL_OF(min, state_identity)())
 SEGOPS_IMPL_LIFT(min) { return x; }
-SEGOPS_IMPL_FINISH(min) { *out = total; }
+SEGOPS_IMPL_TOTAL(min)
+
+SEGOPS_IMPL_STATE(min_max, SEGOPS_IMPL_TYPED(segops_impl_extremes), 0)
+SEGOPS_IMPL_LIFT(min_max) {
+    const SEGOPS_IMPL_OF(min_max, state) both = {x, x};
+    return both;
+}
+SEGOPS_IMPL_FINISH(min_max) {
+    *least = total.least;
+    *greatest = total.greatest;
+}
 
 SEGOPS_IMPL_STATE(prod, SEGOPS_IMPL_TYPED(segops_by_prod), SEGOPS_IMPL_OF(prod, state_identity)())
 SEGOPS_IMPL_LIFT(prod) { return x; }
-SEGOPS_IMPL_FINISH(prod) { *out = total; }
+SEGOPS_IMPL_TOTAL(prod)
 
 SEGOPS_IMPL_STATE(argmax, SEGOPS_IMPL_TYPED(segops_by_argmax),
                   SEGOPS_IMPL_OF(argmax, state_identity)().value)

@@ -8,7 +8,7 @@ SEGOPS_IMPL_FINISH(mean) {
 
 SEGOPS_IMPL_STATE(dot, SEGOPS_IMPL_TYPED(segops_by_sum), 0)
 SEGOPS_IMPL_LIFT(dot) { return segops_impl_dot(x, y); }
-SEGOPS_IMPL_FINISH(dot) { *out = total; }
+SEGOPS_IMPL_TOTAL(dot)
 
 SEGOPS_IMPL_STATE(inner_products, SEGOPS_IMPL_SUMS(3), 0)
 SEGOPS_IMPL_LIFT(inner_products) {
@@ -24,7 +24,7 @@ SEGOPS_IMPL_FINISH(inner_products) {
 
 SEGOPS_IMPL_STATE(weighted_sum, segops_impl_whole, 0)
 SEGOPS_IMPL_LIFT(weighted_sum) { return segops_impl_scale(x, w); }
-SEGOPS_IMPL_FINISH(weighted_sum) { *out = total; }
+SEGOPS_IMPL_TOTAL(weighted_sum)
 
 SEGOPS_IMPL_STATE(weighted_mean, segops_impl_weighted, 0)
 SEGOPS_IMPL_LIFT(weighted_mean) {
@@ -46,6 +46,10 @@ SEGOPS_IMPL_FINISH(weighted_mean) {
             out->part[k] /= weight;
     }
 }
+
+SEGOPS_IMPL_STATE(element_dot, SEGOPS_IMPL_TYPED(segops_by_sum), 0)
+SEGOPS_IMPL_LIFT(element_dot) { return segops_impl_dot(x, y); }
+SEGOPS_IMPL_FINISH(element_dot) { *out = total; }
 
 SEGOPS_IMPL_APPLY(mul) { *out = segops_impl_scale(x, y); }
 

@@ -23,7 +23,7 @@ SEGOPS_IMPL_LIFT(outer_sum) {
         product.part[k] = x.part[k / 3] * y.part[k % 3];
     return product;
 }
-SEGOPS_IMPL_FINISH(outer_sum) { *out = total; }
+SEGOPS_IMPL_TOTAL(outer_sum)
 
 SEGOPS_IMPL_APPLY(add_scalar) {
     SEGOPS_IMPL_EACH(segops_impl_parts)

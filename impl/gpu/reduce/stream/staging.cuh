@@ -15,7 +15,7 @@ namespace segops_impl {
 /* Whether a tile passes through shared memory as inputs rather than as states. Halves are too small
  * to load one by one. Larger inputs would leave a lane less than a word of each, or no room. */
 constexpr bool suits_staging(size_t scalar_bytes, size_t input_bytes, size_t state_bytes) {
-    return scalar_bytes == 2 ? input_bytes <= 36 : input_bytes <= state_bytes && input_bytes <= 72;
+    return scalar_bytes <= 2 ? input_bytes <= 36 : input_bytes <= state_bytes && input_bytes <= 72;
 }
 
 /* Then a lane's run is up to 96 bytes, but for the largest inputs, and up to 144 where the
