@@ -130,4 +130,6 @@ void end_run(bench_run &run) {
     if (ferror(run.csv) || fclose(run.csv) != 0)
         die(run.csv_path + ": could not be written");
     check(segops_destroy(&run.ctx));
+    if (run.wrong > 0)
+        die(std::to_string(run.wrong) + " results were wrong, and are left out");
 }

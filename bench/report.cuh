@@ -29,11 +29,13 @@ struct bench_run {
     std::string csv_path;
     FILE *csv;
     std::vector<cell> results;
+    int wrong; /* results, whose times do not count */
 };
 
 /* Takes the GPU, opens the CSV file, and measures the machine's limits. */
 void begin_run(bench_run &run, const std::string &csv_path);
-/* Prints geometric means and the worst cells, and writes a row for each cell and method. */
+/* Prints geometric means and the worst cells, and writes a row for each cell and method. Fails if
+ * any result was wrong. */
 void end_run(bench_run &run);
 
 #endif

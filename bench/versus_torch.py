@@ -56,6 +56,7 @@ def open_bridge(path: str) -> Bridge:
 def median_time(call: Call, repeats: int = 1) -> float:
     """Over replays of a graph, which are queued behind an untimed one."""
     call()
+    torch.cuda.empty_cache()  # or each graph's pool would stay reserved
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin()
     for _ in range(repeats):

@@ -1,4 +1,5 @@
 /* Small calls whose longest segment is known, or wrongly claimed. */
+#include "custom/operations.h"
 #include "impl/core/routes.h"
 #include "support/trial.h"
 
@@ -84,6 +85,26 @@ static void a_wrong_hint_keeps_a_sum_accurate(void **state) {
     free(x);
 }
 
+/* Every other segment claims all the elements. Each of the few blocks may visit them once. */
+static void overlaps_are_not_visited_again_and_again(void **state) {
+    (void)state;
+    enum { n = 2000, m = 400 };
+    int64_t offsets[m + 1];
+    for (int s = 0; s <= m; ++s)
+        offsets[s] = s % 2 != 0 ? n : 0;
+    described where = describe_index(offsets_32, offsets, n, m, 0);
+    buffer visits = zeroed_buffer(n * sizeof(element_log));
+    const spying_operation *const map = &spying_operations[4];
+    assert_ok(map->call(&context, segops_longest(where.seg, 4),
+                        (spy){.width = 1, .elements = visits.data}));
+    expect_route("direct");
+    assert_status(segops_sync(&context), SEGOPS_ERROR_BROKEN_SEGMENTS);
+    element_log *const logs = read_and_free(&visits);
+    assert_in_range(logs[0].calls, 1, 7);
+    free(logs);
+    free_buffer(&where.index);
+}
+
 /* More segments than the last block has teams, each in pieces. */
 static void many_segments_in_pieces(void **state) {
     (void)state;
@@ -113,6 +134,7 @@ static void uniform_scans_keep_their_bits_at_any_alignment(void **state) {
 
 int direct_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_wrong_hint_keeps_a_sum_accurate),
+                                       cmocka_unit_test(overlaps_are_not_visited_again_and_again),
                                        cmocka_unit_test(many_segments_in_pieces)};
     pretend_multiprocessors(1000); /* so that every call is small */
     const int failed = cmocka_run_group_tests(tests, NULL, NULL) +

@@ -10,7 +10,7 @@ namespace {
 const char usage[] =
     "usage: studies [STUDY...] [--only REGEX] [--csv FILE] [FILE...]\n"
     "  STUDY   hooks, heavy, spmv, scopes, whole, fire, steps, warps, host, sweep or\n"
-    "          tenfold; the default is all\n"
+    "          tenfold; the default is all but the last\n"
     "  --only  keeps the sweeps' cells that match, such as 'sweep sum 1% mask x3 ids zipf'\n"
     "  --csv   where to write the results; the default is studies.csv\n"
     "  FILE    real lengths to add to the large shapes: .xyz, .mtx or an edge list";
@@ -93,7 +93,8 @@ int main(int argc, char **argv) {
     }
     begin_run(run, csv);
     for (const auto &[name, study] : studies)
-        if (chosen.empty() || std::count(chosen.begin(), chosen.end(), name) != 0)
+        if (chosen.empty() ? name != "tenfold"
+                           : std::count(chosen.begin(), chosen.end(), name) != 0)
             study(run);
     end_run(run);
     return 0;

@@ -83,15 +83,16 @@ static inline segops_status segops_impl_report(segops_context *ctx, bool sound) 
         store((const args *)segops_impl_a, tell(segops_impl_at),                                   \
               *(const state *)segops_impl_from);                                                   \
     }                                                                                              \
-    SEGOPS_IMPL_CPU_REDUCE(op##_of_column, op, args, state, 0)                                     \
-    SEGOPS_IMPL_CPU_REDUCE(op##_of_rows, op, args, state, SEGOPS_IMPL_ROOM(state))                 \
+    SEGOPS_IMPL_CPU_REDUCE(static inline, op##_of_column, op, args, state, 0)                      \
+    SEGOPS_IMPL_CPU_REDUCE(SEGOPS_IMPL_OUTLINE, op##_of_rows, op, args, state,                     \
+                           SEGOPS_IMPL_ROOM(state))                                                \
     SEGOPS_IMPL_ON_CPU(op, args) {                                                                 \
         return ((needs) & segops_impl_no_rows) == 0 && segops_impl_cpu_has_rows(&segops_impl_seg)  \
                    ? op##_of_rows(segops_impl_seg, segops_impl_a)                                  \
                    : op##_of_column(segops_impl_seg, segops_impl_a);                               \
     }
-#define SEGOPS_IMPL_CPU_REDUCE(name, op, args, state, room)                                        \
-    static inline bool name(segops_impl_layout segops_impl_seg, args segops_impl_a) {              \
+#define SEGOPS_IMPL_CPU_REDUCE(kind, name, op, args, state, room)                                  \
+    kind bool name(segops_impl_layout segops_impl_seg, args segops_impl_a) {                       \
         state segops_impl_totals[1 + (room)];                                                      \
         const segops_impl_cpu_hooks segops_impl_h =                                                \
             {                                                                                      \

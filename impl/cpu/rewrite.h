@@ -74,15 +74,15 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
         }                                                                                          \
         pair##_save((const pair##_args *)args, cell.in_elements, math##_value(own, total));        \
     }                                                                                              \
-    SEGOPS_IMPL_CPU_SCAN_OF(pair##_of_column, pair, math##_state, runs, 0)                         \
-    SEGOPS_IMPL_CPU_SCAN_OF(pair##_of_rows, pair, math##_state, runs,                              \
+    SEGOPS_IMPL_CPU_SCAN_OF(static inline, pair##_of_column, pair, math##_state, runs, 0)          \
+    SEGOPS_IMPL_CPU_SCAN_OF(SEGOPS_IMPL_OUTLINE, pair##_of_rows, pair, math##_state, runs,         \
                             SEGOPS_IMPL_ROOM(math##_state))                                        \
     static inline bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) {                   \
         return segops_impl_cpu_has_rows(&seg) ? pair##_of_rows(seg, args)                          \
                                               : pair##_of_column(seg, args);                       \
     }
-#define SEGOPS_IMPL_CPU_SCAN_OF(name, pair, state, runs, room)                                     \
-    static inline bool name(segops_impl_layout seg, pair##_args args) {                            \
+#define SEGOPS_IMPL_CPU_SCAN_OF(kind, name, pair, state, runs, room)                               \
+    kind bool name(segops_impl_layout seg, pair##_args args) {                                     \
         state base[1 + (room)], part = state##_identity(), stack[segops_impl_depth];               \
         const segops_impl_cpu_scan_hooks hooks = {{pair##_reset, pair##_absorb, pair##_merge,      \
                                                    NULL, pair##_extend, NULL, &args, base,         \

@@ -159,13 +159,19 @@ void measure(study_run &run, const std::string &grid, batch &arrays, sweep_call 
     fill_inputs(call);
     check(cudaMemset(call.out, 0xff,
                      static_cast<size_t>((call.reduces() ? call.m : call.n) * call.width) * 4));
-    result.us = median_replay(run.stream, [&] { check(enqueue(&run.ctx, seg, call)); }, 1, 1);
-    check(segops_sync(&run.ctx));
-    if (!is_right(call))
-        die(name + " is wrong");
     result.floor_us = floor_of(run.limits, least_bytes(call), !call.reduces());
+    const auto once = [&] { check(enqueue(&run.ctx, seg, call)); };
+    result.us = median_replay(run.stream, once, 1, 1);
+    if (result.us > 3 * result.floor_us) /* a stray delay must not pass for a cliff */
+        result.us = median_replay(run.stream, once, 1, 3);
+    check(segops_sync(&run.ctx));
+    if (!is_right(call)) {
+        (void)fprintf(stderr, "bench: %s is wrong\n", name.c_str());
+        ++run.wrong;
+        return;
+    }
     result.route = segops_impl_route_name(run.ctx.impl.route);
-    run.results.push_back(result);
+    run.record(result);
 }
 
 void sweep_batch(study_run &run, const std::string &grid, batch arrays,

@@ -81,18 +81,22 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
                                ? plan_teams<verb, true>(ctx, seg, full).blocks
                                : plan_teams<verb, false>(ctx, seg, full).blocks;
     const bool is_small = small_call_limit<verb>(ctx, seg) > 0;
+    /* It cannot cut a segment, so a few long ones would leave most of the GPU idle. */
+    const bool spreads =
+        direct.trips <= 2 || 2 * int64_t{direct.blocks} >= ctx->impl.multiprocessors;
     const int64_t neighbours = direct.cells.packed ? verb::trip::pack << direct.team_log2
                                : Op::runs
                                    ? seg.width
                                    : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
     return choose_route(
-        ctx, {{segops_impl_route_direct,
-               direct.blocks > 0 && (is_small || seg.layout == segops_impl_uniform),
-               is_small || (neighbours * int64_t{scalar_bytes<Op>} >= direct_scan_bytes &&
-                            !narrows<Op>(seg))},
-              {segops_impl_route_teams, plain && teams > 0, true},
-              {segops_impl_route_tiles, plain, true},
-              {segops_impl_route_whole, true, true}});
+        ctx,
+        {{segops_impl_route_direct,
+          direct.blocks > 0 && (is_small || seg.layout == segops_impl_uniform),
+          spreads && (is_small || (neighbours * int64_t{scalar_bytes<Op>} >= direct_scan_bytes &&
+                                   !narrows<Op>(seg)))},
+         {segops_impl_route_teams, plain && teams > 0, true},
+         {segops_impl_route_tiles, plain, true},
+         {segops_impl_route_whole, true, true}});
 }
 
 /* Needs ordered segments that the file is built for, n > 0 and m > 0. */

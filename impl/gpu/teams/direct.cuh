@@ -31,6 +31,7 @@ struct direct_plan {
     uint32_t blocks; /* 0 if the call is not of this kind */
     uint32_t team_log2, block_log2, pieces;
     uint32_t longest; /* for a team, or all ones if it cannot be exceeded or the team is a block */
+    uint32_t trips;   /* of a typical segment */
     team_cells cells;
 };
 
@@ -68,10 +69,15 @@ __global__ void __launch_bounds__(1 << Verb::block_log2, Verb::resident)
     uint32_t place = first + (threadIdx.x >> plan.team_log2);
     await_stream();
     SEGOPS_IMPL_ROLLED
-    for (uint32_t pass = 0;; place = first + pass++) {
+    for (uint32_t pass = 0, unvisited = static_cast<uint32_t>(seg.n);; place = first + pass++) {
         team_job job = job_at<typename Verb::op>(seg, args, place, work);
         const bool is_long = job.is_busy & (job.length > plan.longest);
         job.is_busy &= is_long == (pass > 0);
+        if (pass > 0 && is_long) {
+            if (job.length > unvisited) /* overlapping segments could take n times too long */
+                return report_broken(work);
+            unvisited -= job.length;
+        }
         job.of.end = job.is_busy ? job.length : 0;
         job.team_log2 = pass > 0 ? plan.block_log2 : plan.team_log2;
         job.cells = plan.cells;
@@ -109,9 +115,8 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
     int64_t pieces = 1;
     if constexpr (Verb::piece > 0)
         if (log2 == Verb::block_log2 && typical > Verb::uncut)
-            pieces = segops_impl_clamp(
-                segops_impl_max(divide_up(typical, Verb::piece), divide_up(longest, reach)), 1,
-                segops_impl_max(Verb::most_pieces / seg.count, 1));
+            pieces = segops_impl_min(divide_up(typical, Verb::piece),
+                                     segops_impl_max(Verb::most_pieces / seg.count, 1));
     if (longest > reach * pieces)
         return {};
     const uint32_t block_log2 = most(log2, T_BLOCK);
@@ -121,6 +126,7 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
             block_log2,
             static_cast<uint32_t>(pieces),
             may_exceed ? static_cast<uint32_t>(reach) : UINT32_MAX,
+            static_cast<uint32_t>(divide_up(typical, takes(Verb::rows) * pieces)),
             cells};
 }
 
