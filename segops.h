@@ -94,7 +94,7 @@ typedef struct segops_mat33d { double m[3][3]; } segops_mat33d;
     X(SEGOPS_ERROR_NOT_BUILT,       "the implementation file was built without what this needs") \
     X(SEGOPS_ERROR_CONTEXT,         "the context is not initialised") \
     X(SEGOPS_ERROR_WORKSPACE,       "the workspace is smaller than SEGOPS_WORKSPACE_BYTES, or " \
-                                    "the scratch than segops_group_bytes gives") \
+                                    "the scratch than its call needs") \
     X(SEGOPS_ERROR_NO_GPU,          "no CUDA GPU or driver is available") \
     X(SEGOPS_ERROR_WRONG_DEVICE,    "the current CUDA device is not the context's device") \
     X(SEGOPS_ERROR_CAPTURING,       "this call cannot run while the stream is being captured") \
@@ -207,8 +207,10 @@ typedef struct segops_impl_layout {
 typedef struct segops_impl_notes {
     const char *culprit, *fault; /* of a refusal: which call was given what */
     segops_status refusal;
-    bool has_longest;
+    bool has_longest, has_scratch;
     int64_t longest;
+    void *scratch;
+    size_t scratch_bytes;
 } segops_impl_notes;
 
 /* The size of a segops_segments in every release, so that foreign code can pass one by value. */
@@ -229,7 +231,8 @@ segops_segments segops_sorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* Segment s is the elements [offsets[s], offsets[s + 1]). They need not cover all n. */
 segops_segments segops_offsets_i32(const int32_t *offsets, int64_t n, int64_t m);
 segops_segments segops_offsets_i64(const int64_t *offsets, int64_t n, int64_t m);
-/* Ids in any order, for count, the per-element operations and segops_group. */
+/* Ids in any order, for count, the per-element operations and segops_group; with segops_scratch,
+ * also for the built-in reductions and softmax. */
 segops_segments segops_unsorted_ids_i32(const int32_t *ids, int64_t n, int64_t m);
 segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* m segments of one length. */
@@ -279,6 +282,8 @@ segops_segments segops_longest(segops_segments seg, int64_t length);
 /* A segment's bits depend on its own elements, and not on its position, the rest of the batch, the
  * layout, the scope or the size of the GPU. Not for programs or conversions. */
 segops_segments segops_invariant(segops_segments seg);
+/* Lends the call memory of any alignment and contents. segops_scratch_bytes gives its size. */
+segops_segments segops_scratch(segops_segments seg, void *pointer, size_t bytes);
 
 /* The shape of a reduction's result: that of an axis, or else [m, 1, width]. */
 segops_status segops_output_shape(segops_segments seg, int64_t shape[3]);
@@ -369,6 +374,13 @@ typedef SEGOPS_IMPL_ENUM(segops_type) {
     SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_ENUMERATOR)
 } segops_type;
 /* clang-format on */
+
+typedef SEGOPS_IMPL_ENUM(segops_scratch_use){SEGOPS_SCRATCH_UNSORTED} segops_scratch_use;
+
+/* Enough scratch for that use of this type, on either back end. The segments must have every other
+ * modifier in place. It may change between releases. */
+segops_status segops_scratch_bytes(segops_segments seg, segops_scratch_use use, segops_type type,
+                                   size_t *bytes);
 
 /* Declares segops_<op>_<type>(ctx, seg, inputs..., outputs...) for every pair in ops.def. */
 #include "impl/core/tables.h"

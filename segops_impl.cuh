@@ -4,6 +4,7 @@
 #define SEGOPS_IMPL_CUH
 
 #include "impl/api/with_cuda.cuh"
+#include "impl/gpu/convert/fixed_sum.cuh"
 #include "impl/gpu/convert/group.cuh"
 #include "impl/gpu/convert/histogram.cuh"
 #include "impl/gpu/convert/offsets.cuh"

@@ -60,6 +60,15 @@ struct sequence {
         case kind_bf16:
             static_cast<segops_bf16 *>(array)[i] = segops_f32_to_bf16(static_cast<float>(value));
             break;
+        case kind_e4m3: /* rebiased from an f16, which holds these exactly */
+        case kind_e5m2: {
+            const unsigned half = segops_f32_to_f16(static_cast<float>(value)).bits;
+            const unsigned e4m3 =
+                value != 0 ? (half >> 8 & 0x80) | (((half & 0x7fff) >> 7) - 64) : 0;
+            static_cast<uint8_t *>(array)[i] =
+                static_cast<uint8_t>(kind == kind_e4m3 ? e4m3 : half >> 8);
+            break;
+        }
         case kind_f32:
             static_cast<float *>(array)[i] = static_cast<float>(value);
             break;

@@ -1,6 +1,7 @@
 # Each example is one file, with any reader in formats/. nvcc gives a C file both back ends, but
 # Meson goes by the suffix, so it compiles a copy, which finds formats/ by the include path.
-names = ['cg', 'fire', 'graph_attention', 'molecule_stats', 'page_scores', 'pagerank', 'thermostat']
+names = ['cg', 'fire', 'graph_attention', 'molecule_stats', 'page_scores', 'pagerank',
+         'pair_forces', 'thermostat']
 mpi_dep = dependency('mpi', language: 'c', required: get_option('mpi'))
 if mpi_dep.found()
   names += 'sharded'

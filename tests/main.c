@@ -55,6 +55,7 @@ static const struct {
     {"scopes", scope_tests},
     {"rows", row_tests},
     {"direct", direct_tests},
+    {"unsorted", unsorted_tests},
     {"element_dot", element_dot_tests},
     {"invariant", invariant_tests},
     {"custom", custom_tests},

@@ -14,7 +14,7 @@ foreach name : ['graph_attention', 'molecule_stats', 'pagerank']
   test(name, python, args: ['-B', script, 'Reading'], suite: 'examples', timeout: 120)
   test(name + ' on real data', python, args: ['-B', script, 'RealData'], suite: 'examples')
 endforeach
-foreach name : ['cg', 'fire', 'page_scores', 'thermostat', 'warp_layernorm']
+foreach name : ['cg', 'fire', 'page_scores', 'pair_forces', 'thermostat', 'warp_layernorm']
   if name in examples
     test(name, examples[name], suite: 'examples')
   else
@@ -87,6 +87,7 @@ endforeach
 test('released options and commands', python, suite: 'compile',
      args: ['-B', files('test_release.py'), meson.project_build_root()])
 test('docs', python, args: ['-B', files('test_docs.py')], suite: 'docs', timeout: 120)
+test('gradients', python, args: ['-B', files('test_gradients.py')], suite: 'docs', timeout: 120)
 
 cmocka_dir = get_option('cmocka_dir')
 if cmocka_dir == ''
@@ -136,6 +137,7 @@ suite_sources = files(
   'test_scans.c',
   'test_scopes.c',
   'test_stress.c',
+  'test_unsorted.c',
 )
 suite_deps = [segops_dep, cmocka_dep, math_dep, dependency('threads')]
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
@@ -192,7 +194,7 @@ endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
           'runtime', 'scopes', 'scans', 'rows', 'direct', 'invariant', 'custom', 'programs',
-          'element_dot', 'group', 'stress']
+          'unsorted', 'element_dot', 'group', 'stress']
 kernel_groups = ['reducers', 'routes']
 foreach target, more : {'cpu': [], 'shim': kernel_groups, 'gpu': kernel_groups + 'debug_reducers'}
   foreach group : groups + more

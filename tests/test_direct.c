@@ -125,7 +125,7 @@ static void uniform_scans_keep_their_bits_at_any_alignment(void **state) {
         shape equal = shape_uniform(lengths[i], 2 + 2000 / lengths[i]);
         trial t = trial_begin(*state, &equal, &seed);
         trial_check_alignments(&t, uniform);
-        if (lengths[i] < 10000)
+        if (lengths[i] <= 4096)
             expect_route("direct");
         trial_end(&t);
         shape_free(&equal);

@@ -81,9 +81,11 @@ class Docs(unittest.TestCase):
 
     def test_the_table_of_pairs_matches_the_def_files(self):
         page = (ROOT / "docs/api.md").read_text()
-        heading, *rows = table_rows(page.split("### Operations by type")[1].split("\n### ")[0])
+        titles = ["### Operations by type", "### Wider results"]
+        tables = [table_rows(page.split(title)[1].split("\n### ")[0]) for title in titles]
         listed = {
             (op, kind)
+            for heading, *rows in tables
             for row in rows
             for op in re.findall(r"`(\w+)`", row[0])
             for kinds, mark in zip(heading[1:], row[1:], strict=True)

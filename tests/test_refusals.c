@@ -200,7 +200,8 @@ static void the_last_error_names_what_is_wrong(void **state) {
          "sum: segops_subset cannot be combined with segops_range"},
         {segops_gather(segops_axis(1, 2, 2, 1), ids),
          "sum: segops_gather cannot be combined with segops_axis"},
-        {any, "sum: does not take unsorted ids: order them with segops_group"},
+        {any, "sum: does not take unsorted ids: lend it segops_scratch, or order them with "
+              "segops_group"},
         {segops_axis(1, 2, 2, 0), "sum: segops_axis needs a dim of 1 or 2"},
         {segops_rows(segops_rows(good, 1), 1), "sum: segops_rows is repeated"},
         {segops_max_blocks(segops_range(good, 0, 3), 0),

@@ -43,6 +43,17 @@ static int64_t *random_order(const shape *lengths, bool shuffled, bool rising, u
     return order;
 }
 
+/* Makes it the order that sorts the shape's unsorted ids. */
+static void sort_ids(int64_t *order, const shape *lengths, layout how) {
+    const size_t bytes = (size_t)(lengths->m + 1) * sizeof(int64_t);
+    int64_t *const ids = ids_of_shape(how, lengths);
+    int64_t *const next = memcpy(allocate(bytes), lengths->offsets, bytes);
+    for (int64_t i = 0, in_front = 0; i < lengths->n; ++i)
+        order[ids[i] < 0 ? in_front++ : next[ids[i] < lengths->m ? ids[i] : lengths->m]++] = i;
+    free(ids);
+    free(next);
+}
+
 /* Turns positions in the arrays into those among the segments. One that is not in its segment stays
  * or becomes wrong. */
 static void undo_order(int64_t *positions, const shape *lengths, const int64_t *order) {
@@ -111,12 +122,15 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
                           : segops_gather(seg, (int32_t *)index.data);
     int64_t *const order =
         random_order(&lengths, (call.indirect & permutes) != 0, has_positions(pair), seed);
+    if (call.how >= unsorted_32 && !is_map(pair))
+        sort_ids(order, &lengths, call.how);
     const bool wide_order = random_below(seed, 2) != 0;
     buffer places = index_buffer(order, (size_t)lengths.n, wide_order, 0);
     if (call.indirect & permutes)
         seg = wide_order ? segops_permute(seg, (int64_t *)places.data)
                          : segops_permute(seg, (int32_t *)places.data);
     seg = lengths.m % 2 != 0 ? segops_invariant(seg) : seg;
+    buffer scratch = lend_scratch(&seg, pair);
     int64_t *const sources = allocate((size_t)lengths.n * sizeof *sources);
     for (int64_t i = 0; i < lengths.n; ++i)
         sources[i] = call.indirect & gathers ? rows[order[i]] : order[i];
@@ -133,6 +147,8 @@ static void check_wide(const pair_info *pair, shape lengths, wide_call call, uin
     free_buffer(&where.index);
     free_buffer(&index);
     free_buffer(&places);
+    read_buffer(&scratch, NULL);
+    free_buffer(&scratch);
     free(rows);
     free(order);
     free(sources);
@@ -146,7 +162,7 @@ static void every_width_with_every_scope(void **state) {
     static const char *const names[] = {"L1",   "L10",   "L300",   "one",
                                         "zipf", "giant", "sparse", "mixed"};
     const pair_info *const pair = *state;
-    const bool any_order = is_map(pair) || pair->engine_kind == engine_tally;
+    const bool any_order = pair->engine_kind != engine_running;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int round = 0; round < (pair->type->parts > 1 ? 4 : COUNT(widths)); ++round) {
         wide_call call = {pair->type->parts > 1 ? 1 : widths[round], 0, ids_32, 0};
@@ -192,6 +208,11 @@ static void large_and_wide(void **state) {
         {"cumsum_f32", "one", 9000, {130, 0, ids_32, 0}},
         {"cumsum_i32", "zipf", 90000, {1, permutes, ids_64, by_cap}},
         {"argmax_f32", "giant", 30000, {1, gathers | permutes, offsets_32, 0}},
+        {"sum_vec3f", "zipf", 30000, {1, 0, unsorted_32, by_mask}},
+        {"mean_f32", "mixed", 9000, {3, gathers, unsorted_64, by_range | by_live}},
+        {"weighted_sum_f32", "L3", 3000, {64, gathers, unsorted_32, 0}},
+        {"argmax_f32", "L10", 9000, {1, 0, unsorted_32, by_mask}},
+        {"softmax_f32", "mixed", 9000, {8, 0, unsorted_32, 0}},
         {"sum_f64", "one", 300, {2100, 0, offsets_32, 0}}, /* several strips on the CPU too */
         {"cumsum_f32", "one", 70, {4200, 0, offsets_32, 0}},
         {"softmax_f32", "one", 200, {2100, 0, offsets_32, 0}},

@@ -32,8 +32,6 @@ static inline int segops_impl_code_of_type(segops_type wanted) {
 #define SEGOPS_IMPL_CASE_FOR_statistic ~, SEGOPS_IMPL_FOLD_CASE
 #define SEGOPS_IMPL_PICK_CASE(engine, family, form)                                                \
     SEGOPS_IMPL_SECOND(SEGOPS_IMPL_CASE_FOR_##form, SEGOPS_IMPL_NO_CASE, ~)
-#define SEGOPS_IMPL_SECOND(...) SEGOPS_IMPL_SECOND_OF(__VA_ARGS__)
-#define SEGOPS_IMPL_SECOND_OF(first, second, ...) second
 #define SEGOPS_IMPL_NO_CASE(op, type)
 #define SEGOPS_IMPL_FOLD_CASE(op, type)                                                            \
     SEGOPS_IMPL_CASE(op, type)                                                                     \

@@ -5,6 +5,7 @@
 #include "../core/only_with.h"
 #include "../cpu/convert.h"
 #include "../cpu/rewrite.h"
+#include "../cpu/unsorted.h"
 #include "forms.h"
 #include "hooks.h"
 
@@ -55,6 +56,14 @@
                            SEGOPS_IMPL_CUDA(engine<pair##_op>, ctx, seg.impl, args,                \
                                             segops_impl_longest(&seg))))
 
+/* Leaves `seg` with offsets and an order in place of its unsorted ids. */
+#define SEGOPS_IMPL_REGROUP(pair)                                                                  \
+    const segops_impl_grouping grouping = segops_impl_regroup(&seg);                               \
+    SEGOPS_IMPL_TRY(SEGOPS_IMPL_RUN(                                                               \
+        ctx,                                                                                       \
+        segops_impl_cpu_group(grouping.ids, grouping.offsets, grouping.order, grouping.bytes),     \
+        SEGOPS_IMPL_CUDA(regroup<pair##_op>, ctx, grouping)))
+
 /* Rows and axes are made of scalars. */
 static inline segops_status segops_impl_check_parts(segops_context *ctx,
                                                     const segops_impl_layout *seg, int parts) {
@@ -69,19 +78,21 @@ static inline segops_status segops_impl_check_parts(segops_context *ctx,
 
 /* One that reads no element also drops the modifiers that only concern elements. */
 static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
-                                                        segops_impl_layout *seg, int needs,
-                                                        bool weighs, int parts, bool holds_fill) {
+                                                        segops_segments *segments, int needs,
+                                                        bool weighs, int parts, bool rounds,
+                                                        bool holds_fill) {
+    segops_impl_layout *const seg = &segments->impl;
     const bool reads = (needs & segops_impl_needs_elements) != 0;
     SEGOPS_IMPL_TRY(segops_impl_check_without(
         ctx, seg,
-        (weighs ? 0U : segops_impl_headed) |
-            (needs & segops_impl_resumes ? 0U : segops_impl_accumulated)));
+        (weighs ? 0U : 0U | segops_impl_headed) |
+            (needs & segops_impl_resumes ? 0U : 0U | segops_impl_accumulated)));
     if (!reads && seg->axis && seg->width != 1) /* count has no columns to fill */
         return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
                                   "does not take segops_axis along dim 1, unless d1 is 1");
     SEGOPS_IMPL_TRY(segops_impl_check_parts(ctx, seg, parts));
     if (reads) {
-        SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
+        SEGOPS_IMPL_TRY(segops_impl_check_scratch(ctx, segments, parts, rounds));
     } else {
         seg->width = 1;
         seg->modifiers &=
@@ -102,35 +113,47 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
     SEGOPS_IMPL_CPU_REDUCTION(pair, pair##_args, math##_state, pair##_fetch, pair##_store,         \
                               segops_impl_always, segops_impl_whole_slot,                          \
                               SEGOPS_IMPL_NEEDS(needs, math, parts))                               \
-    SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, SEGOPS_IMPL_NEEDS(needs, math, parts))             \
+    SEGOPS_IMPL_IF_ADDS(op)(SEGOPS_IMPL_CPU_SUM(pair, math, compute, parts))                       \
+        SEGOPS_IMPL_CUDA_FOLD(op, pair, math, type, SEGOPS_IMPL_NEEDS(needs, math, parts))         \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(                                                                          \
             op, pair, type,                                                                        \
             segops_impl_admit_reduction(                                                           \
-                ctx, &seg.impl, SEGOPS_IMPL_NEEDS(needs, math, parts),                             \
+                ctx, &seg, SEGOPS_IMPL_NEEDS(needs, math, parts),                                  \
                 SEGOPS_IMPL_HAVING(op, segops_impl_role_weight) > 0, parts,                        \
+                segops_impl_rounds_##compute,                                                      \
                 SEGOPS_IMPL_SHAPED(segops_impl_holds_, result, whole, type)(seg.impl.fill)));      \
         args.is_filled = segops_impl_has(&seg.impl, segops_impl_filled);                           \
         args.fill = args.is_filled ? (segops_##compute)seg.impl.fill : math##_state_empty();       \
         args.accumulates = segops_impl_has(&seg.impl, segops_impl_accumulated);                    \
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
-        if (seg.impl.layout == segops_impl_unsorted_ids && seg.impl.count > 0)                     \
-            return unsorted;                                                                       \
+        if (seg.impl.layout == segops_impl_unsorted_ids &&                                         \
+            !segops_impl_is_idle(&seg.impl, false)) {                                              \
+            unsorted(op, pair, compute, parts);                                                    \
+        }                                                                                          \
         return SEGOPS_IMPL_RUN_PAIR(pair, reduce, false);                                          \
     }
 
+/* The two ways with unsorted ids. Each returns from the call, or orders the segments. */
+#define SEGOPS_IMPL_SCATTER(op, pair, compute, parts)                                              \
+    SEGOPS_IMPL_IF_ADDS(op)(                                                                       \
+        if (segops_impl_rounds_##compute != 0 && segops_impl_suits_fixed_point(&seg.impl)) {       \
+            const segops_impl_fixed_sums table = segops_impl_lay_out_sums(&seg, parts);            \
+            return SEGOPS_IMPL_RUN(                                                                \
+                ctx, pair##_in_fixed_point(seg.impl, args, table),                                 \
+                SEGOPS_IMPL_CUDA(fixed_sum<pair##_op>, ctx, seg.impl, args, table));               \
+        }) SEGOPS_IMPL_REGROUP(pair)
+#define SEGOPS_IMPL_TALLY(op, pair, compute, parts)                                                \
+    return SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_histogram(seg.impl, out, sizeof *out, args.fill),  \
+                           SEGOPS_IMPL_CUDA(histogram, ctx, seg.impl, out, args.fill))
+
 #define SEGOPS_IMPL_DEFINE_reduction(op, pair, ...)                                                \
-    SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_elements, SEGOPS_ERROR_UNSORTED,           \
-                            __VA_ARGS__)
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_elements, SEGOPS_IMPL_SCATTER, __VA_ARGS__)
 #define SEGOPS_IMPL_DEFINE_average(op, pair, ...)                                                  \
     SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_elements | segops_impl_needs_lengths,      \
-                            SEGOPS_ERROR_UNSORTED, __VA_ARGS__)
+                            SEGOPS_IMPL_SCATTER, __VA_ARGS__)
 #define SEGOPS_IMPL_DEFINE_tally(op, pair, ...)                                                    \
-    SEGOPS_IMPL_DEFINE_FOLD(                                                                       \
-        op, pair, segops_impl_needs_lengths,                                                       \
-        SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_histogram(seg.impl, out, sizeof *out, args.fill),     \
-                        SEGOPS_IMPL_CUDA(histogram, ctx, seg.impl, out, args.fill)),               \
-        __VA_ARGS__)
+    SEGOPS_IMPL_DEFINE_FOLD(op, pair, segops_impl_needs_lengths, SEGOPS_IMPL_TALLY, __VA_ARGS__)
 
 /* ---- Maps ---------------------------------------------------------------------------------- */
 
@@ -194,10 +217,11 @@ static inline segops_status segops_impl_check_contraction(segops_context *ctx,
 
 /* ---- Scans --------------------------------------------------------------------------------- */
 
-static inline segops_status segops_impl_check_scan(segops_context *ctx,
-                                                   const segops_impl_layout *seg) {
-    SEGOPS_IMPL_TRY(segops_impl_check_per_element(ctx, seg));
-    return segops_impl_check_ordered(ctx, seg);
+static inline segops_status segops_impl_check_scan(segops_context *ctx, const segops_segments *seg,
+                                                   bool runs) {
+    SEGOPS_IMPL_TRY(segops_impl_check_per_element(ctx, &seg->impl));
+    return runs ? segops_impl_check_ordered(ctx, &seg->impl)
+                : segops_impl_check_scratch(ctx, seg, 1, true);
 }
 
 #define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, math, compute, parts)                        \
@@ -207,7 +231,11 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx,
     SEGOPS_IMPL_CPU_SCAN(pair, math, runs)                                                         \
     SEGOPS_IMPL_CUDA_SCAN(op, pair, math, type, runs)                                              \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_scan(ctx, &seg.impl));                  \
+        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_scan(ctx, &seg, runs));                 \
+        if (!(runs) && seg.impl.layout == segops_impl_unsorted_ids &&                              \
+            !segops_impl_is_idle(&seg.impl, true)) {                                               \
+            SEGOPS_IMPL_REGROUP(pair);                                                             \
+        }                                                                                          \
         return SEGOPS_IMPL_RUN_PAIR(pair, scan, true);                                             \
     }
 #define SEGOPS_IMPL_DEFINE_share(op, pair, ...)                                                    \

@@ -2,7 +2,8 @@
 #ifndef SEGOPS_IMPL_API_SEGMENTS_H
 #define SEGOPS_IMPL_API_SEGMENTS_H
 
-#include "../core/group_plan.h"
+#include "../core/scratch_plan.h"
+#include "../math/arithmetic.h"
 
 static inline bool segops_impl_is_size(int64_t size) {
     return size >= 0 && size <= SEGOPS_MAX_SIZE;
@@ -89,16 +90,37 @@ segops_status segops_output_shape(segops_segments seg, int64_t shape[3]) {
     return SEGOPS_OK;
 }
 
+static inline segops_status segops_impl_give_bytes(int64_t needed, size_t *bytes) {
+    if ((uint64_t)needed > SIZE_MAX)
+        return SEGOPS_ERROR_SIZE;
+    *bytes = (size_t)needed;
+    return SEGOPS_OK;
+}
+
 segops_status segops_group_bytes(segops_segments seg, size_t *bytes) {
     if (bytes == NULL)
         return SEGOPS_ERROR_NULL_POINTER;
     SEGOPS_IMPL_TRY(segops_impl_check_modifiers(NULL, &seg));
     SEGOPS_IMPL_TRY(segops_impl_check_keys(NULL, seg.impl, sizeof(int64_t)));
-    const uint64_t needed = (uint64_t)segops_impl_plan_group(&seg.impl).scratch_bytes;
-    if (needed > SIZE_MAX)
-        return SEGOPS_ERROR_SIZE;
-    *bytes = (size_t)needed;
-    return SEGOPS_OK;
+    return segops_impl_give_bytes(segops_impl_plan_group(&seg.impl).scratch_bytes, bytes);
+}
+
+#define SEGOPS_IMPL_TRAITS(unused, type, scalar, compute, parts)                                   \
+    {parts, segops_impl_rounds_##compute},
+#define SEGOPS_IMPL_TRAITS_OF(name, type)                                                          \
+    SEGOPS_IMPL_WITH_ROW(SEGOPS_IMPL_HELD(result, type), SEGOPS_IMPL_TRAITS, ~)
+segops_status segops_scratch_bytes(segops_segments seg, segops_scratch_use use, segops_type type,
+                                   size_t *bytes) {
+    static const struct {
+        int parts, rounds;
+    } traits[] = {SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TRAITS_OF)};
+    if (bytes == NULL)
+        return SEGOPS_ERROR_NULL_POINTER;
+    SEGOPS_IMPL_TRY(segops_impl_check_modifiers(NULL, &seg));
+    if (use != SEGOPS_SCRATCH_UNSORTED || (size_t)type >= sizeof traits / sizeof *traits)
+        return SEGOPS_ERROR_UNSUPPORTED;
+    return segops_impl_give_bytes(
+        segops_impl_unsorted_bytes(&seg.impl, traits[type].parts, traits[type].rounds != 0), bytes);
 }
 
 /* `fault` says what the modifier needs, in case its value does not fit. */
@@ -184,7 +206,16 @@ segops_segments segops_invariant(segops_segments seg) {
     return segops_impl_modify(seg, segops_impl_invariant, true, "");
 }
 
-/* It is no modifier's bit, so that it sends no call down a slower route. */
+/* These two are no modifier's bit, so that they send no call down a slower route. */
+segops_segments segops_scratch(segops_segments seg, void *pointer, size_t bytes) {
+    const bool repeats = seg.impl_notes.has_scratch;
+    seg.impl_notes.has_scratch = true;
+    seg.impl_notes.scratch = pointer;
+    seg.impl_notes.scratch_bytes = bytes;
+    return segops_impl_require(seg, !repeats, SEGOPS_ERROR_MODIFIER, "segops_scratch",
+                               "is repeated");
+}
+
 segops_segments segops_longest(segops_segments seg, int64_t length) {
     const bool repeats = seg.impl_notes.has_longest;
     seg.impl_notes.has_longest = true;

@@ -19,6 +19,7 @@ enum {
     segops_impl_with_longest = 0,
     segops_impl_with_max_blocks = 0,
     segops_impl_with_if_empty = 0,
+    segops_impl_with_scratch = 0,
     segops_impl_with_axis = 1 << 16,
     segops_impl_with_sorted_ids = segops_impl_with_axis << segops_impl_sorted_ids,
     segops_impl_with_unsorted_ids = segops_impl_with_axis << segops_impl_unsorted_ids,

@@ -73,6 +73,12 @@
 #define SEGOPS_IMPL_UNLESS_no(...) __VA_ARGS__
 #define SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_IF_UNWRITTEN(role)(const)
 
+/* Keeps its arguments if the operation has a row SEGOPS_IMPL_ADDS_. */
+#define SEGOPS_IMPL_IF_ADDS(op) SEGOPS_IMPL_SECOND(SEGOPS_IMPL_ADDS_##op, SEGOPS_IMPL_IF_no, ~)
+#define SEGOPS_IMPL_ADDING ~, SEGOPS_IMPL_IF_yes
+#define SEGOPS_IMPL_SECOND(...) SEGOPS_IMPL_SECOND_OF(__VA_ARGS__)
+#define SEGOPS_IMPL_SECOND_OF(first, second, ...) second
+
 /* X(type, name) for the parameter that comes after the context. */
 #define SEGOPS_IMPL_WHERE(X, op) SEGOPS_IMPL_OP_##op(SEGOPS_IMPL_PICK_WHERE)(X)
 #define SEGOPS_IMPL_PICK_WHERE(engine, family, form) SEGOPS_IMPL_WHERE_##engine

@@ -45,6 +45,7 @@ BUILT_PAIRS(CALL)
      #op,                                                                                          \
      SEGOPS_IMPL_OP_##op(ENGINE),                                                                  \
      &SEGOPS_IMPL_SHAPED(info_, result, whole, type),                                              \
+     (segops_type)(segops_impl_code_##type - 1),                                                   \
      call_##op##_##type,                                                                           \
      {SEGOPS_IMPL_ARRAYS(ARRAY_INFO, op, type)}},
 const pair_info pairs[] = {BUILT_PAIRS(PAIR_INFO){0}};

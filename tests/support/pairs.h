@@ -70,6 +70,7 @@ typedef struct pair_info {
     const char *name, *op;
     engine engine_kind;
     const type_info *type; /* of a wider pair, its result's */
+    segops_type code;
     /* A call that takes n or m in place of segments gets that of `seg`. None gets scratch. */
     segops_status (*call)(segops_context *ctx, segops_segments seg, void *const *arrays);
     array_info arrays[max_arrays + 1];

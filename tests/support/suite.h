@@ -86,6 +86,7 @@ int runtime_tests(void);
 int scope_tests(void);
 int row_tests(void);
 int direct_tests(void);
+int unsorted_tests(void);
 int element_dot_tests(void);
 int invariant_tests(void);
 int route_tests(void);

@@ -50,6 +50,14 @@ described describe_shape(layout how, const shape *lengths, int shift) {
     return result;
 }
 
+buffer lend_scratch(segops_segments *seg, const pair_info *pair) {
+    size_t bytes = 0;
+    assert_ok(segops_scratch_bytes(*seg, SEGOPS_SCRATCH_UNSORTED, pair->code, &bytes));
+    const buffer scratch = output_buffer(NULL, bytes, 1);
+    *seg = segops_scratch(*seg, scratch.data, bytes);
+    return scratch;
+}
+
 /* Keeps a long product away from 0 and infinity, and a total weight away from 0. */
 static void condition_inputs(const trial *t) {
     const scalar_kind kind = t->pair->type->scalar;

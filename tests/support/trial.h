@@ -45,6 +45,9 @@ described describe_shape(layout how, const shape *lengths, int shift);
 /* What describe_shape uses, for the caller to free. Unsorted ids are shuffled. */
 int64_t *ids_of_shape(layout how, const shape *lengths);
 
+/* Adds dirty, unaligned scratch of just the size that the pair needs. */
+buffer lend_scratch(segops_segments *seg, const pair_info *pair);
+
 /* With random inputs. */
 trial trial_begin(const pair_info *pair, const shape *lengths, uint64_t *seed);
 /* Gives the results random values, and the calls segops_accumulate. */

@@ -2,6 +2,7 @@
 #ifndef SEGOPS_IMPL_GPU_CONVERT_GROUP_CUH
 #define SEGOPS_IMPL_GPU_CONVERT_GROUP_CUH
 
+#include "../../core/scratch_plan.h"
 #include "offsets.cuh"
 #include "radix.cuh"
 
@@ -44,6 +45,22 @@ segops_status cuda_group(segops_context *ctx, segops_impl_layout seg, Index *off
     seg.index = keys;
     seg.index_bytes = plan.key_bytes;
     return cuda_ids_to_offsets(ctx, seg, offsets);
+}
+
+/* A template, so that only a file with an Op that needs these kernels builds them. */
+template <class Op>
+segops_status cuda_regroup([[maybe_unused]] segops_context *ctx,
+                           [[maybe_unused]] const segops_impl_grouping &call) {
+    if constexpr (SEGOPS_IMPL_BUILDS(segops_impl_with_unsorted_ids)) {
+        const auto as = [&](auto *offsets) {
+            return cuda_group(ctx, call.ids, offsets, static_cast<decltype(offsets)>(call.order),
+                              call.scratch);
+        };
+        return call.bytes == 4 ? as(static_cast<int32_t *>(call.offsets))
+                               : as(static_cast<int64_t *>(call.offsets));
+    } else {
+        return SEGOPS_ERROR_NOT_BUILT;
+    }
 }
 
 } // namespace segops_impl

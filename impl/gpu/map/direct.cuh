@@ -5,17 +5,13 @@
 #include "../teams/direct.cuh"
 #include "whole.cuh"
 
-#ifndef T_MAP
-#define T_MAP 1
-#endif
 namespace segops_impl {
 
 template <class Op>
 struct direct_map {
     typedef Op op;
     typedef char state;
-    static constexpr uint32_t rows = map_rows_in_flight<Op>(false), usual_rows = least(rows, T_MAP),
-                              tile_rows = 8;
+    static constexpr uint32_t rows = map_rows_in_flight<Op>(false), usual_rows = 1, tile_rows = 8;
     static constexpr uint32_t block_log2 = whole_block, resident = !Op::has_tiles;
     static constexpr int64_t piece = block_threads * rows, uncut = piece, most_pieces = 16384;
 

@@ -7,20 +7,11 @@
 #include "packs.cuh"
 #include "tiles.cuh"
 
-#ifndef T_TILES
-#define T_TILES 4
-#endif
-#ifndef T_IDTILES
-#define T_IDTILES 2
-#endif
-#ifndef T_RES
-#define T_RES 4
-#endif
 namespace segops_impl {
 
 /* A chunk has up to this many whole rows, and this many tiles: more where it must search. */
 constexpr uint32_t chunk_rows = 256;
-constexpr int64_t row_tiles(bool by_offsets) { return by_offsets ? T_TILES : T_IDTILES; }
+constexpr int64_t row_tiles(bool by_offsets) { return by_offsets ? 4 : 2; }
 
 /* Where each row's values begin, or all ones if it is not in scope. */
 typedef uint32_t row_table[chunk_rows + 2];
@@ -80,7 +71,7 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
 
 template <class Op>
 constexpr uint32_t map_rows_resident =
-    Op::inputs > 1 || Op::values::count > 1 ? 2 + (Op::values::count == 1) : T_RES;
+    Op::inputs > 1 || Op::values::count > 1 ? 2 + (Op::values::count == 1) : 4;
 
 template <class Op>
 __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_resident<Op>))

@@ -113,10 +113,7 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg, type
 }
 
 /* A user's state that is any larger would spill in the chunks. */
-#ifndef T_STATE
-#define T_STATE 64
-#endif
-constexpr size_t streamed_state_bytes = T_STATE;
+constexpr size_t streamed_state_bytes = 64;
 
 /* The kernels that an Op has, in a file that may define SEGOPS_ONLY_WITH. */
 template <class Op>
@@ -132,8 +129,9 @@ struct reduction_kernels {
                           lengths = has_offsets && !Op::fetches;
     static constexpr bool slices =
         Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis);
-    static constexpr bool whole = !streams || Op::is_positional ||
-                                  SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_invariant);
+    static constexpr bool whole =
+        !streams || Op::is_positional ||
+        SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_invariant | segops_impl_accumulated);
     static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
     static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
 
@@ -150,8 +148,10 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
     typedef reduction_kernels<Op> built;
     const bool ids = seg.layout == segops_impl_sorted_ids;
     const bool cells = segops_impl_has_cells(&seg);
+    /* The chunks store a result of several parts by way of copies, which cannot accumulate. */
+    const bool reloads = out_parts<Op> > 1 && segops_impl_has(&seg, segops_impl_accumulated);
     const bool streams =
-        built::streams && !cells && (!Op::is_positional || seg.n <= UINT32_MAX) &&
+        built::streams && !reloads && !cells && (!Op::is_positional || seg.n <= UINT32_MAX) &&
         !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
     const bool sparse =
         narrows<Op>(seg) && seg.n >= seg.m * sparse_length &&

@@ -6,12 +6,6 @@
 #include "../split/carries.cuh"
 #include "../teams/team.cuh"
 
-#ifndef T_PIECE
-#define T_PIECE 16
-#endif
-#ifndef T_UNCUT
-#define T_UNCUT 5
-#endif
 namespace segops_impl {
 
 template <class Op>
@@ -81,9 +75,8 @@ struct direct_reduction : team_reduction<Op> {
                               most_pieces = max_blocks;
 
     /* A user's fetch may be heavy, so it is cut sooner and spread wider. */
-    static constexpr int64_t piece =
-        block_threads * (Op::is_built_in ? base::rows * T_PIECE / 16 : 2);
-    static constexpr int64_t uncut = piece * (Op::is_built_in ? T_UNCUT : 4);
+    static constexpr int64_t piece = block_threads * (Op::is_built_in ? base::rows : 2);
+    static constexpr int64_t uncut = piece * (Op::is_built_in ? 5 : 4);
 
     struct record {
         state total;

@@ -109,10 +109,7 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
         plan_direct<team_scan<Op>>(ctx, seg, longest, team_scan<Op>::cells_of(seg, args));
     const int route = choose_scan<Op>(ctx, seg, direct);
     if (route == segops_impl_route_whole)
-#ifndef T_PLAIN
-#define T_PLAIN false
-#endif
-        return take_whole<whole_scan, Op, T_PLAIN, true, SEGOPS_IMPL_BUILDS(needs_rows)>(
+        return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(
             ctx, seg, args, longest);
     if constexpr (ids)
         if (segops_impl_has_ids(&seg))

@@ -8,9 +8,6 @@
 #include "../teams/team.cuh"
 #include "../whole/packs.cuh"
 
-#ifndef T_SCAN
-#define T_SCAN 8
-#endif
 namespace segops_impl {
 
 /* A member's elements in one trip: a few packs of a few rows. */
@@ -112,7 +109,7 @@ struct team_scan {
     typedef held_trip<Op> trip;
     static constexpr bool visits = true;
     static constexpr uint32_t rows = trip::pack * trip::packs, tile_rows = rows;
-    static constexpr uint32_t usual_rows = most(rows * T_SCAN / 16, trip::pack);
+    static constexpr uint32_t usual_rows = most(rows / 2, trip::pack);
     static constexpr uint32_t block_log2 = Op::joins_heavily ? whole_block : 10;
     static constexpr uint32_t resident = Op::joins_heavily ? 2 : 1;
     static constexpr int64_t piece = 0;

@@ -12,20 +12,13 @@
 
 #include "team.cuh"
 
-#ifndef T_WAVES
-#define T_WAVES 2
-#endif
-#ifndef T_BLOCK
-#define T_BLOCK 8
-#endif
-
 namespace segops_impl {
 
 /* The most trips to memory that the longest segment may take. */
 constexpr int64_t direct_trips = 8;
 
 /* Beyond this many waves of threads, teams shrink until their trips are full. */
-constexpr int64_t direct_waves = T_WAVES;
+constexpr int64_t direct_waves = 2;
 
 struct direct_plan {
     uint32_t blocks; /* 0 if the call is not of this kind */
@@ -119,7 +112,7 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
                                      segops_impl_max(Verb::most_pieces / seg.count, 1));
     if (longest > reach * pieces)
         return {};
-    const uint32_t block_log2 = most(log2, T_BLOCK);
+    const uint32_t block_log2 = most(log2, whole_block);
     const bool may_exceed = seg.layout != segops_impl_uniform && log2 < block_log2 && seg.n > reach;
     return {static_cast<uint32_t>(divide_up(seg.count << log2, int64_t{1} << block_log2)),
             log2,

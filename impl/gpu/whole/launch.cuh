@@ -83,7 +83,8 @@ take_whole([[maybe_unused]] segops_context *ctx, [[maybe_unused]] const segops_i
 
 /* The layouts and modifiers that need each kind of kernel. */
 constexpr int needs_rows = segops_impl_with_rows | segops_impl_with_axis;
-constexpr int needs_indirect = segops_impl_with_gather | segops_impl_with_permute;
+constexpr int needs_indirect =
+    segops_impl_with_gather | segops_impl_with_permute | segops_impl_with_unsorted_ids;
 
 } // namespace segops_impl
 

@@ -1,0 +1,96 @@
+/* How a reduction or a softmax takes unsorted ids, and what it keeps in scratch memory.
+ *
+ * Real sums can be added in fixed point, wherever their terms lie. Anything else groups the ids
+ * first, and then runs through offsets and an order. */
+#ifndef SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
+#define SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
+
+#include "fixed_point.h"
+#include "group_plan.h"
+
+/* From rows this wide, a sum groups too, unless it must not depend on the elements' order. */
+enum { segops_impl_grouped_width = 64 };
+
+static inline bool segops_impl_suits_fixed_point(const segops_impl_layout *seg) {
+    return seg->width < segops_impl_grouped_width || segops_impl_has(seg, segops_impl_invariant);
+}
+
+static inline uint8_t segops_impl_order_bytes(const segops_impl_layout *seg) {
+    return seg->n > INT32_MAX ? 8 : 4;
+}
+
+static inline int64_t segops_impl_fixed_bytes(const segops_impl_layout *seg, int parts) {
+    return seg->m * (8 + seg->width * parts * (int64_t)(sizeof(segops_impl_fixed) + 4));
+}
+
+/* Enough for every operation on a type of so many `parts`, which are real if it `rounds`. */
+static inline int64_t segops_impl_unsorted_bytes(const segops_impl_layout *seg, int parts,
+                                                 bool rounds) {
+    const int64_t grouped = (seg->m + 1 + seg->n) * segops_impl_order_bytes(seg) +
+                            segops_impl_plan_group(seg).scratch_bytes;
+    const int64_t fixed =
+        rounds && segops_impl_suits_fixed_point(seg) ? segops_impl_fixed_bytes(seg, parts) : 0;
+    return seg->layout == segops_impl_unsorted_ids
+               ? segops_impl_max(grouped, fixed) + segops_impl_scratch_alignment
+               : 0;
+}
+
+/* For an operation that takes unsorted ids if it has scratch. */
+static inline segops_status
+segops_impl_check_scratch(segops_context *ctx, const segops_segments *seg, int parts, bool rounds) {
+    if (seg->impl.layout != segops_impl_unsorted_ids)
+        return SEGOPS_OK;
+    if (!seg->impl_notes.has_scratch)
+        return segops_impl_refuse(
+            ctx, SEGOPS_ERROR_UNSORTED,
+            "does not take unsorted ids: lend it segops_scratch, or order them with segops_group");
+    if (seg->impl_notes.scratch_bytes <
+        (uint64_t)segops_impl_unsorted_bytes(&seg->impl, parts, rounds))
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_WORKSPACE,
+                                  "segops_scratch is smaller than segops_scratch_bytes gives");
+    return segops_impl_check_array(ctx, "the memory of segops_scratch", seg->impl_notes.scratch, 1,
+                                   1);
+}
+
+static inline void *segops_impl_aligned_scratch(const segops_segments *seg) {
+    char *const start = (char *)seg->impl_notes.scratch;
+    return start + (0 - (uintptr_t)start) % segops_impl_scratch_alignment;
+}
+
+static inline segops_impl_fixed_sums segops_impl_lay_out_sums(const segops_segments *seg,
+                                                              int parts) {
+    segops_impl_fixed_sums table;
+    table.sums = (segops_impl_fixed *)segops_impl_aligned_scratch(seg);
+    table.lengths = (int64_t *)(table.sums + seg->impl.m * seg->impl.width * parts);
+    table.scales = (uint32_t *)(table.lengths + seg->impl.m);
+    return table;
+}
+
+/* A call of segops_group. */
+typedef struct segops_impl_grouping {
+    segops_impl_layout ids;
+    void *offsets, *order, *scratch;
+    uint8_t bytes;
+} segops_impl_grouping;
+
+/* Turns unsorted ids into the offsets and the order that the returned call will write. */
+static inline segops_impl_grouping segops_impl_regroup(segops_segments *segments) {
+    segops_impl_layout *const seg = &segments->impl;
+    segops_impl_grouping call;
+    call.ids = *seg;
+    call.ids.modifiers = 0;
+    call.ids.first = 0;
+    call.ids.count = seg->m;
+    call.bytes = segops_impl_order_bytes(seg);
+    call.offsets = segops_impl_aligned_scratch(segments);
+    call.order = (char *)call.offsets + (seg->m + 1) * call.bytes;
+    call.scratch = (char *)call.order + seg->n * call.bytes;
+    seg->layout = segops_impl_offsets;
+    seg->index = call.offsets;
+    seg->order = call.order;
+    seg->index_bytes = seg->order_bytes = call.bytes;
+    seg->modifiers |= segops_impl_permuted;
+    return call;
+}
+
+#endif

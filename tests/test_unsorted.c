@@ -1,0 +1,150 @@
+/* What is particular to sums over unsorted ids. test_rows.c runs every operation on them. */
+#include "custom/operations.h"
+#include "support/trial.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+static void call_on(trial *t, const int64_t *ids, int64_t n, int64_t m, int64_t width) {
+    described where = describe_index(unsorted_32, ids, n, m, 0);
+    segops_segments seg = segops_invariant(width > 1 ? segops_rows(where.seg, width) : where.seg);
+    buffer scratch = lend_scratch(&seg, t->pair);
+    assert_ok(trial_call(t, seg));
+    read_buffer(&scratch, NULL);
+    free_buffer(&scratch);
+    free_buffer(&where.index);
+}
+
+static void swap(void *array, size_t bytes, int64_t a, int64_t b) {
+    for (size_t k = 0; k < bytes; ++k) {
+        char *const first = (char *)array + (size_t)a * bytes + k, *const second =
+                                                                       (char *)array +
+                                                                       (size_t)b * bytes + k;
+        const char kept = *first;
+        *first = *second;
+        *second = kept;
+    }
+}
+
+static bool adds(const pair_info *pair) {
+    return strcmp(pair->op, "sum") == 0 || strcmp(pair->op, "mean") == 0 ||
+           strcmp(pair->op, "weighted_sum") == 0;
+}
+
+static void the_order_of_the_elements_changes_no_bits(void **state) {
+    const pair_info *const pair = *state;
+    uint64_t seed = 1;
+    for (int64_t width = 1; width <= (pair->type->parts == 1 ? 70 : 1); width += 69) {
+        shape lengths = shape_named("giant", 9000 / width, &seed);
+        const shape flat = {lengths.n * width, lengths.m * width, NULL, 0};
+        int64_t *const ids = ids_of_shape(unsorted_32, &lengths);
+        trial t = trial_begin(pair, &flat, &seed);
+        call_on(&t, ids, lengths.n, lengths.m, width);
+        const uint64_t digest = trial_digest(&t);
+        for (int64_t i = 1; i < lengths.n; ++i) {
+            const int64_t other = random_below(&seed, i);
+            swap(ids, sizeof *ids, i, other);
+            for (int a = 0; a + 1 < t.count; ++a)
+                swap(t.before[a],
+                     element_bytes(pair->arrays[a].type) *
+                         (size_t)(pair->arrays[a].role == role_weight ? 1 : width),
+                     i, other);
+        }
+        call_on(&t, ids, lengths.n, lengths.m, width);
+        assert_int_equal(trial_digest(&t), digest);
+        trial_end(&t);
+        free(ids);
+        shape_free(&lengths);
+    }
+}
+
+/* Each row is a segment's three terms, and their sum. */
+static void each_segment_has_its_own_scale(void **state) {
+    (void)state;
+    static const number cases[][4] = {{0x1p100, 0x1p100, -0x1p99, 0x3p99},
+                                      {0x1p-100, -0x3p-100, 0, -0x1p-99},
+                                      {0x1p-149, 0x1p-149, 0x1p-149, 0x3p-149},
+                                      {0x1p30, 1, -0x1p30, 1},
+                                      {FLT_MAX, FLT_MAX, -FLT_MAX, FLT_MAX},
+                                      {INFINITY, 1, INFINITY, INFINITY},
+                                      {-INFINITY, FLT_MAX, 0, -INFINITY},
+                                      {INFINITY, -INFINITY, 1, NAN},
+                                      {1, NAN, INFINITY, NAN}};
+    enum { m = COUNT(cases), n = 3 * m };
+    const shape sizes = {n, m, NULL, 0};
+    int64_t ids[n];
+    uint64_t seed = 2;
+    for (scalar_kind kind = kind_f32; kind <= kind_f64; ++kind) {
+        trial t = trial_begin(find_pair(kind == kind_f32 ? "sum_f32" : "sum_f64"), &sizes, &seed);
+        for (int i = 0; i < n; ++i)
+            write_number(kind, t.before[0], i, cases[ids[i] = i % m][i / m]);
+        call_on(&t, ids, n, m, 1);
+        for (int s = 0; s < m; ++s)
+            assert_true(is_close(kind, read_number(kind, t.after[1], s), cases[s][3], 0));
+        trial_end(&t);
+    }
+}
+
+/* One large term sets the scale, and the many small ones must still count. */
+static void a_long_segment_stays_accurate(void **state) {
+    (void)state;
+    const int64_t n = at_full_size() || target == target_cpu ? 1 << 24 : 1 << 16;
+    const shape sizes = {n, 1, NULL, 0};
+    int64_t *const ids = memset(allocate((size_t)n * sizeof *ids), 0, (size_t)n * sizeof *ids);
+    uint64_t seed = 3;
+    trial t = trial_begin(find_pair("sum_f32"), &sizes, &seed);
+    for (int64_t i = 0; i < n; ++i)
+        ((float *)t.before[0])[i] = i == 7 ? 1 : 0x3p-38F;
+    call_on(&t, ids, n, 1, 1);
+    assert_true(is_close(kind_f32, *(float *)t.after[1], 1 + 0x3p-38L * (number)(n - 1), 0.01L));
+    trial_end(&t);
+    free(ids);
+}
+
+static void bad_scratch_is_refused(void **state) {
+    (void)state;
+    uint64_t seed = 4;
+    shape lengths = shape_uniform(2, 300);
+    described where = describe_shape(unsorted_64, &lengths, 0);
+    segops_segments lent = where.seg;
+    buffer scratch = lend_scratch(&lent, find_pair("sum_f32"));
+    const struct {
+        const char *pair;
+        segops_segments seg;
+        segops_status status;
+    } cases[] = {
+        {"sum_f32", segops_scratch(where.seg, scratch.data, scratch.bytes - 1),
+         SEGOPS_ERROR_WORKSPACE},
+        {"softmax_f32", segops_scratch(where.seg, scratch.data, 0), SEGOPS_ERROR_WORKSPACE},
+        {"max_f32", segops_scratch(where.seg, NULL, scratch.bytes), SEGOPS_ERROR_NULL_POINTER},
+        {"sum_f32", segops_scratch(lent, scratch.data, scratch.bytes), SEGOPS_ERROR_MODIFIER},
+        {"cumsum_f32", lent, SEGOPS_ERROR_UNSORTED}};
+    for (int i = 0; i < COUNT(cases); ++i) {
+        trial t = trial_begin(find_pair(cases[i].pair), &lengths, &seed);
+        assert_status(trial_call(&t, cases[i].seg), cases[i].status);
+        assert_true(trial_wrote_nothing(&t));
+        trial_end(&t);
+    }
+    assert_status(add_terms(&context, lent, (term_sums){NULL}), SEGOPS_ERROR_UNSORTED);
+
+    size_t bytes = 1;
+    assert_status(segops_scratch_bytes(lent, SEGOPS_SCRATCH_UNSORTED, (segops_type)99, &bytes),
+                  SEGOPS_ERROR_UNSUPPORTED);
+    assert_status(segops_scratch_bytes(lent, SEGOPS_SCRATCH_UNSORTED, SEGOPS_TYPE_F32, NULL),
+                  SEGOPS_ERROR_NULL_POINTER);
+    assert_ok(segops_scratch_bytes(segops_uniform(2, 2), SEGOPS_SCRATCH_UNSORTED, SEGOPS_TYPE_F32,
+                                   &bytes));
+    assert_int_equal(bytes, 0);
+    free_buffer(&scratch);
+    free_buffer(&where.index);
+    shape_free(&lengths);
+}
+
+int unsorted_tests(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_segment_has_its_own_scale),
+                                       cmocka_unit_test(a_long_segment_stays_accurate),
+                                       cmocka_unit_test(bad_scratch_is_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(the_order_of_the_elements_changes_no_bits, adds);
+}
