@@ -4,11 +4,12 @@
 #define SEGOPS_IMPL_CUH
 
 #include "impl/api/with_cuda.cuh"
-#include "impl/gpu/convert/fixed_sum.cuh"
 #include "impl/gpu/convert/group.cuh"
 #include "impl/gpu/convert/histogram.cuh"
 #include "impl/gpu/convert/offsets.cuh"
 #include "impl/gpu/convert/prefix.cuh"
+#include "impl/gpu/convert/scatter.cuh"
+#include "impl/gpu/map/contraction.cuh"
 #include "impl/gpu/rewrite/rewrite.cuh"
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
 #include "impl/api/cuda_context.cuh"
@@ -38,6 +39,13 @@
     SEGOPS_IMPL_CUDA_OP(                                                                           \
         pair, map_hooks<pair##_args, pair##_each, segops_impl_always,                              \
                         segops_impl::map_shape<pair##_arrays, segops_impl::map_takes::takes>>)
+
+#define SEGOPS_IMPL_CUDA_CONTRACTION(op, pair, math, type)                                         \
+    SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                        \
+    SEGOPS_IMPL_CUDA_REDUCTION(pair##_fold, pair##_args, math##_state, pair##_fetch, pair##_store, \
+                               segops_impl_always, segops_impl_whole_slot,                         \
+                               segops_impl_needs_elements, pair##_arrays)                          \
+    SEGOPS_IMPL_CUDA_OP(pair, contraction_hooks<pair##_fold_op, pair##_each>)
 
 #define SEGOPS_IMPL_CUDA_SCAN(op, pair, math, type, runs)                                          \
     SEGOPS_IMPL_CUDA_ARRAYS(op, pair, type)                                                        \

@@ -19,10 +19,12 @@ const char usage[] =
     "            with commas between; the default is sum_f32,sum_f64,sum_vec3f\n"
     "  --types   keeps only these types of those pairs\n"
     "  --shapes  shapes (L10, zipf, L100/10000) or grids (large, uniform, small,\n"
-    "            small_uniform, uneven); the default is all\n"
+    "            small_uniform, uneven, pages); the default is all\n"
     "  --route   forces this route of docs/architecture.md on the calls that it can take\n"
     "  --csv     where to write the results; the default is bench.csv\n"
     "  FILE      real lengths to add to the large grid: .xyz, .mtx or an edge list";
+
+constexpr int64_t pages = 1 << 18, page_width = 128;
 
 struct planned_shape {
     std::string grid, name;
@@ -105,6 +107,7 @@ std::vector<planned_shape> plan_shapes(const options &chosen) {
     for (int64_t n = 10000; n <= 1000000; n *= 10)
         for (const char *name : {"zipf", "giant"})
             all.push_back({"uneven", name + ("/" + std::to_string(n)), seeded(name, n)});
+    all.push_back({"pages", "262144x16x128", nullptr});
     return pick(all, chosen.shapes, [](const planned_shape &plan, const std::string &word) {
         return word == plan.grid || word == plan.name;
     });
@@ -208,17 +211,45 @@ void measure(bench_run &run, const std::string &grid, const pair_info *pair,
     check(segops_sync(&run.ctx));
 }
 
+/* Along the middle axis. The CPU would take too long, so the whole-segment route checks it. */
+void measure_pages(bench_run &run, const pair_info *pair, const planned_shape &plan) {
+    const int64_t m = pages * page_width, n = 16 * m;
+    if (!is_reduction(pair) || pair->type->parts > 1 || pair->engine_kind == engine_tally)
+        return;
+    const device_shape flat = {plan.name, nullptr, n, m, 16, false, nullptr, nullptr};
+    workload work = make_workload(pair, flat);
+    const segops_segments axis = segops_axis(pages, 16, page_width, 1);
+    expect_from(work, [&] { check(pair->call(&run.ctx, segops_invariant(axis), work.pointers)); });
+    size_t bytes = 0;
+    for (int a = 0; a < work.count; ++a)
+        bytes += work.bytes[a] / (pair->arrays[a].role == role_weight ? page_width : 1);
+    cell result = {plan.grid, pair->name, "axis", plan.name, n, m, 0, 0, {}, family_of(pair)};
+    result.floor_us = floor_of(run.limits, static_cast<int64_t>(bytes), false);
+    result.us = checked_time(run, work, "segops",
+                             [&] { check(pair->call(&run.ctx, axis, work.pointers)); });
+    result.route = segops_impl_route_name(run.ctx.impl.route);
+    if (std::isinf(result.us))
+        return;
+    print_cell(result);
+    run.results.push_back(result);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
     const options chosen = parse_options(argc, argv);
     const std::vector<const pair_info *> chosen_pairs = plan_pairs(chosen);
-    const std::vector<planned_shape> chosen_shapes = plan_shapes(chosen);
+    std::vector<planned_shape> chosen_shapes = plan_shapes(chosen);
     const uint8_t route = route_named(chosen.route);
 
     bench_run run = {};
     begin_run(run, chosen.csv);
     run.ctx.impl.forced_route = route;
+    if (!chosen_shapes.empty() && chosen_shapes.back().grid == "pages") {
+        for (const pair_info *pair : chosen_pairs)
+            measure_pages(run, pair, chosen_shapes.back());
+        chosen_shapes.pop_back();
+    }
     std::vector<shape> shapes(chosen_shapes.size());
     in_parallel(shapes.size(), [&](size_t k) { shapes[k] = chosen_shapes[k].make(); });
     std::vector<bench_case> cases;

@@ -37,6 +37,7 @@ if cusparse_dep.found()
       'studies/steps/steps.cu',
       'studies/sweep/call.cu',
       'studies/sweep/sweep.cu',
+      'studies/unsorted.cu',
       'studies/warps.cu',
       'studies/whole.cu',
     ),

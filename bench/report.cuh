@@ -15,6 +15,7 @@ struct cell {
     std::string grid, pair, layout, shape;
     int64_t n, m;
     double us = 0, floor_us = 0; /* the floor is NaN where memory is not the limit */
+    /* NOLINTNEXTLINE(readability-redundant-member-init): so that a list may leave it out */
     std::vector<std::pair<std::string, double>> baselines = {}; /* name, microseconds */
     const char *family = nullptr; /* of operations, which is also summed up as a whole */
     const char *route = nullptr;

@@ -5,7 +5,7 @@
 #define SEGOPS_ONLY(X) \
     TWO_TYPES(X, sum) TWO_TYPES(X, mean) TWO_TYPES(X, max) TWO_TYPES(X, min) \
     TWO_TYPES(X, l2_norm) TWO_TYPES(X, softmax) REAL_TYPES(X, broadcast) REAL_TYPES(X, mul) \
-    REAL_TYPES(X, axpby) X(weighted_sum, f32) X(group, i32)
+    REAL_TYPES(X, axpby) X(weighted_sum, f32) TWO_TYPES(X, element_dot) X(group, i32)
 /* clang-format on */
 #define SEGOPS_IMPLEMENTATION
 #include "segops.h"
@@ -91,9 +91,31 @@ segops_status bridge_group(const int32_t *ids, int64_t n, int64_t m, int32_t *of
 }
 
 segops_status bridge_spmm(const int32_t *offsets, int64_t n, int64_t m, int64_t width,
-                          const int32_t *columns, const float *w, const float *x, float *out) {
-    return segops_weighted_sum_f32(
-        &ctx, segops_gather(segops_rows(segops_offsets(offsets, n, m), width), columns), w, x, out);
+                          int64_t heads, const int32_t *columns, const float *w, const float *x,
+                          float *out) {
+    const segops_segments seg =
+        segops_gather(segops_rows(segops_offsets(offsets, n, m), width), columns);
+    return segops_weighted_sum_f32(&ctx, heads > 1 ? segops_heads(seg, heads) : seg, w, x, out);
+}
+
+segops_status bridge_element_dot(int64_t type, int64_t by_ids, const int32_t *index, int64_t n,
+                                 int64_t m, int64_t width, int64_t heads, const int32_t *columns,
+                                 void *x, void *y, void *out) {
+    const segops_segments seg = segops_gather(
+        segops_heads(segops_rows(describe(by_ids, index, n, m), width), heads), columns);
+    const auto as = [&](auto *null) {
+        typedef decltype(null) array;
+        return segops_element_dot(&ctx, seg, static_cast<array>(x), static_cast<array>(y),
+                                  static_cast<array>(out));
+    };
+    return type == SEGOPS_TYPE_F32 ? as(static_cast<float *>(nullptr))
+                                   : as(static_cast<segops_bf16 *>(nullptr));
+}
+
+segops_status bridge_scatter(const int32_t *ids, int64_t n, int64_t m, int64_t width, void *scratch,
+                             size_t bytes, const float *x, float *out) {
+    const segops_segments seg = segops_rows(segops_unsorted_ids(ids, n, m), width);
+    return segops_sum_f32(&ctx, segops_scratch(seg, scratch, bytes), x, out);
 }
 
 } // extern "C"

@@ -259,13 +259,70 @@ def gather_cells(bridge: Bridge) -> Iterator[Cell]:
         want, out = torch.zeros(m, width), torch.empty(m, width)
         theirs = partial(torch.addmm, want, matrix, x, beta=0, out=want)
         theirs()
-        ours = partial(bridge, "spmm", offsets, n, m, width, columns, w, x, out)
+        ours = partial(bridge, "spmm", offsets, n, m, width, 1, columns, w, x, out)
         times = {"segops": checked_time(name, ours, out, want), "cuSPARSE": median_time(theirs)}
         yield (
             ("gather", f"width {width}", "offsets", name, n, m),
             x.nbytes + out.nbytes + 8 * n + offsets.nbytes,
             times,
         )
+
+
+def scatter_add(out: Tensor, index: Tensor, x: Tensor) -> None:
+    out.zero_().scatter_add_(0, index, x)
+
+
+def scatter_cells(bridge: Bridge) -> Iterator[Cell]:
+    for n, width in itertools.product((1_000_000, 1 << 22), (64, 128, 256)):
+        x, scratch = whole_numbers(n, width), torch.empty(8 * n, dtype=torch.int32)
+        for m in (16, 1000, n // 50, n // 4):
+            ids = torch.randint(0, m, (n,), dtype=torch.int32)
+            want, out = torch.empty(m, width), torch.empty(m, width)
+            theirs = partial(scatter_add, want, ids.long().unsqueeze(1).expand_as(x), x)
+            rival = median_time(theirs)
+            ours = partial(bridge, "scatter", ids, n, m, width, scratch, scratch.nbytes, x, out)
+            yield (
+                ("scatter", f"width {width}", "unsorted ids", f"m{m}/{n}", n, m),
+                x.nbytes + out.nbytes + ids.nbytes,
+                {"segops": checked_time("a scatter", ours, out, want), "scatter_add_": rival},
+            )
+
+
+def head_dots(x: Tensor, y: Tensor, columns: Tensor, ids: Tensor, heads: int) -> Tensor:
+    return (x[columns] * y[ids]).unflatten(1, (heads, -1)).sum(2)
+
+
+def head_cells(bridge: Bridge) -> Iterator[Cell]:
+    """A graph as large as ogbn-arxiv, with random sources."""
+    n, nodes, width = 1_166_243, 169_343, 128
+    columns = torch.randint(0, nodes, (n,), dtype=torch.int32)
+    x, y = whole_numbers(nodes, width), whole_numbers(n, width)
+    for name in ("L7", "zipf"):
+        offsets = offsets_of(name, n)
+        m, ids = len(offsets) - 1, torch.repeat_interleave(offsets.diff()).int()
+        times = {}
+        for method, heads in [("segops", 8), ("one weight", 1)]:
+            w, want, out = whole_numbers(n, heads), torch.empty(m, width), torch.empty(m, width)
+            index_add(want, ids, x[columns] * w.repeat_interleave(width // heads, dim=1))
+            ours = partial(bridge, "spmm", offsets, n, m, width, heads, columns, w, x, out)
+            times[method] = checked_time(name, ours, out, want)
+        moved = (n + m) * width * 4
+        yield ("heads", "weighted_sum_f32 x8", "offsets", name, n, m), moved, times
+
+        for (type_name, (code, dtype)), heads in itertools.product(TYPES.items(), (1, 8)):
+            arrays = x.to(dtype), y.to(dtype)
+            compiled = torch.compile(head_dots, dynamic=False)
+            theirs = partial(compiled, *arrays, columns, ids, heads)
+            want, rival = theirs(), median_time(theirs, 4)
+            out = torch.empty_like(want)
+            for layout, index in [("ids", ids), ("offsets", offsets)]:
+                sizes = (int(index is ids), index, n, m, width, heads)
+                ours = partial(bridge, "element_dot", code, *sizes, columns, *arrays, out)
+                yield (
+                    ("heads", f"element_dot_{type_name} x{heads}", layout, name, n, m),
+                    (n + m) * width * dtype.itemsize + out.nbytes,
+                    {"segops": checked_time(name, ours, out, want), "torch.compile": rival},
+                )
 
 
 def chained_softmax(x: Tensor, ids: Tensor, m: int) -> Tensor:
@@ -315,6 +372,8 @@ def main() -> None:
         "subset": subset_cells,
         "axis-softmax": axis_softmax_cells,
         "gather": gather_cells,
+        "scatter": scatter_cells,
+        "heads": head_cells,
         "softmax": softmax_cells,
         "group": group_cells,
     }

@@ -71,7 +71,8 @@ static void check(const pair_info *pair, shape lengths, dot_call call, uint64_t 
 }
 
 static void any_columns_and_heads(void **state) {
-    static const int64_t sizes[][2] = {{1, 1}, {0, 2}, {3, 1}, {16, 8}, {5, 3}, {1, 4}, {200, 1}};
+    static const int64_t sizes[][2] = {{1, 1}, {0, 2},   {3, 1}, {16, 8}, {5, 3},
+                                       {1, 4}, {200, 1}, {7, 5}, {16, 1}};
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int round = 0; round < 3 * COUNT(sizes); ++round) {

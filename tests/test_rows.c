@@ -212,6 +212,8 @@ static void large_and_wide(void **state) {
         {"mean_f32", "mixed", 9000, {3, gathers, unsorted_64, by_range | by_live}},
         {"weighted_sum_f32", "L3", 3000, {64, gathers, unsorted_32, 0}},
         {"argmax_f32", "L10", 9000, {1, 0, unsorted_32, by_mask}},
+        {"max_f32", "zipf", 30000, {1, 0, unsorted_32, 0}},
+        {"min_i64", "mixed", 9000, {3, gathers, unsorted_64, by_mask}},
         {"softmax_f32", "mixed", 9000, {8, 0, unsorted_32, 0}},
         {"sum_f64", "one", 300, {2100, 0, offsets_32, 0}}, /* several strips on the CPU too */
         {"cumsum_f32", "one", 70, {4200, 0, offsets_32, 0}},
@@ -303,11 +305,11 @@ static void uniform_lengths(void **state) {
     static const int64_t sizes[][3] = {{0, 3, 700},  {1, 1, 1100}, {3, 1, 700},  {8, 1, 300},
                                        {43, 3, 40},  {132, 1, 9},  {701, 1, 3},  {1000, 1, 3},
                                        {4, 8, 70},   {9, 128, 5},  {2, 131, 19}, {3, 292, 6},
-                                       {300, 16, 3}, {4300, 1, 2}};
+                                       {300, 16, 3}, {4300, 1, 2}, {13, 24, 31}, {0, 16, 9}};
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int i = 0; i < COUNT(sizes); ++i) {
-        const unsigned kinds[] = {0, by_range | by_live, by_cap};
+        const unsigned kinds[] = {0, by_range | by_live, by_cap, by_list | by_mask};
         pretend_multiprocessors((int)random_below(&seed, 2));
         if (pair->type->parts == 1 || sizes[i][1] == 1)
             check_wide(

@@ -62,15 +62,12 @@ static void the_order_of_the_elements_changes_no_bits(void **state) {
 /* Each row is a segment's three terms, and their sum. */
 static void each_segment_has_its_own_scale(void **state) {
     (void)state;
-    static const number cases[][4] = {{0x1p100, 0x1p100, -0x1p99, 0x3p99},
-                                      {0x1p-100, -0x3p-100, 0, -0x1p-99},
-                                      {0x1p-149, 0x1p-149, 0x1p-149, 0x3p-149},
-                                      {0x1p30, 1, -0x1p30, 1},
-                                      {FLT_MAX, FLT_MAX, -FLT_MAX, FLT_MAX},
-                                      {INFINITY, 1, INFINITY, INFINITY},
-                                      {-INFINITY, FLT_MAX, 0, -INFINITY},
-                                      {INFINITY, -INFINITY, 1, NAN},
-                                      {1, NAN, INFINITY, NAN}};
+    static const number cases[][4] = {
+        {0x1p100, 0x1p100, -0x1p99, 0x3p99},      {0x1p-100, -0x3p-100, 0, -0x1p-99},
+        {0x1p-149, 0x1p-149, 0x1p-149, 0x3p-149}, {0x1p30, 1, -0x1p30, 1},
+        {FLT_MAX, FLT_MAX, -FLT_MAX, FLT_MAX},    {INFINITY, 1, INFINITY, INFINITY},
+        {-INFINITY, FLT_MAX, 0, -INFINITY},       {INFINITY, -INFINITY, 1, NAN},
+        {-INFINITY, -INFINITY, 1, -INFINITY},     {1, NAN, INFINITY, NAN}};
     enum { m = COUNT(cases), n = 3 * m };
     const shape sizes = {n, m, NULL, 0};
     int64_t ids[n];
@@ -99,6 +96,75 @@ static void a_long_segment_stays_accurate(void **state) {
     call_on(&t, ids, n, 1, 1);
     assert_true(is_close(kind_f32, *(float *)t.after[1], 1 + 0x3p-38L * (number)(n - 1), 0.01L));
     trial_end(&t);
+    free(ids);
+}
+
+/* Each digit is near 2^53, so a sum passes 2^63 in the blocks' caches and in the table. */
+static void sums_of_digits_may_wrap(void **state) {
+    (void)state;
+    enum { n = 40000 };
+    const shape sizes = {n, 2, NULL, 0};
+    int64_t *const ids = allocate(n * sizeof *ids);
+    uint64_t seed = 5;
+    pretend_multiprocessors(1);
+    for (scalar_kind kind = kind_f32; kind <= kind_f64; ++kind) {
+        trial t = trial_begin(find_pair(kind == kind_f32 ? "sum_f32" : "sum_f64"), &sizes, &seed);
+        for (int i = 0; i < n; ++i)
+            write_number(kind, t.before[0], i, (ids[i] = i % 2) != 0 ? -1.875L : 1.875L);
+        call_on(&t, ids, n, 2, 1);
+        assert_true(read_number(kind, t.after[1], 0) == 1.875L * n / 2);
+        assert_true(read_number(kind, t.after[1], 1) == -1.875L * n / 2);
+        trial_end(&t);
+    }
+    pretend_multiprocessors(0);
+    free(ids);
+}
+
+/* Each row is a segment's two terms, their greatest and their least. The last segment is empty. */
+static void extremes_keep_nan_and_infinities(void **state) {
+    (void)state;
+    static const number cases[][4] = {{-2, -3, -2, -3},
+                                      {-1, 0x1p-149, 0x1p-149, -1},
+                                      {-INFINITY, -INFINITY, -INFINITY, -INFINITY},
+                                      {INFINITY, INFINITY, INFINITY, INFINITY},
+                                      {INFINITY, -NAN, NAN, NAN},
+                                      {NAN, -INFINITY, NAN, NAN},
+                                      {0, 0, 7, 7}};
+    enum { m = COUNT(cases), n = 2 * (m - 1) };
+    const shape sizes = {n, m, NULL, 0};
+    int64_t ids[n];
+    uint64_t seed = 6;
+    for (int is_min = 0; is_min < 2; ++is_min) {
+        trial t = trial_begin(find_pair(is_min ? "min_f32" : "max_f32"), &sizes, &seed);
+        t.has_fill = true, t.fill = 7;
+        for (int i = 0; i < n; ++i)
+            write_number(kind_f32, t.before[0], i, cases[ids[i] = i / 2][i % 2]);
+        call_on(&t, ids, n, m, 1);
+        for (int s = 0; s < m; ++s)
+            assert_true(
+                is_close(kind_f32, read_number(kind_f32, t.after[1], s), cases[s][2 + is_min], 0));
+        trial_end(&t);
+    }
+}
+
+/* The GPU fills a table of this size in several windows. */
+static void very_many_segments(void **state) {
+    (void)state;
+    uint64_t seed = 7;
+    const shape sizes = {at_full_size() ? 1 << 23 : 1 << 12, 3000000, NULL, 0};
+    int64_t *const ids = allocate((size_t)sizes.n * sizeof *ids);
+    float *const want = memset(allocate((size_t)sizes.m * 4), 0, (size_t)sizes.m * 4);
+    trial t = trial_begin(find_pair("sum_f32"), &sizes, &seed);
+    for (int64_t i = 0; i < sizes.n; ++i) {
+        ids[i] = random_below(&seed, sizes.m);
+        want[ids[i]] += ((float *)t.before[0])[i] = (float)(1 + i % 1000);
+    }
+    pretend_multiprocessors(at_full_size() ? 0 : 1);
+    call_on(&t, ids, sizes.n, sizes.m, 1);
+    pretend_multiprocessors(0);
+    assert_memory_equal(t.after[1], want, (size_t)sizes.m * 4);
+    trial_end(&t);
+    free(want);
     free(ids);
 }
 
@@ -144,6 +210,9 @@ static void bad_scratch_is_refused(void **state) {
 int unsorted_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_segment_has_its_own_scale),
                                        cmocka_unit_test(a_long_segment_stays_accurate),
+                                       cmocka_unit_test(sums_of_digits_may_wrap),
+                                       cmocka_unit_test(extremes_keep_nan_and_infinities),
+                                       cmocka_unit_test(very_many_segments),
                                        cmocka_unit_test(bad_scratch_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(the_order_of_the_elements_changes_no_bits, adds);

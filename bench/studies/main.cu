@@ -9,9 +9,10 @@ namespace {
 
 const char usage[] =
     "usage: studies [STUDY...] [--only REGEX] [--csv FILE] [FILE...]\n"
-    "  STUDY   hooks, heavy, spmv, scopes, whole, fire, steps, warps, host, sweep or\n"
-    "          tenfold; the default is all but the last\n"
-    "  --only  keeps the sweeps' cells that match, such as 'sweep sum 1% mask x3 ids zipf'\n"
+    "  STUDY   hooks, heavy, spmv, scopes, whole, fire, steps, warps, host, unsorted,\n"
+    "          sweep or tenfold; the default is all but the last\n"
+    "  --only  keeps the sweeps' and unsorted's cells that match, such as\n"
+    "          'sweep sum 1% mask x3 ids zipf'\n"
     "  --csv   where to write the results; the default is studies.csv\n"
     "  FILE    real lengths to add to the large shapes: .xyz, .mtx or an edge list";
 
@@ -66,12 +67,12 @@ double study_run::checked_time(const std::string &method, const std::function<vo
     return time_calls(stream, enqueue);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
     const std::map<std::string, void (*)(study_run &)> studies = {
-        {"heavy", study_heavy}, {"hooks", study_hooks},    {"host", study_host},
-        {"spmv", study_spmv},   {"scopes", study_scopes},  {"fire", study_fire},
-        {"steps", study_steps}, {"warps", study_warps},    {"whole", study_whole},
-        {"sweep", study_sweep}, {"tenfold", study_tenfold}};
+        {"heavy", study_heavy}, {"hooks", study_hooks},     {"host", study_host},
+        {"spmv", study_spmv},   {"scopes", study_scopes},   {"fire", study_fire},
+        {"steps", study_steps}, {"warps", study_warps},     {"whole", study_whole},
+        {"sweep", study_sweep}, {"tenfold", study_tenfold}, {"unsorted", study_unsorted}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};
@@ -98,4 +99,6 @@ int main(int argc, char **argv) {
             study(run);
     end_run(run);
     return 0;
+} catch (const std::exception &error) { /* such as a bad REGEX */
+    die(error.what());
 }

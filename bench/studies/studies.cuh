@@ -38,6 +38,7 @@ void study_fire(study_run &run);
 void study_steps(study_run &run);
 void study_sweep(study_run &run);
 void study_tenfold(study_run &run);
+void study_unsorted(study_run &run);
 void study_whole(study_run &run);
 void study_warps(study_run &run);
 

@@ -79,7 +79,7 @@ static inline segops_status segops_impl_check_parts(segops_context *ctx,
 /* One that reads no element also drops the modifiers that only concern elements. */
 static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
                                                         segops_segments *segments, int needs,
-                                                        bool weighs, int parts, bool rounds,
+                                                        bool weighs, int parts, int digits,
                                                         bool holds_fill) {
     segops_impl_layout *const seg = &segments->impl;
     const bool reads = (needs & segops_impl_needs_elements) != 0;
@@ -92,7 +92,7 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
                                   "does not take segops_axis along dim 1, unless d1 is 1");
     SEGOPS_IMPL_TRY(segops_impl_check_parts(ctx, seg, parts));
     if (reads) {
-        SEGOPS_IMPL_TRY(segops_impl_check_scratch(ctx, segments, parts, rounds));
+        SEGOPS_IMPL_TRY(segops_impl_check_scratch(ctx, segments, parts, digits));
     } else {
         seg->width = 1;
         seg->modifiers &=
@@ -105,7 +105,7 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
 SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { return slot; }
 
 #define SEGOPS_IMPL_NEEDS(needs, math, parts)                                                      \
-    ((needs) | math##_needs | ((parts) > 1 ? segops_impl_no_rows : 0))
+    ((needs) | (0 + math##_needs) | ((parts) > 1 ? segops_impl_no_rows : 0))
 #define SEGOPS_IMPL_DEFINE_FOLD(op, pair, needs, unsorted, type, math, compute, parts)             \
     SEGOPS_IMPL_ARGS(op, pair, type, segops_##compute fill; bool is_filled; bool accumulates;      \
                      int64_t axis_length;)                                                         \
@@ -121,7 +121,7 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
             segops_impl_admit_reduction(                                                           \
                 ctx, &seg, SEGOPS_IMPL_NEEDS(needs, math, parts),                                  \
                 SEGOPS_IMPL_HAVING(op, segops_impl_role_weight) > 0, parts,                        \
-                segops_impl_rounds_##compute,                                                      \
+                SEGOPS_IMPL_DIGITS(sizeof(segops_##compute)),                                      \
                 SEGOPS_IMPL_SHAPED(segops_impl_holds_, result, whole, type)(seg.impl.fill)));      \
         args.is_filled = segops_impl_has(&seg.impl, segops_impl_filled);                           \
         args.fill = args.is_filled ? (segops_##compute)seg.impl.fill : math##_state_empty();       \
@@ -129,21 +129,23 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
         if (seg.impl.layout == segops_impl_unsorted_ids &&                                         \
             !segops_impl_is_idle(&seg.impl, false)) {                                              \
-            unsorted(op, pair, compute, parts);                                                    \
+            unsorted(op, pair, compute);                                                           \
         }                                                                                          \
         return SEGOPS_IMPL_RUN_PAIR(pair, reduce, false);                                          \
     }
 
 /* The two ways with unsorted ids. Each returns from the call, or orders the segments. */
-#define SEGOPS_IMPL_SCATTER(op, pair, compute, parts)                                              \
-    SEGOPS_IMPL_IF_ADDS(op)(                                                                       \
-        if (segops_impl_rounds_##compute != 0 && segops_impl_suits_fixed_point(&seg.impl)) {       \
-            const segops_impl_fixed_sums table = segops_impl_lay_out_sums(&seg, parts);            \
-            return SEGOPS_IMPL_RUN(                                                                \
-                ctx, pair##_in_fixed_point(seg.impl, args, table),                                 \
-                SEGOPS_IMPL_CUDA(fixed_sum<pair##_op>, ctx, seg.impl, args, table));               \
-        }) SEGOPS_IMPL_REGROUP(pair)
-#define SEGOPS_IMPL_TALLY(op, pair, compute, parts)                                                \
+#define SEGOPS_IMPL_SCATTER(op, pair, compute)                                                     \
+    SEGOPS_IMPL_IF_SCATTERS(op)(SEGOPS_IMPL_SCATTER_ON_GPU(pair))                                  \
+        SEGOPS_IMPL_IF_ADDS(op)(SEGOPS_IMPL_SCATTER_ON_CPU(pair, compute))                         \
+            SEGOPS_IMPL_REGROUP(pair)
+#define SEGOPS_IMPL_SCATTER_ON_GPU(pair)                                                           \
+    if (segops_impl_scatters(&seg.impl) && !segops_impl_on_cpu(ctx))                               \
+        return SEGOPS_IMPL_CUDA(scatter<pair##_op>, ctx, seg, args);
+#define SEGOPS_IMPL_SCATTER_ON_CPU(pair, compute)                                                  \
+    if (segops_impl_scatters(&seg.impl) && segops_impl_rounds_##compute != 0)                      \
+        return segops_impl_report(ctx, pair##_in_fixed_point(&seg, args));
+#define SEGOPS_IMPL_TALLY(op, pair, compute)                                                       \
     return SEGOPS_IMPL_RUN(ctx, segops_impl_cpu_histogram(seg.impl, out, sizeof *out, args.fill),  \
                            SEGOPS_IMPL_CUDA(histogram, ctx, seg.impl, out, args.fill))
 
@@ -201,7 +203,7 @@ static inline segops_status segops_impl_check_contraction(segops_context *ctx,
     SEGOPS_IMPL_ARGS(op, pair, type, const void *gather; int64_t columns; int32_t heads;           \
                      int gather_bytes;)                                                            \
     SEGOPS_IMPL_CONTRACTION_HOOKS(op, pair, math, type)                                            \
-    SEGOPS_IMPL_CUDA_USER_MAP(pair, pair##_args, pair##_each, segops_impl_always)                  \
+    SEGOPS_IMPL_CUDA_CONTRACTION(op, pair, math, type)                                             \
     SEGOPS_IMPL_CPU_MAP(pair, pair##_args, pair##_each, segops_impl_always)                        \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
@@ -210,18 +212,21 @@ static inline segops_status segops_impl_check_contraction(segops_context *ctx,
         args.gather_bytes = seg.impl.gather_bytes;                                                 \
         args.heads = seg.impl.heads;                                                               \
         args.columns = seg.impl.width / args.heads;                                                \
-        seg.impl.width = args.heads;                                                               \
-        seg.impl.modifiers &= (uint16_t)~(segops_impl_gathered | segops_impl_headed);              \
-        return SEGOPS_IMPL_RUN_PAIR(pair, map, true);                                              \
+        const segops_impl_layout heads = segops_impl_by_heads(seg.impl);                           \
+        return segops_impl_is_idle(&heads, true)                                                   \
+                   ? SEGOPS_OK                                                                     \
+                   : SEGOPS_IMPL_RUN(ctx, pair##_on_cpu(heads, args),                              \
+                                     SEGOPS_IMPL_CUDA(contraction<pair##_op>, ctx, seg.impl, args, \
+                                                      segops_impl_longest(&seg)));                 \
     }
 
 /* ---- Scans --------------------------------------------------------------------------------- */
 
 static inline segops_status segops_impl_check_scan(segops_context *ctx, const segops_segments *seg,
-                                                   bool runs) {
+                                                   bool runs, int digits) {
     SEGOPS_IMPL_TRY(segops_impl_check_per_element(ctx, &seg->impl));
     return runs ? segops_impl_check_ordered(ctx, &seg->impl)
-                : segops_impl_check_scratch(ctx, seg, 1, true);
+                : segops_impl_check_scratch(ctx, seg, 1, digits);
 }
 
 #define SEGOPS_IMPL_DEFINE_SCAN(op, pair, runs, type, math, compute, parts)                        \
@@ -231,7 +236,9 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx, const se
     SEGOPS_IMPL_CPU_SCAN(pair, math, runs)                                                         \
     SEGOPS_IMPL_CUDA_SCAN(op, pair, math, type, runs)                                              \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
-        SEGOPS_IMPL_BIND(op, pair, type, segops_impl_check_scan(ctx, &seg, runs));                 \
+        SEGOPS_IMPL_BIND(op, pair, type,                                                           \
+                         segops_impl_check_scan(ctx, &seg, runs,                                   \
+                                                SEGOPS_IMPL_DIGITS(sizeof(segops_##compute))));    \
         if (!(runs) && seg.impl.layout == segops_impl_unsorted_ids &&                              \
             !segops_impl_is_idle(&seg.impl, true)) {                                               \
             SEGOPS_IMPL_REGROUP(pair);                                                             \

@@ -163,6 +163,13 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT_TYPE)
 /* A map whose cells are heads. Each folds `columns` of the arrays, a leaf of 64 at a time. */
 #define SEGOPS_IMPL_CONTRACTION_HOOKS(op, pair, math, type)                                        \
     SEGOPS_IMPL_FETCH_HOOK(op, pair, math, type)                                                   \
+    SEGOPS_IMPL_FN void pair##_store(const pair##_args *args, segops_impl_slot slot,               \
+                                     math##_state total) {                                         \
+        const segops_impl_cell cell = segops_impl_element(0, 0, slot.at);                          \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BLANK, op, type)                                            \
+        math##_finish(total, slot.length SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_TO_FINISH, op, type));     \
+        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_SAVE, op, type)                                             \
+    }                                                                                              \
     SEGOPS_IMPL_FN void pair##_each(const pair##_args *args, segops_impl_cell cell) {              \
         const int64_t row = args->gather != NULL                                                   \
                                 ? segops_impl_read(args->gather, args->gather_bytes, cell.index)   \
@@ -178,9 +185,7 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT_TYPE)
                 leaf = math##_state_join(leaf, pair##_fetch(args, term));                          \
             total = math##_state_join(total, leaf);                                                \
         }                                                                                          \
-        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BLANK, op, type)                                            \
-        math##_finish(total, args->columns SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_TO_FINISH, op, type));   \
-        SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_SAVE, op, type)                                             \
+        pair##_store(args, segops_impl_slot_of(cell.in_elements, args->columns, 0), total);        \
     }
 
 /* ---- Scans --------------------------------------------------------------------------------- */

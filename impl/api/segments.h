@@ -106,13 +106,13 @@ segops_status segops_group_bytes(segops_segments seg, size_t *bytes) {
 }
 
 #define SEGOPS_IMPL_TRAITS(unused, type, scalar, compute, parts)                                   \
-    {parts, segops_impl_rounds_##compute},
+    {parts, SEGOPS_IMPL_DIGITS(sizeof(segops_##compute))},
 #define SEGOPS_IMPL_TRAITS_OF(name, type)                                                          \
     SEGOPS_IMPL_WITH_ROW(SEGOPS_IMPL_HELD(result, type), SEGOPS_IMPL_TRAITS, ~)
 segops_status segops_scratch_bytes(segops_segments seg, segops_scratch_use use, segops_type type,
                                    size_t *bytes) {
     static const struct {
-        int parts, rounds;
+        int parts, digits;
     } traits[] = {SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TRAITS_OF)};
     if (bytes == NULL)
         return SEGOPS_ERROR_NULL_POINTER;
@@ -120,7 +120,7 @@ segops_status segops_scratch_bytes(segops_segments seg, segops_scratch_use use, 
     if (use != SEGOPS_SCRATCH_UNSORTED || (size_t)type >= sizeof traits / sizeof *traits)
         return SEGOPS_ERROR_UNSUPPORTED;
     return segops_impl_give_bytes(
-        segops_impl_unsorted_bytes(&seg.impl, traits[type].parts, traits[type].rounds != 0), bytes);
+        segops_impl_unsorted_bytes(&seg.impl, traits[type].parts, traits[type].digits), bytes);
 }
 
 /* `fault` says what the modifier needs, in case its value does not fit. */

@@ -97,6 +97,11 @@ struct map_hooks : scoped_hooks<Args, condition_hook>, Tiles {
     }
 };
 
+template <class Fold, auto each_hook>
+struct contraction_hooks : map_hooks<typename Fold::args, each_hook, segops_impl_always> {
+    typedef Fold fold;
+};
+
 } // namespace segops_impl
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl::cuda_##name(__VA_ARGS__)

@@ -17,6 +17,7 @@ static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
 #define SEGOPS_IMPL_CUDA_REDUCTION(...)
 #define SEGOPS_IMPL_CUDA_FOLD(...)
 #define SEGOPS_IMPL_CUDA_SCAN(...)
+#define SEGOPS_IMPL_CUDA_CONTRACTION(...)
 #define SEGOPS_IMPL_CUDA_MAP(...)
 #define SEGOPS_IMPL_CUDA_USER_MAP(...)
 #define SEGOPS_IMPL_CUDA_PROGRAM(...)

@@ -4,7 +4,7 @@
 
 /* clang-format off */
 #define SEGOPS_IMPL_ROUTES(X) \
-    X(direct) X(slices) X(whole) X(lengths) X(teams) X(chunks) X(tiles) X(elements)
+    X(direct) X(columns) X(slices) X(whole) X(lengths) X(teams) X(chunks) X(tiles) X(elements)
 /* clang-format on */
 
 #define SEGOPS_IMPL_ROUTE_CODE(name) segops_impl_route_##name,

@@ -95,6 +95,13 @@ SEGOPS_IMPL_FN segops_impl_cell segops_impl_placed(const segops_impl_layout *seg
     return segops_impl_in_column(cell, column, seg->width);
 }
 
+/* The same segments with a column for each head, whose hook does any gathering. */
+static inline segops_impl_layout segops_impl_by_heads(segops_impl_layout seg) {
+    seg.width = seg.heads;
+    seg.modifiers &= (uint16_t)~(segops_impl_gathered | segops_impl_headed);
+    return seg;
+}
+
 /* A team of one, for the segment at this place of the scope. */
 SEGOPS_IMPL_FN segops_team segops_impl_team_of(const segops_impl_layout *seg, int64_t s,
                                                int64_t place, int64_t begin, int64_t length) {

@@ -1,17 +1,17 @@
 /* How a reduction or a softmax takes unsorted ids, and what it keeps in scratch memory.
  *
- * Real sums can be added in fixed point, wherever their terms lie. Anything else groups the ids
- * first, and then runs through offsets and an order. */
+ * Sums and extremes can be joined as integers, wherever their terms lie. Anything else groups the
+ * ids first, and then runs through offsets and an order. */
 #ifndef SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 #define SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 
 #include "fixed_point.h"
 #include "group_plan.h"
 
-/* From rows this wide, a sum groups too, unless it must not depend on the elements' order. */
+/* From rows this wide, those group too, unless a sum must not depend on the elements' order. */
 enum { segops_impl_grouped_width = 64 };
 
-static inline bool segops_impl_suits_fixed_point(const segops_impl_layout *seg) {
+static inline bool segops_impl_scatters(const segops_impl_layout *seg) {
     return seg->width < segops_impl_grouped_width || segops_impl_has(seg, segops_impl_invariant);
 }
 
@@ -19,17 +19,23 @@ static inline uint8_t segops_impl_order_bytes(const segops_impl_layout *seg) {
     return seg->n > INT32_MAX ? 8 : 4;
 }
 
-static inline int64_t segops_impl_fixed_bytes(const segops_impl_layout *seg, int parts) {
-    return seg->m * (8 + seg->width * parts * (int64_t)(sizeof(segops_impl_fixed) + 4));
+/* Both are whole 16-byte words. */
+static inline int64_t segops_impl_length_bytes(const segops_impl_layout *seg) {
+    return (seg->m + 1) / 2 * 16;
+}
+static inline int64_t segops_impl_fixed_bytes(int64_t sums, int64_t digits) {
+    return (sums * (12 * digits + 4) + 15) / 16 * 16;
 }
 
-/* Enough for every operation on a type of so many `parts`, which are real if it `rounds`. */
+/* Enough for every operation on a type of so many `parts` and `digits`. */
 static inline int64_t segops_impl_unsorted_bytes(const segops_impl_layout *seg, int parts,
-                                                 bool rounds) {
+                                                 int digits) {
     const int64_t grouped = (seg->m + 1 + seg->n) * segops_impl_order_bytes(seg) +
                             segops_impl_plan_group(seg).scratch_bytes;
-    const int64_t fixed =
-        rounds && segops_impl_suits_fixed_point(seg) ? segops_impl_fixed_bytes(seg, parts) : 0;
+    const int64_t fixed = segops_impl_scatters(seg)
+                              ? segops_impl_length_bytes(seg) +
+                                    segops_impl_fixed_bytes(seg->m * seg->width * parts, digits)
+                              : 0;
     return seg->layout == segops_impl_unsorted_ids
                ? segops_impl_max(grouped, fixed) + segops_impl_scratch_alignment
                : 0;
@@ -37,7 +43,7 @@ static inline int64_t segops_impl_unsorted_bytes(const segops_impl_layout *seg, 
 
 /* For an operation that takes unsorted ids if it has scratch. */
 static inline segops_status
-segops_impl_check_scratch(segops_context *ctx, const segops_segments *seg, int parts, bool rounds) {
+segops_impl_check_scratch(segops_context *ctx, const segops_segments *seg, int parts, int digits) {
     if (seg->impl.layout != segops_impl_unsorted_ids)
         return SEGOPS_OK;
     if (!seg->impl_notes.has_scratch)
@@ -45,7 +51,7 @@ segops_impl_check_scratch(segops_context *ctx, const segops_segments *seg, int p
             ctx, SEGOPS_ERROR_UNSORTED,
             "does not take unsorted ids: lend it segops_scratch, or order them with segops_group");
     if (seg->impl_notes.scratch_bytes <
-        (uint64_t)segops_impl_unsorted_bytes(&seg->impl, parts, rounds))
+        (uint64_t)segops_impl_unsorted_bytes(&seg->impl, parts, digits))
         return segops_impl_refuse(ctx, SEGOPS_ERROR_WORKSPACE,
                                   "segops_scratch is smaller than segops_scratch_bytes gives");
     return segops_impl_check_array(ctx, "the memory of segops_scratch", seg->impl_notes.scratch, 1,
@@ -57,12 +63,17 @@ static inline void *segops_impl_aligned_scratch(const segops_segments *seg) {
     return start + (0 - (uintptr_t)start) % segops_impl_scratch_alignment;
 }
 
+/* Each segment's length comes first, and then the table. */
+static inline int64_t *segops_impl_scattered_lengths(const segops_segments *seg) {
+    return (int64_t *)segops_impl_aligned_scratch(seg);
+}
+
 static inline segops_impl_fixed_sums segops_impl_lay_out_sums(const segops_segments *seg,
-                                                              int parts) {
+                                                              int64_t sums, int64_t digits) {
     segops_impl_fixed_sums table;
-    table.sums = (segops_impl_fixed *)segops_impl_aligned_scratch(seg);
-    table.lengths = (int64_t *)(table.sums + seg->impl.m * seg->impl.width * parts);
-    table.scales = (uint32_t *)(table.lengths + seg->impl.m);
+    table.digits = segops_impl_scattered_lengths(seg) + segops_impl_length_bytes(&seg->impl) / 8;
+    table.wraps = (int32_t *)(table.digits + sums * digits);
+    table.scales = (uint32_t *)(table.wraps + sums * digits);
     return table;
 }
 

@@ -73,9 +73,15 @@
 #define SEGOPS_IMPL_UNLESS_no(...) __VA_ARGS__
 #define SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_IF_UNWRITTEN(role)(const)
 
-/* Keeps its arguments if the operation has a row SEGOPS_IMPL_ADDS_. */
-#define SEGOPS_IMPL_IF_ADDS(op) SEGOPS_IMPL_SECOND(SEGOPS_IMPL_ADDS_##op, SEGOPS_IMPL_IF_no, ~)
-#define SEGOPS_IMPL_ADDING ~, SEGOPS_IMPL_IF_yes
+/* Keep their arguments if the operation has a row SEGOPS_IMPL_SCATTERS_, and if that is a sum. */
+#define SEGOPS_IMPL_IF_SCATTERS(op)                                                                \
+    SEGOPS_IMPL_SECOND(SEGOPS_IMPL_SCATTERS_##op, SEGOPS_IMPL_IF_no, ~)
+#define SEGOPS_IMPL_IF_ADDS(op)                                                                    \
+    SEGOPS_IMPL_THIRD(SEGOPS_IMPL_SCATTERS_##op, ~, SEGOPS_IMPL_IF_no, ~)
+#define SEGOPS_IMPL_AS_SUM ~, SEGOPS_IMPL_IF_yes, SEGOPS_IMPL_IF_yes
+#define SEGOPS_IMPL_AS_EXTREME ~, SEGOPS_IMPL_IF_yes, SEGOPS_IMPL_IF_no
+#define SEGOPS_IMPL_THIRD(...) SEGOPS_IMPL_THIRD_OF(__VA_ARGS__)
+#define SEGOPS_IMPL_THIRD_OF(first, second, third, ...) third
 #define SEGOPS_IMPL_SECOND(...) SEGOPS_IMPL_SECOND_OF(__VA_ARGS__)
 #define SEGOPS_IMPL_SECOND_OF(first, second, ...) second
 

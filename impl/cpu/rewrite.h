@@ -46,7 +46,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
         segops_impl_cpu_run run = {at.segment, at.begin, at.end - at.begin, 0,
                                    segops_impl_has_cells(&seg) ? &seg : NULL};
         const int64_t strip = segops_impl_cpu_strip(
-            h.fold, run.length, h.runs ? (int)segops_impl_running_leaf : (int)segops_impl_leaf,
+            h.fold, run.length, h.runs ? 0 + segops_impl_running_leaf : 0 + segops_impl_leaf,
             width);
         if (h.fold.room > 0) {
             h.part = segops_impl_cpu_at(h.fold, h.fold.state, strip);

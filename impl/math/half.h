@@ -81,10 +81,16 @@ SEGOPS_IMPL_FN float segops_impl_e5m2_to_f32(segops_e5m2 value) {
 
 /* An f16 with the same fields is 2^8 times too small. Only all ones is NaN. */
 SEGOPS_IMPL_FN float segops_impl_e4m3_to_f32(segops_e4m3 value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    uint32_t halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"((uint16_t)value.bits));
+    return segops_f16_to_f32({(uint16_t)halves});
+#else
     const uint32_t size = value.bits & 0x7fU;
     const segops_f16 half = {
         (uint16_t)((value.bits & 0x80U) << 8 | (size < 0x7f ? size << 7 : 0x7e00))};
     return segops_f16_to_f32(half) * 256;
+#endif
 }
 
 #endif

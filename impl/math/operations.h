@@ -112,7 +112,7 @@ SEGOPS_IMPL_FN int64_t segops_impl_divisor(int64_t length) { return length != 0 
 #define SEGOPS_IMPL_RESUME(op, bits)                                                               \
     enum { SEGOPS_IMPL_OF(op, needs) = (bits) };                                                   \
     SEGOPS_IMPL_FN SEGOPS_IMPL_OF(op, state) SEGOPS_IMPL_OF(op, resume)(                           \
-        SEGOPS_IMPL_OF(op, state) total SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_FINISHED, op, ~))
+        SEGOPS_IMPL_OF(op, state) total SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_RESUMED, op, ~))
 
 #define SEGOPS_IMPL_SEEN_whole segops_impl_whole
 #define SEGOPS_IMPL_SEEN_scalar segops_impl_number
@@ -128,6 +128,9 @@ SEGOPS_IMPL_FN int64_t segops_impl_divisor(int64_t length) { return length != 0 
 #define SEGOPS_IMPL_LIFTED_OPTION(type, name)
 #define SEGOPS_IMPL_FINISHED(type, role, shape, name)                                              \
     SEGOPS_IMPL_IF_WRITTEN(role)(, SEGOPS_IMPL_SEEN_##shape * name SEGOPS_IMPL_UNUSED)
+#define SEGOPS_IMPL_RESUMED(type, role, shape, name)                                               \
+    SEGOPS_IMPL_IF_WRITTEN(role)(, const SEGOPS_IMPL_SEEN_##shape *name SEGOPS_IMPL_UNUSED)
+#define SEGOPS_IMPL_RESUMED_OPTION SEGOPS_IMPL_FINISHED_OPTION
 #define SEGOPS_IMPL_FINISHED_OPTION(type, name) , type name SEGOPS_IMPL_UNUSED
 
 /* ---- Each compute type and number of parts ------------------------------------------------- */

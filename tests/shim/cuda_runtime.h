@@ -57,6 +57,10 @@ inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
     return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
 inline uint4 __ldcs(const uint4 *address) { return *address; }
+template <class Value>
+Value __ldcg(const Value *address) {
+    return *address;
+}
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 inline unsigned atomicInc(unsigned *address, unsigned last) {

@@ -8,6 +8,7 @@
 
 #include "../teams/direct.cuh"
 #include "../teams/route.cuh"
+#include "columns.cuh"
 #include "lengths.cuh"
 #include "slices.cuh"
 #include "stream/ids.cuh"
@@ -134,6 +135,7 @@ struct reduction_kernels {
         SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_invariant | segops_impl_accumulated);
     static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
     static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
+    static constexpr bool columns = slices && rows && column_cells<Op> > pack_cells<Op>;
 
     template <bool ids>
     using walk = walked<std::conditional_t<Op::is_positional, short_positions<Op>, Op>, ids>;
@@ -166,12 +168,14 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
         if (streams && !ids)
             is_small =
                 plan_team_reduction<typename built::template walk<false>>(ctx, seg).blocks > 0;
-    return choose_route(ctx, {{segops_impl_route_direct, direct.blocks > 0, true},
-                              {segops_impl_route_slices, slices.items > 0, true},
-                              {segops_impl_route_whole, built::whole || cells, !streams || sparse},
-                              {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
-                              {segops_impl_route_teams, is_small, true},
-                              {segops_impl_route_chunks, streams && (ids || Op::fetches), true}});
+    return choose_route(
+        ctx, {{segops_impl_route_direct, direct.blocks > 0, true},
+              {segops_impl_route_columns, built::columns && fits_columns<Op>(ctx, seg), true},
+              {segops_impl_route_slices, slices.items > 0, true},
+              {segops_impl_route_whole, built::whole || cells, !streams || sparse},
+              {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
+              {segops_impl_route_teams, is_small, true},
+              {segops_impl_route_chunks, streams && (ids || Op::fetches), true}});
 }
 
 /* Needs ordered segments that the file is built for, and m > 0. */
@@ -191,6 +195,9 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
     if constexpr (built::direct)
         if (route == segops_impl_route_direct)
             return launch_direct<direct_reduction<Op>>(ctx, seg, args, direct);
+    if constexpr (built::columns)
+        if (route == segops_impl_route_columns)
+            return launch_columns<Op>(ctx, seg, args);
     if constexpr (built::slices)
         if (route == segops_impl_route_slices)
             return launch_slices<Op>(ctx, seg, args, slices);

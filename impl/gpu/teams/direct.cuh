@@ -126,7 +126,7 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
 template <class Verb>
 segops_status launch_direct(segops_context *ctx, segops_impl_layout seg,
                             typename Verb::op::args args, direct_plan plan) {
-    const size_t states = size_t{1} << (plan.block_log2 - 5 + plan.cells.lanes_log2);
+    const size_t states = (size_t{1} << plan.block_log2) / 32 << plan.cells.lanes_log2;
     return launch_early(ctx, direct_kernel<Verb>,
                         {{plan.blocks, plan.pieces}, 1U << plan.block_log2},
                         states * sizeof(typename Verb::state), seg, args, plan, workspace_of(ctx));

@@ -69,9 +69,14 @@ struct pack_fit {
 template <class Scalar, uint32_t cells>
 union pack_copy {
     static constexpr size_t bytes = cells * sizeof(Scalar);
-    typedef std::conditional_t<
-        bytes == 16, uint4,
-        std::conditional_t<bytes == 8, uint2, std::conditional_t<bytes == 4, uint32_t, uint16_t>>>
+    struct words {
+        uint4 at[(bytes + 15) / 16];
+    };
+    typedef std::conditional_t<bytes == 8, uint2,
+                               std::conditional_t<bytes == 4, uint32_t, uint16_t>>
+        narrow_word;
+    typedef std::conditional_t<bytes == 16, uint4,
+                               std::conditional_t<(bytes > 16), words, narrow_word>>
         wide_word;
     typedef std::conditional_t<cells == 1, Scalar, wide_word> word;
     word whole;
@@ -170,21 +175,22 @@ SEGOPS_IMPL_DEVICE void put_pack(Scalar *to, const pack_copy<Scalar, cells> &cop
 
 /* store(args, k, at) must write cell k at `at` in those arrays. The first belongs at `first`. If it
  * `accumulates`, it also reads what is there. */
-template <class Op, uint32_t cells, class Store>
+template <class Op, uint32_t cells, class Packed = packed_results<Op>, class Store>
 SEGOPS_IMPL_DEVICE void store_pack(const typename Op::args &args, pack_fit fit, bool accumulates,
                                    int64_t first, Store store) {
-    if constexpr (packed_results<Op>::count > 0 && cells > 1) {
-        typedef first_of<packed_results<Op>> array;
-        pack_copy<typename array::scalar, cells> held[1] = {}, &out = held[0];
-        load_packs(
-            held, array::in(args), fit, [&](uint32_t) { return accumulates; },
-            [&](uint32_t) { return first; });
+    if constexpr (Packed::count > 0 && cells > 1) {
+        one_each<input_packs<cells, 1>::template of, Packed> held = {};
         typename Op::args copies = args;
-        array::redirect(copies, out.at);
+        Packed::each([&](auto array) {
+            load_packs(
+                held.of(array), array.in(args), fit, [&](uint32_t) { return accumulates; },
+                [&](uint32_t) { return first; });
+            array.redirect(copies, held.of(array)[0].at);
+        });
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)
             store(copies, k, k);
-        put_pack(array::in(args) + first, out, fit);
+        Packed::each([&](auto array) { put_pack(array.in(args) + first, held.of(array)[0], fit); });
     } else {
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < cells; ++k)

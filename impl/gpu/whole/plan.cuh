@@ -63,7 +63,7 @@ struct whole_plan {
 
 /* A few workers are about a quarter of the warp. */
 static inline team_limits plan_row_teams(uint32_t workers) {
-    const uint32_t few_log2 = log2_up(workers / 4 + 1) - (workers >= 4);
+    const uint32_t few_log2 = most(log2_up(workers / 4 + 1), 1) - 1;
     return {worker_share, worker_share << few_log2,
             longest_worker_share * static_cast<int32_t>(workers), few_log2};
 }
