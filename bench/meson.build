@@ -5,6 +5,8 @@ common = static_library(
   build_by_default: false,
 )
 
+# The toolkit's own headers would come before those of cub_dir. Without b_ndebug, Meson turns on
+# CUB's assertions, which would slow the baselines.
 executable(
   'bench',
   files('expectations.cu', 'main.cu', 'map_baselines.cu', 'scan_baselines.cu', 'sum_baselines.cu',
@@ -12,7 +14,9 @@ executable(
   c_args: gpu_pair_args,
   cuda_args: get_option('cub_dir') != '' ? ['-I' + get_option('cub_dir')] : [],
   link_with: [common] + gpu_library,
-  dependencies: [segops_dep, cuda_dep, math_dep, dependency('threads')],
+  dependencies: [segops_dep, cuda_dep.partial_dependency(link_args: true, links: true), math_dep,
+                 dependency('threads')],
+  override_options: ['b_ndebug=true'],
   build_by_default: false,
 )
 
@@ -42,6 +46,7 @@ if cusparse_dep.found()
       'studies/whole.cu',
     ),
     link_with: common,
+    override_options: ['b_ndebug=true'],
     dependencies: [segops_dep, cuda_dep, cusparse_dep, math_dep, dependency('threads')],
     build_by_default: false,
   )

@@ -72,6 +72,7 @@ struct scan_hooks : Fold {
     using typename Fold::args;
     using typename Fold::state;
     static constexpr bool runs = is_running;
+    static constexpr bool is_heavy = Fold::joins_heavily || sizeof(entries) > 8; /* in registers */
 
     static SEGOPS_IMPL_DEVICE entries filler() { return filler_hook(); }
     static SEGOPS_IMPL_DEVICE entries load(const args &a, int64_t at) { return load_hook(&a, at); }

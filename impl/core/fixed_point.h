@@ -33,11 +33,20 @@ SEGOPS_IMPL_FN uint32_t segops_impl_scale_of(double term) {
                            : exponent + (term == (double)INFINITY);
 }
 
+SEGOPS_IMPL_FN double segops_impl_two_to(int exponent) {
+    const uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
 /* Beside +infinity, the first digit counts the terms that are -infinity. */
 SEGOPS_IMPL_FN int64_t segops_impl_digit_of(double term, uint32_t scale, int digit) {
     if (scale >= segops_impl_minus_infinity)
         return term == -(double)INFINITY;
-    const double scaled = ldexp(term, 1023 + 52 - (int)scale);
+    const int shift = 1023 + 52 - (int)scale; /* which one power of two may not reach */
+    const double scaled =
+        term * segops_impl_two_to(shift / 2) * segops_impl_two_to(shift - shift / 2);
     return (int64_t)(digit == 0 ? scaled : (scaled - trunc(scaled)) * 4503599627370496.0);
 }
 

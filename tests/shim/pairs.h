@@ -19,7 +19,8 @@
     X(transform, vec3f) X(axpy, f32) X(axpy, vec3f) X(axpby, f64) X(div, f16) X(div, f64) \
     X(ids_to_offsets, i32) X(ids_to_offsets, i64) X(offsets_to_ids, i32) X(offsets_to_ids, i64) \
     X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64) \
-    X(element_dot, f32) X(softmax_backward, f32) X(log_softmax_backward, f16) X(group, i32) X(group, i64)
+    X(element_dot, f32) X(softmax_backward, f64) X(log_softmax_backward, f16) \
+    X(group, i32) X(group, i64)
 /* clang-format on */
 
 #ifndef SEGOPS_ONLY

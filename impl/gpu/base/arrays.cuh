@@ -113,6 +113,20 @@ constexpr size_t scalar_bytes = 4;
 template <class Op>
 constexpr size_t scalar_bytes<Op, true> = first_of<inputs_of<Op>>::scalar_bytes;
 
+/* Whether it joins in 64 bits what it reads in 32, so that it holds more than its inputs suggest.
+ */
+template <class Op, bool = (cell_inputs_of<Op>::count > 0)>
+constexpr bool widens = false;
+template <class Op>
+constexpr bool widens<Op, true> =
+    cell_inputs_of<Op>::widest_scalar() == 4 && first_of<results_of<Op>>::scalar_bytes == 8;
+
+/* Whether a state is one number, or an array of them as sums are. */
+template <class State, class = void>
+constexpr bool is_numbers = std::is_arithmetic_v<State>;
+template <class State>
+constexpr bool is_numbers<State, std::void_t<decltype(State::part)>> = true;
+
 } // namespace segops_impl
 
 #endif

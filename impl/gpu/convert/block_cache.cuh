@@ -12,8 +12,11 @@ namespace segops_impl {
  * of those. Any other only has to catch the hot keys. */
 constexpr int64_t most_slots = 4096, fewest_slots = 256, cached_share = 4;
 
-/* A block takes at least this many items, and if the GPU stays full, so many for each slot. */
-constexpr int64_t block_items = 1024, slot_items = 4;
+/* A block takes at least this many items, and once every multiprocessor has one, so many for each
+ * slot. */
+constexpr int64_t block_items = 512, slot_items = 4;
+
+constexpr uint32_t no_slot = UINT32_MAX;
 
 struct cache_plan {
     uint32_t blocks, slots_log2;
@@ -62,12 +65,13 @@ struct block_cache {
         return cache;
     }
 
-    /* Null if another key has its slot. */
-    SEGOPS_IMPL_DEVICE Value *find(int64_t key) const {
+    /* The key's slot, or no_slot if another key has it. */
+    template <class Key>
+    SEGOPS_IMPL_DEVICE uint32_t find(Key key) const {
         const auto lap = static_cast<uint32_t>(key >> plan.slots_log2);
         const uint32_t slot = (static_cast<uint32_t>(key) + skew(lap)) & (slots() - 1);
         const uint32_t found = plan.is_complete ? 0 : atomicCAS(&owners[slot], 0U, lap + 1);
-        return found == 0 || found == lap + 1 ? values + slot : nullptr;
+        return found == 0 || found == lap + 1 ? slot : no_slot;
     }
 
     /* Calls flush(key, value) for each value that is not zero. */

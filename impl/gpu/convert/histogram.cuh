@@ -27,10 +27,10 @@ __global__ void histogram_kernel(segops_impl_layout seg, Count *out, cache_plan 
             this_lane() == 0 ? count_bits(like_first) : ~like_first >> this_lane() & 1;
         bool misses = false;
         if (count > 0 && segops_impl_in_scope(&seg, places, id)) {
-            uint32_t *const total = cache.find(id);
-            misses = total == nullptr;
+            const uint32_t slot = cache.find(id);
+            misses = slot == no_slot;
             if (!misses)
-                atomicAdd(total, count);
+                atomicAdd(cache.values + slot, count);
         }
         /* A common id may come too late for a slot. */
         const uint32_t missing = ballot(misses);

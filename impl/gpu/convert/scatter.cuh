@@ -11,14 +11,16 @@
 namespace segops_impl {
 
 constexpr uint32_t scatter_depth = 4; /* a thread's words in flight */
-constexpr uint32_t scatter_resident = 4;
+template <class Op>
+constexpr uint32_t scatter_resident = Op::state_bytes <= 24 ? 4 : 3;
 
-/* Atomics that miss the L2 cache are several times slower. So a larger table is filled a window of
- * segments at a time, if a few windows will do. Each reads all the ids. */
+/* Atomics that miss the L2 cache are several times slower. So a larger table is filled a window
+ * at a time, if a few windows will do. Each reads all the ids. */
 constexpr int64_t window_bytes = int64_t{28} << 20, most_windows = 8;
 
-/* From this mean length on, most terms beat no extreme, and a load is quicker than an atomic. */
-constexpr int64_t peeked_length = 16;
+/* From this mean length on, most terms beat no extreme, and a load is quicker than an atomic. That
+ * takes more cells for each multiprocessor than are in flight together. */
+constexpr int64_t peeked_length = 16, peeked_cells = 8192;
 
 /* A state as its scalars. */
 template <class State, bool = std::is_arithmetic_v<State>>
@@ -36,90 +38,92 @@ using number_of = typename scalars_of<typename Op::state>::number;
 template <class Op>
 constexpr uint32_t state_parts = Op::state_bytes / sizeof(number_of<Op>);
 
-/* A thread takes one word, so that those of an element share their atomics' sector. */
+/* A thread takes the same word of each of its cells, so that a cell's words share their atomics'
+ * sector. Keys count the words of the window. */
 template <class Op, class Pass>
-__global__ void __launch_bounds__(block_threads, scatter_resident)
+__global__ void __launch_bounds__(block_threads, scatter_resident<Op>)
     scatter_kernel(segops_impl_layout seg, typename Op::args args, scatter_plan plan,
                    cache_plan caching) {
     typedef typename Pass::word word;
-    constexpr uint32_t each = state_parts<Op> * Pass::words, depth = scatter_depth;
+    constexpr uint32_t each = state_parts<Op> * Pass::words, block_cells = block_threads / each;
+    constexpr uint32_t depth = scatter_depth, no_key = UINT32_MAX;
     const auto cache = block_cache<word>::open(caching);
     await_stream();
-    const int64_t items = seg.n * seg.width * each;
-    const auto count = static_cast<uint64_t>(
-        segops_impl_clamp(seg.first + segops_impl_places(&seg) - plan.first, 0, plan.count));
+    const int64_t places = segops_impl_places(&seg), cells = seg.n * seg.width;
+    const uint32_t own = threadIdx.x % each, step = gridDim.x * block_cells;
+    const auto key_of = [&](int64_t cell) {
+        const uint64_t place = static_cast<uint64_t>(cell) - static_cast<uint64_t>(plan.first);
+        return place < static_cast<uint64_t>(plan.count) ? static_cast<uint32_t>(place) * each + own
+                                                         : no_key;
+    };
+    const auto term_of = [&](segops_impl_cell cell) {
+        typename Op::state all = Op::fetch(args, cell);
+        number_of<Op> term = scalars_of<typename Op::state>::at(all, 0);
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t part = 1; part < state_parts<Op>; ++part) {
+            /* Hidden, or the compiler would index the state in local memory. */
+            const auto next = hidden(scalars_of<typename Op::state>::at(all, part));
+            term = own / Pass::words == part ? next : term;
+        }
+        return term;
+    };
     const bool is_plain =
         !segops_impl_has_cells(&seg) && !segops_impl_has(&seg, segops_impl_narrowed);
     SEGOPS_IMPL_ROLLED
-    for (int64_t first = int64_t{blockIdx.x} * block_threads * depth + threadIdx.x; first < items;
-         first += item_step() * depth) {
-        int64_t keys[depth]; /* or -1 */
-        number_of<Op> terms[depth];
-        const auto item_of = [&](uint32_t k) {
-            return static_cast<uint64_t>(
-                segops_impl_min(first + int64_t{k} * block_threads, items - 1));
-        };
-        const auto take = [&](uint32_t k, segops_impl_cell cell) {
-            typename Op::state own = Op::fetch(args, cell);
-            SEGOPS_IMPL_UNROLL
-            for (uint32_t part = 0; part < state_parts<Op>; ++part)
-                if (part == 0 || item_of(k) % each / Pass::words == part)
-                    terms[k] = scalars_of<typename Op::state>::at(own, part);
-        };
-        const auto key_of = [&](uint32_t k, int64_t s, int64_t width, int64_t column) -> int64_t {
-            const uint64_t place = static_cast<uint64_t>(s) - static_cast<uint64_t>(plan.first);
-            return place < count && first + int64_t{k} * block_threads < items
-                       ? (static_cast<int64_t>(place) * width + column) * each +
-                             static_cast<int64_t>(item_of(k) % each)
-                       : -1;
-        };
+    for (int64_t first = threadIdx.x < block_cells * each
+                             ? blockIdx.x * block_cells + threadIdx.x / each
+                             : cells;
+         first < cells; first += int64_t{depth} * step) {
+        const auto left = static_cast<uint32_t>(segops_impl_min(cells - first, INT32_MAX));
+        uint32_t keys[depth];
+        number_of<Op> terms[depth] = {};
         if (is_plain) { /* the terms need not wait for the ids */
             with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
                 SEGOPS_IMPL_UNROLL
                 for (uint32_t k = 0; k < depth; ++k) {
-                    const auto i = static_cast<int64_t>(item_of(k) / each);
-                    keys[k] = key_of(k, ids[i], 1, 0);
-                    take(k, segops_impl_element(0, 0, i));
+                    const int64_t i = first + (k * step < left ? k * step : 0);
+                    const uint32_t key = key_of(ids[i]);
+                    keys[k] = k * step < left ? key : no_key;
+                    terms[k] = term_of(segops_impl_element(0, 0, i));
                 }
             });
         } else {
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < depth; ++k) {
-                const auto cell = static_cast<int64_t>(item_of(k) / each);
+                const int64_t cell = first + int64_t{k} * step;
                 const int64_t i = cell / seg.width, column = cell - i * seg.width;
-                const int64_t s = segops_impl_id(&seg, i);
-                keys[k] = key_of(k, s, seg.width, column);
-                terms[k] = 0;
-                if (keys[k] >= 0 && segops_impl_unmasked(&seg, s))
-                    take(k, segops_impl_unsorted_cell(&seg, s, i, column));
-                else
-                    keys[k] = -1;
+                const int64_t s = k * step < left ? segops_impl_id(&seg, i) : -1;
+                keys[k] =
+                    segops_impl_in_scope(&seg, places, s) ? key_of(s * seg.width + column) : no_key;
+                if (keys[k] != no_key)
+                    terms[k] = term_of(segops_impl_unsorted_cell(&seg, s, i, column));
             }
         }
 
-        word *slots[depth], words[depth], olds[depth];
+        uint32_t slots[depth];
+        word seen[depth], words[depth], olds[depth];
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < depth; ++k)
-            slots[k] = keys[k] >= 0 ? cache.find(keys[k]) : nullptr;
+            slots[k] = keys[k] != no_key ? cache.find(keys[k]) : no_slot;
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < depth; ++k)
-            words[k] = Pass::word_of(plan, segops_impl_max(keys[k], 0), terms[k],
-                                     slots[k] != nullptr || keys[k] < 0);
+            seen[k] = keys[k] != no_key ? Pass::look(plan, keys[k], slots[k] != no_slot) : 0;
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < depth; ++k) {
-            words[k] = keys[k] >= 0 ? words[k] : 0;
+            words[k] = keys[k] != no_key ? Pass::word_of(terms[k], keys[k], seen[k]) : 0;
             olds[k] =
-                words[k] != 0 && slots[k] == nullptr ? Pass::send(plan, keys[k], words[k]) : 0;
+                words[k] != 0 && slots[k] == no_slot ? Pass::send(plan, keys[k], words[k]) : 0;
         }
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < depth; ++k) {
-            if (slots[k] == nullptr)
+            if (slots[k] == no_slot)
                 Pass::settle(plan, keys[k], olds[k], words[k]);
             else if (words[k] != 0)
-                Pass::gather(plan, keys[k], slots[k], words[k]);
+                Pass::gather(plan, keys[k], cache.values + slots[k], words[k]);
         }
     }
-    cache.close([&](int64_t key, word total) {
+    cache.close([&](int64_t at, word total) {
+        const auto key = static_cast<uint32_t>(at);
         Pass::settle(plan, key, Pass::send(plan, key, total), total);
     });
 }
@@ -137,10 +141,10 @@ __global__ void scattered_results_kernel(segops_impl_layout seg, typename Op::ar
                                          scatter_plan plan) {
     typedef number_of<Op> number;
     await_stream();
-    const int64_t count =
-        segops_impl_min(seg.first + segops_impl_places(&seg) - plan.first, plan.count);
-    for (int64_t cell = first_item(); cell < count * seg.width; cell += item_step()) {
-        const int64_t place = seg.width > 1 ? cell / seg.width : cell, s = plan.first + place;
+    const int64_t count = segops_impl_min(
+        (seg.first + segops_impl_places(&seg)) * seg.width - plan.first, plan.count);
+    for (int64_t cell = first_item(); cell < count; cell += item_step()) {
+        const int64_t result = plan.first + cell, s = seg.width > 1 ? result / seg.width : result;
         if (!segops_impl_unmasked(&seg, s))
             continue;
         typename Op::state total;
@@ -162,7 +166,7 @@ __global__ void scattered_results_kernel(segops_impl_layout seg, typename Op::ar
         }
         Op::store(args,
                   {s, plan.lengths != nullptr ? plan.lengths[s] : has_terms, s,
-                   cell - place * seg.width, plan.first * seg.width + cell},
+                   result - s * seg.width, result},
                   total);
     }
 }
@@ -171,9 +175,9 @@ template <class Op, class Pass>
 segops_status launch_pass(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
                           scatter_plan plan) {
     typedef block_cache<typename Pass::word> cache;
-    const int64_t each = seg.width * state_parts<Op> * Pass::words;
-    const cache_plan caching =
-        cache::plan_for(ctx, seg.n * each, plan.count * each, scatter_resident, seg.max_blocks);
+    constexpr int64_t each = state_parts<Op> * Pass::words;
+    const cache_plan caching = cache::plan_for(ctx, seg.n * seg.width * each, plan.count * each,
+                                               scatter_resident<Op>, seg.max_blocks);
     return launch_early(ctx, scatter_kernel<Op, Pass>, {caching.blocks},
                         cache::bytes(caching.slots_log2), seg, args, plan, caching);
 }
@@ -202,14 +206,15 @@ segops_status scatter(segops_context *ctx, const segops_segments &segments,
         plan.lengths = lengths;
     }
     plan.peeks = seg.n >= seg.m * peeked_length &&
-                 seg.n * seg.width > block_items * scatter_resident * ctx->impl.multiprocessors * 2;
+                 seg.n * seg.width > peeked_cells * ctx->impl.multiprocessors;
 
-    const int64_t scalars = seg.width * state_parts<Op>;
-    const int64_t windows = divide_up(seg.count * scalars * touched_bytes, window_bytes);
-    const int64_t step = divide_up(seg.count, windows <= most_windows ? windows : 1);
-    for (plan.first = seg.first; plan.first < seg.first + seg.count; plan.first += step) {
-        plan.count = segops_impl_min(step, seg.first + seg.count - plan.first);
-        const int64_t sums = plan.count * scalars;
+    const int64_t cells = seg.count * seg.width, end = seg.first * seg.width + cells;
+    const int64_t windows = divide_up(cells * state_parts<Op> * touched_bytes, window_bytes);
+    const int64_t step = segops_impl_min(divide_up(cells, windows <= most_windows ? windows : 1),
+                                         INT32_MAX / (state_parts<Op> * digits));
+    for (plan.first = end - cells; plan.first < end; plan.first += step) {
+        plan.count = segops_impl_min(step, end - plan.first);
+        const int64_t sums = plan.count * state_parts<Op>;
         plan.table = segops_impl_lay_out_sums(&segments, sums, digits);
         SEGOPS_IMPL_TRY(clear(plan.table.digits, adds && is_real
                                                      ? segops_impl_fixed_bytes(sums, digits)
@@ -222,8 +227,8 @@ segops_status scatter(segops_context *ctx, const segops_segments &segments,
             SEGOPS_IMPL_TRY(
                 (launch_pass<Op, greatest_pass<extreme_ranks<Op>>>(ctx, seg, args, plan)));
         SEGOPS_IMPL_TRY(launch_early(ctx, scattered_results_kernel<Op, adds>,
-                                     {stride_blocks(ctx, plan.count * seg.width, seg.max_blocks)},
-                                     0, seg, args, plan));
+                                     {stride_blocks(ctx, plan.count, seg.max_blocks)}, 0, seg, args,
+                                     plan));
     }
     return SEGOPS_OK;
 }

@@ -2,7 +2,8 @@
  *
  * A Pass joins words into a table, where each scalar of the results has `words` of them. It has
  *   word       an unsigned type, whose 0 changes nothing
- *   word_of    a term's word for a key
+ *   look       which loads what it must know of a key
+ *   word_of    which then gives a term's word
  *   gather     which joins a word to a slot of the block's cache
  *   send       which joins it to the table, and returns what was there
  *   settle     which finishes that, once several sends are under way */
@@ -19,7 +20,7 @@ namespace segops_impl {
 struct scatter_plan {
     segops_impl_fixed_sums table;
     const int64_t *lengths; /* null unless a store needs them */
-    int64_t first, count;   /* the window */
+    int64_t first, count;   /* the window, in cells of the results */
     uint32_t peeks;
 };
 
@@ -30,19 +31,20 @@ struct greatest_pass {
     static constexpr uint32_t words = 1;
 
     /* A stale read costs only an atomic. */
-    template <class Number>
-    static SEGOPS_IMPL_DEVICE word word_of(const scatter_plan &plan, int64_t key, Number term,
-                                           bool is_cached) {
-        const word rank = Ranks::rank(term);
-        return plan.peeks && !is_cached && __ldcg(Ranks::in(plan.table) + key) >= rank ? 0 : rank;
+    static SEGOPS_IMPL_DEVICE word look(const scatter_plan &plan, uint32_t key, bool is_cached) {
+        return plan.peeks && !is_cached ? __ldcg(Ranks::in(plan.table) + key) : 0;
     }
-    static SEGOPS_IMPL_DEVICE void gather(const scatter_plan &, int64_t, word *slot, word rank) {
+    template <class Number>
+    static SEGOPS_IMPL_DEVICE word word_of(Number term, uint32_t, word best) {
+        return Ranks::rank(term) > best ? Ranks::rank(term) : 0;
+    }
+    static SEGOPS_IMPL_DEVICE void gather(const scatter_plan &, uint32_t, word *slot, word rank) {
         atomicMax(slot, rank);
     }
-    static SEGOPS_IMPL_DEVICE word send(const scatter_plan &plan, int64_t key, word rank) {
+    static SEGOPS_IMPL_DEVICE word send(const scatter_plan &plan, uint32_t key, word rank) {
         return atomicMax(Ranks::in(plan.table) + key, rank);
     }
-    static SEGOPS_IMPL_DEVICE void settle(const scatter_plan &, int64_t, word, word) {}
+    static SEGOPS_IMPL_DEVICE void settle(const scatter_plan &, uint32_t, word, word) {}
 };
 
 struct scale_ranks {
@@ -86,16 +88,19 @@ struct digit_pass {
     static constexpr bool is_real = std::is_floating_point_v<Number>;
     static constexpr uint32_t words = is_real ? SEGOPS_IMPL_DIGITS(sizeof(Number)) : 1;
 
-    static SEGOPS_IMPL_DEVICE word word_of([[maybe_unused]] const scatter_plan &plan,
-                                           [[maybe_unused]] int64_t key, Number term, bool) {
+    static SEGOPS_IMPL_DEVICE word look(const scatter_plan &plan, uint32_t key, bool) {
+        return is_real ? plan.table.scales[key / words] : 0;
+    }
+    static SEGOPS_IMPL_DEVICE word word_of(Number term, [[maybe_unused]] uint32_t key,
+                                           [[maybe_unused]] word scale) {
         if constexpr (is_real)
-            return static_cast<word>(segops_impl_digit_of(term, plan.table.scales[key / words],
+            return static_cast<word>(segops_impl_digit_of(term, static_cast<uint32_t>(scale),
                                                           static_cast<int>(key % words)));
         else
             return static_cast<word>(term);
     }
     /* Shared memory has no 64-bit atomic sum of its own. */
-    static SEGOPS_IMPL_DEVICE void gather(const scatter_plan &plan, int64_t key, word *slot,
+    static SEGOPS_IMPL_DEVICE void gather(const scatter_plan &plan, uint32_t key, word *slot,
                                           word digit) {
         auto *const halves = reinterpret_cast<uint32_t *>(slot);
         const auto low = static_cast<uint32_t>(digit);
@@ -104,10 +109,10 @@ struct digit_pass {
         if (high != 0)
             settle(plan, key, word{atomicAdd(halves + 1, high)} << 32, word{high} << 32);
     }
-    static SEGOPS_IMPL_DEVICE word send(const scatter_plan &plan, int64_t key, word digit) {
+    static SEGOPS_IMPL_DEVICE word send(const scatter_plan &plan, uint32_t key, word digit) {
         return atomicAdd(reinterpret_cast<word *>(plan.table.digits) + key, digit);
     }
-    static SEGOPS_IMPL_DEVICE void settle(const scatter_plan &plan, int64_t key, word old,
+    static SEGOPS_IMPL_DEVICE void settle(const scatter_plan &plan, uint32_t key, word old,
                                           word digit) {
         const int32_t wrap =
             segops_impl_wrap_of(static_cast<int64_t>(old), static_cast<int64_t>(digit));

@@ -48,11 +48,15 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
     if constexpr (Op::has_tiles)
         small_call = plain ? map_small_call(Op::element_bytes, by_offsets, seg.m) : small_call;
     const bool is_large = seg.n * seg.width > small_call * ctx->impl.multiprocessors;
-    const bool dense = seg.layout == segops_impl_uniform
-                           ? !narrows<Op>(seg)
-                           : !by_offsets &&
-                                 !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
-                                 seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
+    const bool is_short = seg.layout == segops_impl_uniform
+                              ? !narrows<Op>(seg)
+                              : !by_offsets &&
+                                    !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
+                                    seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
+    /* Through an order, a row should be stored at once, which packs can do only if they fill it. */
+    const bool dense = segops_impl_has(&seg, segops_impl_permuted) && seg.width > 1
+                           ? seg.width % map_pack<Op>() != 0 && !narrows<Op>(seg)
+                           : is_short;
     const bool cells = segops_impl_has_cells(&seg);
     const bool whole =
         (cells ? maps_whole_cells<Op> : maps_whole<Op>) && seg.layout != segops_impl_unsorted_ids;
@@ -60,7 +64,7 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
     bool rows = false;
     if constexpr (maps_rows<Op>)
         rows = seg.width > 1 && !segops_impl_has(&seg, strays) && seg.m < INT32_MAX &&
-               seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || aligns_rows<Op>(seg, args));
+               seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || row_pack<Op>(seg, args) > 0);
     const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
     return choose_route(ctx,
                         {{segops_impl_route_direct, direct.blocks > 0, seg.m > 2},

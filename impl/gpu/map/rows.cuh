@@ -4,6 +4,7 @@
 #ifndef SEGOPS_IMPL_GPU_MAP_ROWS_CUH
 #define SEGOPS_IMPL_GPU_MAP_ROWS_CUH
 
+#include "../whole/launch.cuh"
 #include "packs.cuh"
 #include "tiles.cuh"
 
@@ -11,7 +12,7 @@ namespace segops_impl {
 
 /* A chunk has up to this many whole rows, and this many tiles: more where it must search. */
 constexpr uint32_t chunk_rows = 256;
-constexpr int64_t row_tiles(bool by_offsets) { return by_offsets ? 4 : 2; }
+constexpr int64_t row_tiles = 2, searched_row_tiles = 4;
 
 /* Where each row's values begin, or all ones if it is not in scope. */
 typedef uint32_t row_table[chunk_rows + 2];
@@ -19,7 +20,8 @@ typedef uint32_t row_table[chunk_rows + 2];
 struct rows_plan {
     uint32_t chunk;
     uint32_t divisor, reciprocal; /* the width, or the chunk if that is less */
-    uint32_t aligned;             /* whether every pack lies in one row, and moves in one access */
+    uint32_t pack;                /* the cells that lie in one row and move in one access, or 0 */
+    uint32_t prefetches;
 };
 
 /* The whole warp calls this, for `count` rows from `first` on. */
@@ -69,6 +71,12 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
     __syncwarp();
 }
 
+/* Rows of halves often fill packs of 8 bytes, but not of 16. */
+template <class Op>
+constexpr uint32_t short_pack = least(Op::width, 4);
+
+constexpr uint32_t row_prefetches = 3;
+
 template <class Op>
 constexpr uint32_t map_rows_resident =
     Op::inputs > 1 || Op::values::count > 1 ? 2 + (Op::values::count == 1) : 4;
@@ -98,7 +106,18 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_r
         return start != UINT32_MAX ? start + (column + place - row * width) : start;
     };
     await_stream();
+    /* The registers hold one tile, which is too little to keep the memory busy. */
+    constexpr uint32_t line = 128 / Op::element_bytes;
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t place = this_lane() * line; place < count && plan.prefetches & 1;
+         place += 32 * line)
+        Op::read::each([&](auto array) { prefetch(array.in(args) + begin + place); });
     find_rows(seg, first_row, row_at(count - 1) + 1, table);
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t place = this_lane() * line; place < count && plan.prefetches & 2;
+         place += 32 * line)
+        if (const uint32_t value = value_at(place); value != UINT32_MAX)
+            Op::values::each([&](auto array) { prefetch(array.in(args) + value); });
 
     SEGOPS_IMPL_ROLLED
     for (auto place = static_cast<int32_t>(first - begin); place < static_cast<int32_t>(count);
@@ -106,16 +125,23 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_r
         const auto place_of = [&](uint32_t row) {
             return static_cast<uint32_t>(place) + Op::place(row);
         };
-        if (plan.aligned) {
-            int64_t index[Op::rows];
-            membership found[Op::rows];
+        const auto in_packs = [&](auto length) {
+            constexpr uint32_t pack = decltype(length)::value, packs = Op::length / 32 / pack;
+            int64_t index[packs];
+            membership found[packs];
             SEGOPS_IMPL_UNROLL
-            for (uint32_t row = 0; row < Op::rows; ++row) {
-                const uint32_t value = value_at(place_of(row));
-                index[row] = first + Op::place(row);
-                found[row] = {value, value != UINT32_MAX && place_of(row) < count};
+            for (uint32_t p = 0; p < packs; ++p) {
+                const uint32_t in_tile = (p * 32 + this_lane()) * pack;
+                const uint32_t own = static_cast<uint32_t>(place) + in_tile, value = value_at(own);
+                index[p] = first + in_tile;
+                found[p] = {value, value != UINT32_MAX && own < count};
             }
-            map_packs<Op, Op::width>(args, {Op::width, true}, index, found);
+            map_packs<Op, pack>(args, {pack, true}, index, found);
+        };
+        if (plan.pack == Op::width) {
+            in_packs(std::integral_constant<uint32_t, Op::width>());
+        } else if (short_pack<Op> < Op::width && plan.pack != 0) {
+            in_packs(std::integral_constant<uint32_t, short_pack<Op>>());
         } else {
             map_tile<Op>(args, first, cells, static_cast<uint32_t>(seg.m) * width, nullptr,
                          [&](auto &values, const tile_span &) {
@@ -129,8 +155,11 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_r
 }
 
 template <class Op>
-bool aligns_rows(const segops_impl_layout &seg, const typename Op::args &args) {
-    return seg.width % Op::width == 0 && Op::arrays::aligned(args, Op::width);
+uint32_t row_pack(const segops_impl_layout &seg, const typename Op::args &args) {
+    for (const uint32_t pack : {Op::width, short_pack<Op>})
+        if (seg.width % pack == 0 && Op::arrays::aligned(args, pack))
+            return pack;
+    return 0;
 }
 
 /* A small call gets a tile for each warp. */
@@ -142,10 +171,11 @@ segops_status launch_rows(segops_context *ctx, segops_impl_layout seg, typename 
     const int64_t tiles =
         segops_impl_min(divide_up(cells, warps * tile), chunk_rows * seg.width / tile);
     const int64_t chunk =
-        tile * segops_impl_clamp(tiles, 1, row_tiles(seg.layout == segops_impl_offsets));
+        tile * segops_impl_clamp(
+                   tiles, 1, seg.layout == segops_impl_offsets ? searched_row_tiles : row_tiles);
     const auto divisor = static_cast<uint32_t>(segops_impl_min(seg.width, chunk));
     const rows_plan plan = {static_cast<uint32_t>(chunk), divisor, UINT32_MAX / divisor + 1,
-                            aligns_rows<Op>(seg, args)};
+                            row_pack<Op>(seg, args), narrows<Op>(seg) ? 0 : row_prefetches};
     return launch_early(ctx, map_rows_kernel<Op>, {divide_up(cells, chunk * block_warps)},
                         block_warps * sizeof(row_table), seg, args, plan);
 }

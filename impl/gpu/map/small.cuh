@@ -31,9 +31,11 @@ SEGOPS_IMPL_DEVICE segops_impl_cell element_of(const segops_impl_layout &seg, in
         s, seg.layout == segops_impl_unsorted_ids ? i + 1 : begin_of(seg, s, i), i);
 }
 
-/* The threads that share a row. Each takes a few columns, to spread the cost of its search. */
+/* The threads that share a row. Each takes a few columns, to spread the cost of its search. But
+ * through an order, each store to a part of a sector can cost a trip to memory. */
 SEGOPS_IMPL_FN int64_t row_threads(const segops_impl_layout &seg) {
-    return divide_up(seg.width, map_thread_columns);
+    return segops_impl_has(&seg, segops_impl_permuted) ? seg.width
+                                                       : divide_up(seg.width, map_thread_columns);
 }
 
 template <class Op>

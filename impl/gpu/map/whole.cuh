@@ -42,9 +42,12 @@ struct whole_map {
     /* Blocks on a multiprocessor. More would speed up a light hook, but make a heavy one spill. */
     static constexpr uint32_t resident = [] {
         if constexpr (Op::has_tiles && rows == 4)
-            return 4U + (Op::element_bytes <= 4 && Op::inputs <= 1);
+            return 4U + (Op::element_bytes <= 4 && Op::inputs <= 1) -
+                   (Op::element_bytes == 6 && Op::values::count > 1);
         else if constexpr (lane::pack > 1)
             return 4U - (Op::inputs > 1);
+        else if constexpr (Op::has_tiles)
+            return 4U - (lane::wide && Op::values::entry_bytes > 64);
         else
             return 4U;
     }();

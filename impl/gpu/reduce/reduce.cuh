@@ -57,9 +57,13 @@ template <class Op, bool ids>
 struct walked : Op {
     static constexpr bool by_ids = ids;
     static constexpr bool is_light = Op::is_built_in && input_bytes<Op> <= 8 && !Op::joins_heavily;
-    static constexpr uint32_t resident = resident_blocks(
-        Op::state_bytes, ids, Op::measures,
-        (cell_inputs_of<Op>::count > 1) && stages_inputs<Op> && !Op::takes_rows, is_light);
+    static constexpr uint32_t resident =
+        widens<Op> && (input_bytes<Op> >= 12 || Op::joins_heavily)
+            ? 2
+            : resident_blocks(Op::state_bytes, ids, Op::measures,
+                              (cell_inputs_of<Op>::count > 1) && stages_inputs<Op> &&
+                                  !Op::takes_rows,
+                              is_light);
 };
 
 template <class Op>
@@ -116,6 +120,12 @@ segops_status launch_reduction(segops_context *ctx, segops_impl_layout seg, type
 /* A user's state that is any larger would spill in the chunks. */
 constexpr size_t streamed_state_bytes = 64;
 
+/* Each end of a segment costs the chunks a scan of states. So below this mean length, a user's
+ * state of 32 bytes or more is quicker taken whole. */
+constexpr int64_t bulky_length = 1024;
+template <class Op>
+constexpr bool is_bulky = !Op::is_built_in && Op::state_bytes >= 32;
+
 /* The kernels that an Op has, in a file that may define SEGOPS_ONLY_WITH. */
 template <class Op>
 struct reduction_kernels {
@@ -131,11 +141,12 @@ struct reduction_kernels {
     static constexpr bool slices =
         Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis);
     static constexpr bool whole =
-        !streams || Op::is_positional ||
+        !streams || Op::is_positional || is_bulky<Op> ||
         SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_invariant | segops_impl_accumulated);
     static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
     static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
-    static constexpr bool columns = slices && rows && column_cells<Op> > pack_cells<Op>;
+    static constexpr bool columns =
+        slices && rows && !Op::joins_heavily && column_cells<Op> > pack_cells<Op>;
 
     template <bool ids>
     using walk = walked<std::conditional_t<Op::is_positional, short_positions<Op>, Op>, ids>;
@@ -168,11 +179,12 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
         if (streams && !ids)
             is_small =
                 plan_team_reduction<typename built::template walk<false>>(ctx, seg).blocks > 0;
+    const bool bulky = is_bulky<Op> && !is_small && seg.n < seg.m * bulky_length;
     return choose_route(
         ctx, {{segops_impl_route_direct, direct.blocks > 0, true},
               {segops_impl_route_columns, built::columns && fits_columns<Op>(ctx, seg), true},
               {segops_impl_route_slices, slices.items > 0, true},
-              {segops_impl_route_whole, built::whole || cells, !streams || sparse},
+              {segops_impl_route_whole, built::whole || cells, !streams || sparse || bulky},
               {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
               {segops_impl_route_teams, is_small, true},
               {segops_impl_route_chunks, streams && (ids || Op::fetches), true}});

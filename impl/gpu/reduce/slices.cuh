@@ -33,7 +33,7 @@ constexpr uint32_t slice_resident =
     (Op::state_bytes <= 4 && runs_on_copies<Op> && inputs_of<Op>::count == 1 ? 4
      : Op::state_bytes <= 16                                                 ? 3
                                                                              : 2) -
-    Op::joins_heavily;
+    (Op::joins_heavily || (widens<Op> && Op::state_bytes <= 16 && input_bytes<Op> >= 24));
 
 /* Rows of results that a warp stores at a time. */
 constexpr uint32_t board_rows = 4;

@@ -71,7 +71,8 @@ struct direct_reduction : team_reduction<Op> {
     typedef team_reduction<Op> base;
     typedef typename Op::state state;
     static constexpr uint32_t usual_rows = most(base::rows / 2, 1);
-    static constexpr uint32_t block_log2 = whole_block, resident = !Op::is_built_in,
+    static constexpr uint32_t block_log2 = whole_block,
+                              resident = !Op::is_built_in || Op::state_bytes > 12,
                               most_pieces = max_blocks;
 
     /* A user's fetch may be heavy, so it is cut sooner and spread wider. */

@@ -16,8 +16,7 @@ struct whole_reduction {
     static constexpr bool is_light = Op::state_bytes <= 4 && inputs_of<Op>::count <= 1;
 
     /* The rows that a worker loads at once: fewer for a lone lane, where absent ones still cost
-     * instructions. A gather or an order must not change these, or the compiler would fuse other
-     * products with their sums, and the bits would differ. */
+     * instructions. A gather or an order must not change these, or the bits would differ. */
     static constexpr uint32_t rows =
         lane::wide ? worker_rows(Op::state_bytes)
                    : least(tile_rows(Op::state_bytes), inputs_of<Op>::count > 1 ? 8 : 16);

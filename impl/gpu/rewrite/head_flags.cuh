@@ -67,16 +67,16 @@ SEGOPS_IMPL_DEVICE uint32_t flags_of_ids(const segops_impl_layout &seg, int64_t 
 template <uint32_t rows>
 SEGOPS_IMPL_DEVICE void flag_by_search(const index_view &offsets, uint32_t count, uint32_t origin,
                                        unsigned char *bytes) {
+    constexpr uint32_t depth = least(rows, flag_rows);
     SEGOPS_IMPL_ROLLED
-    for (uint32_t first = this_lane(); first < 32 * rows; first += 32 * flag_rows) {
-        uint32_t last[flag_rows] = {}; /* the last entry that is not beyond the element */
-        bisect_each<flag_rows>([&](uint32_t row) -> uint32_t & { return last[row]; }, count,
-                               count - 1,
-                               [&](uint32_t row, uint32_t at) {
-                                   return stored_entry(offsets, at) - origin <= first + 32 * row;
-                               });
+    for (uint32_t first = this_lane(); first < 32 * rows; first += 32 * depth) {
+        uint32_t last[depth] = {}; /* the last entry that is not beyond the element */
+        bisect_each<depth>([&](uint32_t row) -> uint32_t & { return last[row]; }, count, count - 1,
+                           [&](uint32_t row, uint32_t at) {
+                               return stored_entry(offsets, at) - origin <= first + 32 * row;
+                           });
         SEGOPS_IMPL_UNROLL
-        for (uint32_t row = 0; row < flag_rows; ++row)
+        for (uint32_t row = 0; row < depth; ++row)
             bytes[first + 32 * row] = stored_entry(offsets, last[row]) - origin == first + 32 * row;
     }
 }

@@ -84,10 +84,11 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
     /* It cannot cut a segment, so a few long ones would leave most of the GPU idle. */
     const bool spreads =
         direct.trips <= 2 || 2 * int64_t{direct.blocks} >= ctx->impl.multiprocessors;
-    const int64_t neighbours = direct.cells.packed ? verb::trip::pack << direct.team_log2
-                               : Op::runs
-                                   ? seg.width
-                                   : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
+    const int64_t neighbours =
+        direct.cells.packed
+            ? (direct.team_log2 == 0 ? verb::rows : verb::trip::pack << direct.team_log2)
+        : Op::runs ? seg.width
+                   : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
     return choose_route(
         ctx,
         {{segops_impl_route_direct,
@@ -105,8 +106,12 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
                         int64_t longest) {
     constexpr bool ids = SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
     constexpr bool offsets = SEGOPS_IMPL_BUILDS(needs_direct);
+    const team_cells cells = team_scan<Op>::cells_of(seg, args);
+    const int64_t wide_enough = direct_scan_bytes / int64_t{scalar_bytes<Op>};
+    const bool spans = !Op::runs && !cells.packed && seg.width == 1 &&
+                       seg.layout == segops_impl_uniform && seg.length >= 3 * wide_enough;
     const direct_plan direct =
-        plan_direct<team_scan<Op>>(ctx, seg, longest, team_scan<Op>::cells_of(seg, args));
+        plan_direct<team_scan<Op>>(ctx, seg, longest, cells, spans ? log2_up(wide_enough) : 0);
     const int route = choose_scan<Op>(ctx, seg, direct);
     if (route == segops_impl_route_whole)
         return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(

@@ -110,8 +110,8 @@ struct team_scan {
     static constexpr bool visits = true;
     static constexpr uint32_t rows = trip::pack * trip::packs, tile_rows = rows;
     static constexpr uint32_t usual_rows = most(rows / 2, trip::pack);
-    static constexpr uint32_t block_log2 = Op::joins_heavily ? whole_block : 10;
-    static constexpr uint32_t resident = Op::joins_heavily ? 2 : 1;
+    static constexpr uint32_t block_log2 = Op::is_heavy ? whole_block : 10;
+    static constexpr uint32_t resident = Op::is_heavy ? 2 : 1;
     static constexpr int64_t piece = 0;
 
     /* The whole warp calls this. Each lane gets its column's join over `size` neighbouring lanes.

@@ -43,7 +43,8 @@ struct whole_scan {
         of.block_pieces = 4;
         return of;
     }();
-    static constexpr uint32_t resident = (Op::state_bytes <= 16 ? 3 : 2) - Op::joins_heavily;
+    static constexpr uint32_t resident =
+        Op::is_heavy || (lane::wide && inputs_of<Op>::count > 1) || Op::state_bytes > 16 ? 2 : 3;
     static constexpr uint32_t queue_stages = 2;
 
     static bool aligns(const typename Op::args &args) { return aligns_packs<Op>(args); }

@@ -17,8 +17,8 @@ namespace segops_impl {
 /* The most trips to memory that the longest segment may take. */
 constexpr int64_t direct_trips = 8;
 
-/* Beyond this many waves of threads, teams shrink until their trips are full. */
-constexpr int64_t direct_waves = 2;
+/* Beyond this many threads for each multiprocessor, teams shrink until their trips are full. */
+constexpr int64_t direct_threads = 4096;
 
 struct direct_plan {
     uint32_t blocks; /* 0 if the call is not of this kind */
@@ -90,15 +90,15 @@ __global__ void __launch_bounds__(1 << Verb::block_log2, Verb::resident)
 /* A team is sized for twice the mean length, so segops_longest may be far above that. */
 template <class Verb>
 direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg, int64_t longest,
-                        team_cells cells = {}) {
+                        team_cells cells = {}, uint32_t least_log2 = 0) {
     constexpr unsigned others =
         segops_impl_listed | segops_impl_indirect | segops_impl_invariant | segops_impl_capped;
     if (segops_impl_has_ids(&seg) || segops_impl_has(&seg, others) || seg.width != cells.width ||
         seg.count > INT32_MAX / 2)
         return {};
     const int64_t typical = segops_impl_min(longest, 2 * (seg.n / seg.m) + 1);
-    const int64_t threads = direct_waves * ctx->impl.multiprocessors * ctx->impl.threads;
-    uint32_t log2 = cells.lanes_log2;
+    const int64_t threads = direct_threads * ctx->impl.multiprocessors;
+    uint32_t log2 = most(cells.lanes_log2, least_log2);
     const auto takes = [&](int64_t rows) { return rows << log2 >> cells.lanes_log2; };
     while (log2 < Verb::block_log2 &&
            takes(seg.count << (log2 + 1) <= threads ? Verb::usual_rows : Verb::rows) < typical)

@@ -20,8 +20,9 @@ constexpr int64_t idle_share = 8;
 constexpr int64_t spread_cells = 1024;
 
 /* A narrowed scope may keep only a run of neighbours. From this mean number of cells on, those go
- * to different warps. */
-constexpr int64_t dealt_cells = 256;
+ * to different warps. From this width on they always do, since the elements may all be in one run.
+ */
+constexpr int64_t dealt_cells = 256, dealt_width = 64;
 
 /* A warp's part of the block's list. When that may not hold another batch, the block empties it. */
 constexpr uint32_t warp_jobs = 40;
@@ -93,7 +94,8 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
         divide_up(each, divide_up(each, 32)),
         segops_impl_min(one_pass, divide_up(seg.count * across * idle_share, warps)));
     const int64_t busy = segops_impl_min(divide_up(seg.count, batch), warps / across);
-    const bool deals = narrowed && each <= 32 && mean * seg.width >= dealt_cells;
+    const bool deals =
+        seg.width >= dealt_width || (narrowed && each <= 32 && mean * seg.width >= dealt_cells);
 
     plan.range = offset_range::of(seg);
     plan.warps = static_cast<uint32_t>(busy * across);
@@ -102,7 +104,7 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
     plan.lane_step = deals ? static_cast<uint32_t>(busy) : 1;
     plan.most_listed = warp_jobs - plan.batch;
     plan.spreads = each <= 32;
-    plan.looks_ahead = each > 64 && !segops_impl_has(&seg, segops_impl_listed) &&
+    plan.looks_ahead = each > 64 && !deals && !segops_impl_has(&seg, segops_impl_listed) &&
                        (segops_impl_has_ids(&seg) || segops_impl_has(&seg, segops_impl_masked));
     plan.across = static_cast<uint32_t>(across);
     plan.place_step = static_cast<uint32_t>(busy * batch);

@@ -19,6 +19,7 @@ struct strip_plan {
     small_divisor lanes; /* of a worker */
     uint32_t workers, aligned;
     uint32_t columns; /* of a lane */
+    uint32_t zero;    /* for strip_lane::sealed */
 };
 
 /* A pack has one weight, so it must not straddle heads. */
@@ -27,8 +28,9 @@ static inline strip_plan plan_strips(int64_t width, int64_t heads, int64_t pack,
         pack = 1, aligns = false;
     const int64_t count = divide_up(width, 32 * pack);
     const small_divisor lanes = small_divisor::of(divide_up(width, count * pack));
-    return {count, lanes, 32 / lanes.value, aligns && width % pack == 0,
-            static_cast<uint32_t>(pack)};
+    return {
+        count, lanes, 32 / lanes.value, aligns && width % pack == 0, static_cast<uint32_t>(pack),
+        0};
 }
 
 /* Replaces each position by the array's entry there. */
@@ -166,6 +168,17 @@ struct strip_lane {
             prefetch(static_cast<const char *>(seg.gather) + at * seg.gather_bytes);
     }
 
+    /* With heads, a line holds the weights of few rows, and a trip would wait for each in turn. */
+    SEGOPS_IMPL_DEVICE void prefetch_weights([[maybe_unused]] const row_walk &walk) const {
+        if constexpr (has_heads) {
+            const uint32_t row = lane_in_worker() * walk.step;
+            if (seg.heads > 1 && static_cast<int32_t>(row) < walk.left &&
+                !segops_impl_has(&seg, segops_impl_permuted))
+                weights_of<Op>::each(
+                    [&](auto array) { prefetch(array.in(args) + (walk.first + row) * seg.heads); });
+        }
+    }
+
     /* Calls take(p, states) for each row of one trip, present or not. If they are `mostly_all`
      * there, that case gets its own code. */
     template <uint32_t rows, bool mostly_all, class As = Op, class Take>
@@ -180,13 +193,22 @@ struct strip_lane {
         });
     }
 
+    /* The compiler may fuse a fetch's product with a join's sum, in one way on one path and another
+     * on the next. It cannot once the state has passed through an operation on its bits. */
+    SEGOPS_IMPL_DEVICE states sealed(const states &value) const {
+        if constexpr (Op::is_built_in && !is_numbers<typename Op::state>)
+            return value;
+        else
+            return move_words(value, [&](uint32_t word) { return word ^ plan.zero; });
+    }
+
     /* Joins one trip to `part`, four rows at a time. */
     template <uint32_t rows, bool mostly_all>
     SEGOPS_IMPL_DEVICE void add_trip(const row_walk &walk, states &part) const {
         constexpr uint32_t group = least(rows, 4);
         states some;
         fetch<rows, mostly_all>(walk, [&](uint32_t p, const states &value) {
-            some = p % group == 0 ? value : states::join(some, value);
+            some = p % group == 0 ? sealed(value) : states::join(some, sealed(value));
             const uint32_t first = p + 1 - group;
             if (p % group == group - 1 &&
                 (first == 0 || static_cast<int32_t>(first * walk.step) < walk.left))
@@ -200,6 +222,7 @@ struct strip_lane {
     SEGOPS_IMPL_DEVICE states total(row_walk walk) const {
         constexpr bool cascades = is_long && sizeof(states) <= 40;
         states total = states::identity(), part = total;
+        prefetch_weights(walk);
         SEGOPS_IMPL_ROLLED
         for (uint32_t trips = 1; walk.left > 0 && columns > 0; ++trips, walk.pass(rows)) {
             add_trip<rows, is_long>(walk, part);
