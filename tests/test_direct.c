@@ -137,10 +137,12 @@ int direct_tests(void) {
                                        cmocka_unit_test(overlaps_are_not_visited_again_and_again),
                                        cmocka_unit_test(many_segments_in_pieces)};
     pretend_multiprocessors(1000); /* so that every call is small */
+    context.impl.forced_route = segops_impl_route_direct;
     const int failed = cmocka_run_group_tests(tests, NULL, NULL) +
                        RUN_FOR_PAIRS(every_size_of_team, fetches_or_writes_elements) +
                        RUN_FOR_PAIRS(a_wrong_hint_changes_no_result, fetches_or_writes_elements) +
                        RUN_FOR_PAIRS(uniform_scans_keep_their_bits_at_any_alignment, is_scan);
+    context.impl.forced_route = segops_impl_no_route;
     pretend_multiprocessors(0);
     return failed;
 }

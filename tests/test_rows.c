@@ -1,5 +1,6 @@
 /* Rows, gathers, orders and axes. Each column of a wide call must be what a call on that column
  * gives. */
+#include "impl/core/routes.h"
 #include "support/trial.h"
 
 #include <stdlib.h>
@@ -310,6 +311,7 @@ static void uniform_lengths(void **state) {
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int i = 0; i < COUNT(sizes); ++i) {
         const unsigned kinds[] = {0, by_range | by_live, by_cap, by_list | by_mask};
+        context.impl.forced_route = sizes[i][1] == 1 ? segops_impl_route_slices : 0;
         pretend_multiprocessors((int)random_below(&seed, 2));
         if (pair->type->parts == 1 || sizes[i][1] == 1)
             check_wide(
@@ -317,6 +319,7 @@ static void uniform_lengths(void **state) {
                 (wide_call){sizes[i][1], 0, uniform, kinds[random_below(&seed, COUNT(kinds))]},
                 &seed);
     }
+    context.impl.forced_route = segops_impl_no_route;
     pretend_multiprocessors(0);
 }
 

@@ -232,15 +232,15 @@ void trial_check(trial *t, layout how) {
 void trial_check_routes(trial *t, layout how) {
     trial_check(t, how);
     const int taken = context.impl.route;
-    if (taken != segops_impl_route_direct &&
-        !(taken == segops_impl_route_teams && is_scan(t->pair)))
-        return;
     const bool is_masked = t->within != NULL && (t->within->kind & by_mask) != 0;
+    const bool in_teams = taken == segops_impl_route_teams;
+    if (taken != segops_impl_route_direct && !(in_teams && (is_scan(t->pair) || how == uniform)))
+        return;
     context.impl.forced_route = is_map(t->pair)    ? segops_impl_route_elements
                                 : is_masked        ? segops_impl_route_whole
                                 : is_scan(t->pair) ? segops_impl_route_tiles
                                 : how == uniform   ? segops_impl_route_slices
-                                                   : segops_impl_route_teams;
+                                                   : segops_impl_route_chunks;
     trial_check(t, how);
     context.impl.forced_route = segops_impl_no_route;
 }

@@ -14,7 +14,7 @@ constexpr int64_t most_slots = 4096, fewest_slots = 256, cached_share = 4;
 
 /* A block takes at least this many items, and once every multiprocessor has one, so many for each
  * slot. */
-constexpr int64_t block_items = 512, slot_items = 4;
+constexpr int64_t block_items = 1024, slot_items = 4;
 
 constexpr uint32_t no_slot = UINT32_MAX;
 

@@ -15,8 +15,8 @@ template <class Op>
 constexpr uint32_t scatter_resident = Op::state_bytes <= 24 ? 4 : 3;
 
 /* Atomics that miss the L2 cache are several times slower. So a larger table is filled a window
- * at a time, if a few windows will do. Each reads all the ids. */
-constexpr int64_t window_bytes = int64_t{28} << 20, most_windows = 8;
+ * at a time, if two windows will do. Each reads all the ids. */
+constexpr int64_t window_bytes = int64_t{28} << 20, most_windows = 2;
 
 /* From this mean length on, most terms beat no extreme, and a load is quicker than an atomic. That
  * takes more cells for each multiprocessor than are in flight together. */

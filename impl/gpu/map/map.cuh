@@ -22,6 +22,9 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
 constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
 constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
 
+/* Up to this many, direct teams are quicker than tiles. */
+constexpr int64_t direct_map_call = 4096;
+
 /* The kernels that an Op has for whole segments. */
 template <class Op>
 constexpr bool maps_whole = Op::takes == map_takes::modifiers &&
@@ -66,12 +69,13 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
         rows = seg.width > 1 && !segops_impl_has(&seg, strays) && seg.m < INT32_MAX &&
                seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || row_pack<Op>(seg, args) > 0);
     const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
-    return choose_route(ctx,
-                        {{segops_impl_route_direct, direct.blocks > 0, seg.m > 2},
-                         {segops_impl_route_tiles, rows, sweeps},
-                         {segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
-                         {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense)},
-                         {segops_impl_route_elements, !listed, true}});
+    return choose_route(
+        ctx, {{segops_impl_route_direct, direct.blocks > 0,
+               seg.m > 2 && (!plain || seg.n <= direct_map_call * ctx->impl.multiprocessors)},
+              {segops_impl_route_tiles, rows, sweeps},
+              {segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
+              {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense)},
+              {segops_impl_route_elements, !listed, true}});
 }
 
 /* Needs segments that the file is built for, n > 0 and m > 0. */

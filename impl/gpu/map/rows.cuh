@@ -4,15 +4,15 @@
 #ifndef SEGOPS_IMPL_GPU_MAP_ROWS_CUH
 #define SEGOPS_IMPL_GPU_MAP_ROWS_CUH
 
-#include "../whole/launch.cuh"
 #include "packs.cuh"
 #include "tiles.cuh"
 
 namespace segops_impl {
 
-/* A chunk has up to this many whole rows, and this many tiles: more where it must search. */
+/* A chunk has up to this many whole rows, and this many bytes of each array: more where it must
+ * search. Prefetching a chunk gains nothing. */
 constexpr uint32_t chunk_rows = 256;
-constexpr int64_t row_tiles = 2, searched_row_tiles = 4;
+constexpr int64_t row_chunk_bytes(bool by_offsets) { return by_offsets ? 8192 : 4096; }
 
 /* Where each row's values begin, or all ones if it is not in scope. */
 typedef uint32_t row_table[chunk_rows + 2];
@@ -21,7 +21,6 @@ struct rows_plan {
     uint32_t chunk;
     uint32_t divisor, reciprocal; /* the width, or the chunk if that is less */
     uint32_t pack;                /* the cells that lie in one row and move in one access, or 0 */
-    uint32_t prefetches;
 };
 
 /* The whole warp calls this, for `count` rows from `first` on. */
@@ -75,8 +74,6 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
 template <class Op>
 constexpr uint32_t short_pack = least(Op::width, 4);
 
-constexpr uint32_t row_prefetches = 3;
-
 template <class Op>
 constexpr uint32_t map_rows_resident =
     Op::inputs > 1 || Op::values::count > 1 ? 2 + (Op::values::count == 1) : 4;
@@ -106,18 +103,7 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_r
         return start != UINT32_MAX ? start + (column + place - row * width) : start;
     };
     await_stream();
-    /* The registers hold one tile, which is too little to keep the memory busy. */
-    constexpr uint32_t line = 128 / Op::element_bytes;
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t place = this_lane() * line; place < count && plan.prefetches & 1;
-         place += 32 * line)
-        Op::read::each([&](auto array) { prefetch(array.in(args) + begin + place); });
     find_rows(seg, first_row, row_at(count - 1) + 1, table);
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t place = this_lane() * line; place < count && plan.prefetches & 2;
-         place += 32 * line)
-        if (const uint32_t value = value_at(place); value != UINT32_MAX)
-            Op::values::each([&](auto array) { prefetch(array.in(args) + value); });
 
     SEGOPS_IMPL_ROLLED
     for (auto place = static_cast<int32_t>(first - begin); place < static_cast<int32_t>(count);
@@ -170,12 +156,12 @@ segops_status launch_rows(segops_context *ctx, segops_impl_layout seg, typename 
         full_grid(ctx, map_rows_resident<Op>, block_warps * sizeof(row_table)) * block_warps;
     const int64_t tiles =
         segops_impl_min(divide_up(cells, warps * tile), chunk_rows * seg.width / tile);
-    const int64_t chunk =
-        tile * segops_impl_clamp(
-                   tiles, 1, seg.layout == segops_impl_offsets ? searched_row_tiles : row_tiles);
+    const int64_t most_tiles =
+        row_chunk_bytes(seg.layout == segops_impl_offsets) / (tile * int64_t{Op::element_bytes});
+    const int64_t chunk = tile * segops_impl_clamp(tiles, 1, most_tiles);
     const auto divisor = static_cast<uint32_t>(segops_impl_min(seg.width, chunk));
     const rows_plan plan = {static_cast<uint32_t>(chunk), divisor, UINT32_MAX / divisor + 1,
-                            row_pack<Op>(seg, args), narrows<Op>(seg) ? 0 : row_prefetches};
+                            row_pack<Op>(seg, args)};
     return launch_early(ctx, map_rows_kernel<Op>, {divide_up(cells, chunk * block_warps)},
                         block_warps * sizeof(row_table), seg, args, plan);
 }

@@ -155,6 +155,10 @@ struct reduction_kernels {
 /* From this mean length on, a live count or a range of this small a part is quicker taken whole. */
 constexpr int64_t sparse_length = 256, sparse_part = 8;
 
+/* Slices beat a thread for each segment up to this length, and from this many segments for each
+ * multiprocessor. */
+constexpr int64_t sliced_length = 4, sliced_segments = 512;
+
 template <class Op>
 int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct,
                      const slice_plan &slices) {
@@ -180,10 +184,12 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
             is_small =
                 plan_team_reduction<typename built::template walk<false>>(ctx, seg).blocks > 0;
     const bool bulky = is_bulky<Op> && !is_small && seg.n < seg.m * bulky_length;
+    const bool swarms = slices.items > 0 && seg.length <= sliced_length &&
+                        seg.count > sliced_segments * ctx->impl.multiprocessors;
     return choose_route(
-        ctx, {{segops_impl_route_direct, direct.blocks > 0, true},
+        ctx, {{segops_impl_route_direct, direct.blocks > 0, !is_small && !swarms},
               {segops_impl_route_columns, built::columns && fits_columns<Op>(ctx, seg), true},
-              {segops_impl_route_slices, slices.items > 0, true},
+              {segops_impl_route_slices, slices.items > 0, !is_small || swarms},
               {segops_impl_route_whole, built::whole || cells, !streams || sparse || bulky},
               {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
               {segops_impl_route_teams, is_small, true},

@@ -75,6 +75,8 @@ struct direct_reduction : team_reduction<Op> {
                               resident = !Op::is_built_in || Op::state_bytes > 12,
                               most_pieces = max_blocks;
 
+    static constexpr int64_t spread = 1024;
+
     /* A user's fetch may be heavy, so it is cut sooner and spread wider. */
     static constexpr int64_t piece = block_threads * (Op::is_built_in ? base::rows : 2);
     static constexpr int64_t uncut = piece * (Op::is_built_in ? 5 : 4);

@@ -68,7 +68,11 @@ segops_status launch_scan(segops_context *ctx, segops_impl_layout seg, typename 
 }
 
 /* In a large call, a direct team must cover this many bytes with each load or store. */
-constexpr int64_t direct_scan_bytes = 32;
+constexpr int64_t direct_scan_bytes = 16;
+
+/* Tiles beat teams beyond this many elements for each multiprocessor. For a running sum they also
+ * do beyond this mean length, unless it is in packs: each member loads its own run of elements. */
+constexpr int64_t team_scan_call = 4096, team_run_length = 2048;
 
 template <class Op>
 int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct) {
@@ -81,23 +85,23 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
                                ? plan_teams<verb, true>(ctx, seg, full).blocks
                                : plan_teams<verb, false>(ctx, seg, full).blocks;
     const bool is_small = small_call_limit<verb>(ctx, seg) > 0;
+    const bool strides = Op::runs && plain && seg.n > seg.m * team_run_length;
     /* It cannot cut a segment, so a few long ones would leave most of the GPU idle. */
     const bool spreads =
         direct.trips <= 2 || 2 * int64_t{direct.blocks} >= ctx->impl.multiprocessors;
-    const int64_t neighbours =
-        direct.cells.packed
-            ? (direct.team_log2 == 0 ? verb::rows : verb::trip::pack << direct.team_log2)
-        : Op::runs ? seg.width
-                   : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
-    return choose_route(
-        ctx,
-        {{segops_impl_route_direct,
-          direct.blocks > 0 && (is_small || seg.layout == segops_impl_uniform),
-          spreads && (is_small || (neighbours * int64_t{scalar_bytes<Op>} >= direct_scan_bytes &&
-                                   !narrows<Op>(seg)))},
-         {segops_impl_route_teams, plain && teams > 0, true},
-         {segops_impl_route_tiles, plain, true},
-         {segops_impl_route_whole, true, true}});
+    const int64_t neighbours = direct.cells.packed ? verb::trip::pack << direct.team_log2
+                               : Op::runs
+                                   ? seg.width
+                                   : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
+    const bool coalesces = neighbours * int64_t{scalar_bytes<Op>} >= direct_scan_bytes;
+    return choose_route(ctx, {{segops_impl_route_direct,
+                               direct.blocks > 0 && (is_small || seg.layout == segops_impl_uniform),
+                               spreads && (direct.cells.packed || !strides) &&
+                                   (is_small || (coalesces && !narrows<Op>(seg)))},
+                              {segops_impl_route_teams, plain && teams > 0,
+                               !strides && seg.n <= team_scan_call * ctx->impl.multiprocessors},
+                              {segops_impl_route_tiles, plain, true},
+                              {segops_impl_route_whole, true, true}});
 }
 
 /* Needs ordered segments that the file is built for, n > 0 and m > 0. */
@@ -106,12 +110,8 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
                         int64_t longest) {
     constexpr bool ids = SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
     constexpr bool offsets = SEGOPS_IMPL_BUILDS(needs_direct);
-    const team_cells cells = team_scan<Op>::cells_of(seg, args);
-    const int64_t wide_enough = direct_scan_bytes / int64_t{scalar_bytes<Op>};
-    const bool spans = !Op::runs && !cells.packed && seg.width == 1 &&
-                       seg.layout == segops_impl_uniform && seg.length >= 3 * wide_enough;
     const direct_plan direct =
-        plan_direct<team_scan<Op>>(ctx, seg, longest, cells, spans ? log2_up(wide_enough) : 0);
+        plan_direct<team_scan<Op>>(ctx, seg, longest, team_scan<Op>::cells_of(seg, args));
     const int route = choose_scan<Op>(ctx, seg, direct);
     if (route == segops_impl_route_whole)
         return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(

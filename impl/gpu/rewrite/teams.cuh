@@ -112,7 +112,7 @@ struct team_scan {
     static constexpr uint32_t usual_rows = most(rows / 2, trip::pack);
     static constexpr uint32_t block_log2 = Op::is_heavy ? whole_block : 10;
     static constexpr uint32_t resident = Op::is_heavy ? 2 : 1;
-    static constexpr int64_t piece = 0;
+    static constexpr int64_t spread = 2048, piece = 0;
 
     /* The whole warp calls this. Each lane gets its column's join over `size` neighbouring lanes.
      */

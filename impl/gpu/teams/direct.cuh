@@ -5,6 +5,7 @@
  * Beyond team.cuh, a Verb says what its largest teams are:
  *   block_log2   the threads of its largest block
  *   resident     its blocks on a multiprocessor, or 0 to let the compiler aim for many
+ *   spread       the threads for each multiprocessor beyond which teams shrink, to fill their trips
  *   piece        what one block takes of a segment that is cut, or 0 if none can be
  *   uncut        the longest that is not */
 #ifndef SEGOPS_IMPL_GPU_TEAMS_DIRECT_CUH
@@ -16,9 +17,6 @@ namespace segops_impl {
 
 /* The most trips to memory that the longest segment may take. */
 constexpr int64_t direct_trips = 8;
-
-/* Beyond this many threads for each multiprocessor, teams shrink until their trips are full. */
-constexpr int64_t direct_threads = 4096;
 
 struct direct_plan {
     uint32_t blocks; /* 0 if the call is not of this kind */
@@ -90,15 +88,15 @@ __global__ void __launch_bounds__(1 << Verb::block_log2, Verb::resident)
 /* A team is sized for twice the mean length, so segops_longest may be far above that. */
 template <class Verb>
 direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg, int64_t longest,
-                        team_cells cells = {}, uint32_t least_log2 = 0) {
+                        team_cells cells = {}) {
     constexpr unsigned others =
         segops_impl_listed | segops_impl_indirect | segops_impl_invariant | segops_impl_capped;
     if (segops_impl_has_ids(&seg) || segops_impl_has(&seg, others) || seg.width != cells.width ||
         seg.count > INT32_MAX / 2)
         return {};
     const int64_t typical = segops_impl_min(longest, 2 * (seg.n / seg.m) + 1);
-    const int64_t threads = direct_threads * ctx->impl.multiprocessors;
-    uint32_t log2 = most(cells.lanes_log2, least_log2);
+    const int64_t threads = Verb::spread * ctx->impl.multiprocessors;
+    uint32_t log2 = cells.lanes_log2;
     const auto takes = [&](int64_t rows) { return rows << log2 >> cells.lanes_log2; };
     while (log2 < Verb::block_log2 &&
            takes(seg.count << (log2 + 1) <= threads ? Verb::usual_rows : Verb::rows) < typical)
