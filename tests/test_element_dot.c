@@ -93,6 +93,22 @@ static void any_columns_and_heads(void **state) {
     pretend_multiprocessors(0);
 }
 
+/* Equal terms round the same way again and again, so a long serial chain would show. */
+static void very_wide_rows_stay_accurate(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int64_t width = 4096; width <= 1 << 20; width *= 256) {
+        const shape flat = {width, width, NULL, 0};
+        trial t = trial_begin(find_pair("element_dot_f32"), &flat, &seed);
+        for (int64_t k = 0; k < width; ++k)
+            ((float *)t.before[0])[k] = 0.1F, ((float *)t.before[1])[k] = 1;
+        assert_ok(trial_call(&t, segops_rows(segops_uniform(1, 1), width)));
+        const number want = (number)0.1F * (number)width;
+        assert_true(fabsl(*(float *)t.after[2] - want) <= 1e-5L * want);
+        trial_end(&t);
+    }
+}
+
 static void refusals(void **state) {
     uint64_t seed = 1;
     shape lengths = shape_uniform(4, 4);
@@ -117,6 +133,8 @@ static bool is_contraction(const pair_info *pair) {
 }
 
 int element_dot_tests(void) {
-    return RUN_FOR_PAIRS(any_columns_and_heads, is_contraction) +
+    const struct CMUnitTest tests[] = {cmocka_unit_test(very_wide_rows_stay_accurate)};
+    return cmocka_run_group_tests(tests, NULL, NULL) +
+           RUN_FOR_PAIRS(any_columns_and_heads, is_contraction) +
            RUN_FOR_PAIRS(refusals, is_contraction);
 }

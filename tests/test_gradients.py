@@ -26,7 +26,10 @@ HARNESS = r"""
 #include <stdlib.h>
 
 enum { n = 8, room = 9 * n, slots = 5 };
-static const int32_t to[n] = {0, 0, 0, 2, 3, 3, 7, 7}, from[n] = {5, 0, 2, 2, 7, 5, 1, 5};
+/* Segment 2 is out of scope, and the last element is padding. */
+static const int32_t to[n] = {0, 0, 0, 2, 3, 7, 7, n}, from[n] = {5, 0, 2, 2, 7, 5, 1, 5};
+static const int32_t back_ids[n] = {5, 0, 2, -1, 7, 5, 1, -1};
+static const uint8_t mask[n] = {1, 1, 0, 1, 1, 1, 1, 1};
 static double given[slots][room], arrays[slots][room], seeds[slots][room], found[slots][room];
 static double t[n], u[n], spare[room];
 static int32_t c[n];
@@ -38,10 +41,10 @@ static segops_segments seg, elements, segments, chosen, edges, back;
 #define OK(call) if ((call) != SEGOPS_OK) exit(puts(segops_last_error(&ctx)))
 
 static void describe(int heads) {
-    seg = segops_sorted_ids(to, n, n);
+    seg = segops_where(segops_sorted_ids(to, n, n), mask);
     elements = segments = segops_uniform(1, n);
     chosen = segops_scratch(segops_unsorted_ids(p, n, n), scratch, sizeof scratch);
-    back = segops_scratch(segops_unsorted_ids(from, n, n), scratch, sizeof scratch);
+    back = segops_scratch(segops_unsorted_ids(back_ids, n, n), scratch, sizeof scratch);
     edges = segops_rows(segops_gather(seg, from), 6);
     back = segops_rows(segops_gather(back, to), 6);
     if (heads > 1)
@@ -68,8 +71,12 @@ static void check(const char *name, void (*pass)(int), unsigned reads, unsigned 
         seeds[k / room][k % room] = k % room < used ? rand() / (double)RAND_MAX - 0.3 : 0;
         found[k / room][k % room] = 0;
         c[k % n] = k % n + 1;
+        t[k % n] = u[k % n] = spare[k % room] = 0;
+        p[k % n] = -1;
     }
     loss(pass, reads, writes);
+    for (int k = 0; k < slots * room; ++k)
+        seeds[k / room][k % room] *= arrays[k / room][k % room] != 0;
     pass(1);
     for (int k = 0; k < slots * room; ++k) {
         double *const x = &given[k / room][k % room], kept = *x;

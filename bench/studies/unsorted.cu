@@ -12,9 +12,10 @@ __global__ void random_ids_kernel(int64_t n, uint32_t m, int32_t *ids) {
 /* Whole numbers of either sign, below 2^bits. */
 __global__ void terms_kernel(int64_t count, uint32_t bits, float *x) {
     const int64_t i = thread_index();
+    const auto word = static_cast<int32_t>(hash_of(hash_of(~static_cast<uint32_t>(i))));
+    const int32_t whole = word / (1 << (31 - bits));
     if (i < count)
-        x[i] = static_cast<float>(
-            static_cast<int32_t>(hash_of(hash_of(~static_cast<uint32_t>(i)))) / (1 << (31 - bits)));
+        x[i] = static_cast<float>(whole);
 }
 
 template <int parts>
@@ -80,7 +81,7 @@ struct scatter_call {
     /* The terms are as large as keeps every partial sum exact. */
     template <class Value>
     void sum(const char *pair, segops_type type) const {
-        constexpr int parts = sizeof(Value) / sizeof(float);
+        constexpr int parts = sizeof(Value) / 4;
         terms_kernel<<<blocks_for(n * parts), 256>>>(n * parts, 10, x);
         compare(
             pair, type, parts, "float atomics",

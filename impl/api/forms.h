@@ -160,7 +160,8 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT_TYPE)
         SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_COPY, op, parts)                                            \
     }
 
-/* A map whose cells are heads. Each folds `columns` of the arrays, a leaf of 64 at a time. */
+/* A map whose cells are heads. Each adds up `columns` terms, in leaves of 64 whose sum is an f64.
+ */
 #define SEGOPS_IMPL_CONTRACTION_HOOKS(op, pair, math, type)                                        \
     SEGOPS_IMPL_FETCH_HOOK(op, pair, math, type)                                                   \
     SEGOPS_IMPL_FN void pair##_store(const pair##_args *args, segops_impl_slot slot,               \
@@ -177,15 +178,16 @@ SEGOPS_IMPL_TYPES(SEGOPS_IMPL_PUT_TYPE)
         segops_impl_cell term = cell;                                                              \
         term.in_source = (row * args->heads + cell.column) * args->columns;                        \
         term.in_segments *= args->columns;                                                         \
-        math##_state total = math##_state_identity();                                              \
+        double total = 0;                                                                          \
         for (int64_t left = args->columns; left > 0; left -= 64) {                                 \
             math##_state leaf = math##_state_identity();                                           \
             for (int k = (int)segops_impl_min(left, 64); k > 0;                                    \
                  --k, ++term.in_source, ++term.in_segments)                                        \
                 leaf = math##_state_join(leaf, pair##_fetch(args, term));                          \
-            total = math##_state_join(total, leaf);                                                \
+            total += (double)leaf;                                                                 \
         }                                                                                          \
-        pair##_store(args, segops_impl_slot_of(cell.in_elements, args->columns, 0), total);        \
+        pair##_store(args, segops_impl_slot_of(cell.in_elements, args->columns, 0),                \
+                     (math##_state)total);                                                         \
     }
 
 /* ---- Scans --------------------------------------------------------------------------------- */

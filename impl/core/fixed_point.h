@@ -40,7 +40,7 @@ SEGOPS_IMPL_FN double segops_impl_two_to(int exponent) {
     return power;
 }
 
-/* Beside +infinity, the first digit counts the terms that are -infinity. */
+/* Beside +infinity, a digit counts the terms that are -infinity. */
 SEGOPS_IMPL_FN int64_t segops_impl_digit_of(double term, uint32_t scale, int digit) {
     if (scale >= segops_impl_minus_infinity)
         return term == -(double)INFINITY;

@@ -1,7 +1,7 @@
 /* How a reduction or a softmax takes unsorted ids, and what it keeps in scratch memory.
  *
- * Sums and extremes can be joined as integers, wherever their terms lie. Anything else groups the
- * ids first, and then runs through offsets and an order. */
+ * Real sums join their terms as integers, wherever those lie. So do the GPU's integer sums and
+ * extremes. Anything else groups the ids first, and then runs through offsets and an order. */
 #ifndef SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 #define SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 

@@ -69,6 +69,7 @@ struct extreme_ranks {
     static SEGOPS_IMPL_DEVICE word rank(number term) {
         word bits = 0;
         memcpy(&bits, &term, sizeof bits);
+        /* NOLINTNEXTLINE(misc-redundant-expression): NaN */
         return term != term ? ~word{0}
                             : bits ^ (is_real && bits >= sign ? ~word{0} : sign) ^ reversal();
     }

@@ -14,6 +14,9 @@ constexpr uint32_t heads_in_flight = 4; /* for each team */
 /* A warp's chunk has about this many packs. Narrower rows or heads get a thread for each head. */
 constexpr int64_t contracted_packs = 1024, contracted_width = 16, contracted_columns = 4;
 
+/* The most columns of a head. With more, a lane's serial sum would lose accuracy. */
+constexpr int64_t most_contracted = 4096;
+
 struct contraction_plan {
     uint32_t rows; /* of a chunk */
     uint32_t columns, team_log2, aligned;
@@ -130,7 +133,7 @@ segops_status cuda_contraction(segops_context *ctx, segops_impl_layout seg, type
         constexpr unsigned others = segops_impl_listed | segops_impl_capped | segops_impl_invariant;
         const bool can = !segops_impl_has(&seg, others) && seg.width >= contracted_width &&
                          seg.width >= seg.heads * contracted_columns && seg.heads <= 4096 &&
-                         seg.m * seg.width < INT32_MAX;
+                         seg.width <= seg.heads * most_contracted && seg.m * seg.width < INT32_MAX;
         if (choose_route(ctx, {{segops_impl_route_tiles, can, true},
                                {segops_impl_route_elements, true, true}}) ==
             segops_impl_route_tiles)
