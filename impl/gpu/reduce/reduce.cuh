@@ -184,10 +184,14 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
             is_small =
                 plan_team_reduction<typename built::template walk<false>>(ctx, seg).blocks > 0;
     const bool bulky = is_bulky<Op> && !is_small && seg.n < seg.m * bulky_length;
+    /* A user's fetch is cut finely, which only pays while the blocks are few. */
+    const bool splinters =
+        !Op::is_built_in && !streams && direct.pieces > 1 &&
+        int64_t{direct.blocks} * direct.pieces > 4 * int64_t{ctx->impl.multiprocessors};
     const bool swarms = slices.items > 0 && seg.length <= sliced_length &&
                         seg.count > sliced_segments * ctx->impl.multiprocessors;
     return choose_route(
-        ctx, {{segops_impl_route_direct, direct.blocks > 0, !is_small && !swarms},
+        ctx, {{segops_impl_route_direct, direct.blocks > 0, !is_small && !swarms && !splinters},
               {segops_impl_route_columns, built::columns && fits_columns<Op>(ctx, seg), true},
               {segops_impl_route_slices, slices.items > 0, !is_small || swarms},
               {segops_impl_route_whole, built::whole || cells, !streams || sparse || bulky},
