@@ -76,7 +76,7 @@ constexpr uint32_t short_pack = least(Op::width, 4);
 
 template <class Op>
 constexpr uint32_t map_rows_resident =
-    Op::inputs > 1 || Op::values::count > 1 ? 2 + (Op::values::count == 1) : 4;
+    Op::values::count > 1 ? 2 : 4 - (Op::inputs > 1 || (Op::has_inputs && Op::element_bytes == 4));
 
 template <class Op>
 __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_resident<Op>))
