@@ -154,6 +154,7 @@ class Names(Guest):
                 self.assertLessEqual({"segops_sum_f32", "SEGOPS_OK", "segops_context"}, ours)
                 # Forward declarations of CUDA's own types, and words of the dump.
                 ours -= {"CUstream_st", "CUevent_st", "__half", "__nv_bfloat16"}
+                ours -= {"__nv_fp8_e4m3", "__nv_fp8_e5m2"}
                 ours -= {"struct", "enum", "union", "definition", "used", "referenced"}
                 self.assertEqual({name for name in ours if not PREFIXED.match(name)}, set())
 

@@ -127,7 +127,7 @@ class Nvcc(OnlyWith):
         strict = ["-Werror=all-warnings", "-Xcompiler=" + ",".join(WARNINGS)]
         self.succeed("nvcc", "-c", "--keep", *strict, f"-I{self.include}", "main.cu")
         kernels = re.findall(r"\.entry (\w+)", (self.folder / "main.ptx").read_text())
-        for name, count in {"sum_f32": 1, "mul_f32": 2, "hooked_sum": 1, "lengths": 1}.items():
+        for name, count in {"sum_f32": 1, "mul_f32": 3, "hooked_sum": 2, "lengths": 1}.items():
             self.assertEqual(sum(f"_{name}_gpu" in kernel for kernel in kernels), count, name)
 
 

@@ -75,8 +75,8 @@ SEGOPS_IMPL_FN segops_bf16 segops_f32_to_bf16(float value) {
 }
 
 SEGOPS_IMPL_FN float segops_impl_e5m2_to_f32(segops_e5m2 value) {
-    const segops_f16 half = {(uint16_t)(value.bits << 8)};
-    return segops_f16_to_f32(half);
+    const segops_f16 widened = {(uint16_t)(value.bits << 8)};
+    return segops_f16_to_f32(widened);
 }
 
 /* An f16 with the same fields is 2^8 times too small. Only all ones is NaN. */
@@ -87,9 +87,9 @@ SEGOPS_IMPL_FN float segops_impl_e4m3_to_f32(segops_e4m3 value) {
     return segops_f16_to_f32({(uint16_t)halves});
 #else
     const uint32_t size = value.bits & 0x7fU;
-    const segops_f16 half = {
+    const segops_f16 widened = {
         (uint16_t)((value.bits & 0x80U) << 8 | (size < 0x7f ? size << 7 : 0x7e00))};
-    return segops_f16_to_f32(half) * 256;
+    return segops_f16_to_f32(widened) * 256;
 #endif
 }
 

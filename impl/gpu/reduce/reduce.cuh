@@ -131,7 +131,11 @@ template <class Op>
 struct reduction_kernels {
     static constexpr bool streams = !Op::locates && !Op::has_condition &&
                                     (Op::is_built_in || Op::state_bytes <= streamed_state_bytes);
-    static constexpr bool direct = Op::fetches && SEGOPS_IMPL_BUILDS(needs_direct);
+    /* A built-in with offsets and no mask gains too little from it for its time to compile. */
+    static constexpr bool direct =
+        Op::fetches && SEGOPS_IMPL_BUILDS(needs_direct) &&
+        (!Op::is_built_in || SEGOPS_IMPL_BUILDS(segops_impl_with_where | segops_impl_with_uniform |
+                                                segops_impl_with_axis));
     static constexpr bool has_offsets =
         streams && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform |
                                       segops_impl_with_axis);

@@ -82,22 +82,22 @@ struct held_trip {
     SEGOPS_IMPL_DEVICE void rewrite(const typename Op::args &args, state base) {
         auto *const to = output::in(args) + first;
         each_pack([&](uint32_t p) {
-            copy out;
+            copy results;
             typename Op::args copies = args;
-            output::redirect(copies, out.at);
+            output::redirect(copies, results.at);
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < pack; ++k) {
                 Op::save(copies, k, Op::value(own(args, p, k), base));
                 base = Op::runs ? Op::join(base, Op::lift(own(args, p, k))) : base;
             }
             if (cells.aligned) {
-                *reinterpret_cast<word *>(to + row(p, 0)) = out.whole;
+                *reinterpret_cast<word *>(to + row(p, 0)) = results.whole;
                 return;
             }
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < pack; ++k)
                 if (k == 0 || has(p, k))
-                    to[row(p, k) * cells.width] = out.at[k];
+                    to[row(p, k) * cells.width] = results.at[k];
         });
     }
 };
