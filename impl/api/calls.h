@@ -127,7 +127,8 @@ SEGOPS_IMPL_FN segops_impl_slot segops_impl_whole_slot(segops_impl_slot slot) { 
         args.fill = args.is_filled ? (segops_##compute)seg.impl.fill : math##_state_empty();       \
         args.accumulates = segops_impl_has(&seg.impl, segops_impl_accumulated);                    \
         args.axis_length = seg.impl.axis ? seg.impl.length : 0;                                    \
-        if (seg.impl.layout == segops_impl_unsorted_ids &&                                         \
+        if (SEGOPS_IMPL_BUILDS(segops_impl_with_unsorted_ids) &&                                   \
+            seg.impl.layout == segops_impl_unsorted_ids &&                                         \
             !segops_impl_is_idle(&seg.impl, false)) {                                              \
             unsorted(op, pair, compute);                                                           \
         }                                                                                          \
@@ -239,7 +240,8 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx, const se
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \
                          segops_impl_check_scan(ctx, &seg, runs,                                   \
                                                 SEGOPS_IMPL_DIGITS(sizeof(segops_##compute))));    \
-        if (!(runs) && seg.impl.layout == segops_impl_unsorted_ids &&                              \
+        if (!(runs) && SEGOPS_IMPL_BUILDS(segops_impl_with_unsorted_ids) &&                        \
+            seg.impl.layout == segops_impl_unsorted_ids &&                                         \
             !segops_impl_is_idle(&seg.impl, true)) {                                               \
             SEGOPS_IMPL_REGROUP(pair);                                                             \
         }                                                                                          \
