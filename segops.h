@@ -237,9 +237,13 @@ segops_segments segops_unsorted_ids_i32(const int32_t *ids, int64_t n, int64_t m
 segops_segments segops_unsorted_ids_i64(const int64_t *ids, int64_t n, int64_t m);
 /* m segments of one length. */
 segops_segments segops_uniform(int64_t length, int64_t m);
+/* Segment s is the first lengths[s] of the `stride` elements from s * stride on, and the rest is
+ * padding. The lengths are read as the call runs, and clamped. */
+segops_segments segops_padded_i32(const int32_t *lengths, int64_t stride, int64_t m);
+segops_segments segops_padded_i64(const int64_t *lengths, int64_t stride, int64_t m);
 /* An axis of a row-major [n, d0, d1] tensor. A reduction along dim 1 gives [n, 1, d1], and along
- * dim 2 [n, d0, 1]; softmax and running sums keep the shape. It takes only segops_live, which
- * counts slices, segops_if_empty, segops_accumulate, segops_longest and segops_invariant. */
+ * dim 2 [n, d0, 1]; scans keep the shape. It takes only segops_live, which counts slices,
+ * segops_if_empty, segops_accumulate, segops_reversed, segops_longest and segops_invariant. */
 segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim);
 
 /* Modifiers return a new value, and compose in any order. The first four narrow the scope: a
@@ -273,6 +277,8 @@ segops_segments segops_permute_i64(segops_segments seg, const int64_t *order);
 segops_segments segops_if_empty(segops_segments seg, double value);
 /* sum, prod, max, min, dot, weighted_sum and outer_sum join their result into what `out` holds. */
 segops_segments segops_accumulate(segops_segments seg);
+/* A running scan goes from each segment's end. */
+segops_segments segops_reversed(segops_segments seg);
 /* Launches at most this many blocks, to leave room on the GPU for other work, unless a large call
  * needs more to stay accurate. */
 segops_segments segops_max_blocks(segops_segments seg, int64_t blocks);
@@ -304,12 +310,14 @@ segops_status segops_validate(segops_context *ctx, segops_segments seg, int64_t 
  *     SEGOPS_FN STATE fetch(const ARGS *, int64_t index)     // or segops_element
  *     SEGOPS_FN void store(const ARGS *, segops_slot, STATE total)
  *     SEGOPS_FN void each(const ARGS *, segops_element)
+ *     SEGOPS_FN void put(const ARGS *, segops_element, STATE so_far)
  *     SEGOPS_FN void routine(const ARGS *, segops_team *)
  *     SEGOPS_FN bool condition(const ARGS *, int64_t segment)
  *
  *     SEGOPS_REDUCTION(name, ARGS, STATE, fetch, store);     // a condition may follow
  *     SEGOPS_MAP(name, ARGS, each);                          // here too
  *     SEGOPS_PROGRAM(name, ARGS, routine);                   // and here
+ *     SEGOPS_SCAN(name, ARGS, STATE, fetch, put);
  *
  * A team of threads runs a routine once for each segment. Each collective is also a barrier, which
  * all members must reach, and gives them all the same bits:
@@ -375,7 +383,8 @@ typedef SEGOPS_IMPL_ENUM(segops_type) {
 } segops_type;
 /* clang-format on */
 
-typedef SEGOPS_IMPL_ENUM(segops_scratch_use){SEGOPS_SCRATCH_UNSORTED} segops_scratch_use;
+typedef SEGOPS_IMPL_ENUM(segops_scratch_use){SEGOPS_SCRATCH_UNSORTED,
+                                             SEGOPS_SCRATCH_SORT} segops_scratch_use;
 
 /* Enough scratch for that use of this type, on either back end. The segments must have every other
  * modifier in place. It may change between releases. */
@@ -404,6 +413,7 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #define segops_sorted_ids(ids, n, m)   SEGOPS_IMPL_LAYOUT(segops_sorted_ids, ids, n, m)
 #define segops_unsorted_ids(ids, n, m) SEGOPS_IMPL_LAYOUT(segops_unsorted_ids, ids, n, m)
 #define segops_offsets(offsets, n, m)  SEGOPS_IMPL_LAYOUT(segops_offsets, offsets, n, m)
+#define segops_padded(lengths, stride, m) SEGOPS_IMPL_LAYOUT(segops_padded, lengths, stride, m)
 #define segops_subset(seg, list, count) \
     SEGOPS_IMPL_BY_INDEX(segops_subset, list)(seg, (const void *)(list), count)
 #define segops_gather(seg, index) \
@@ -512,6 +522,30 @@ segops_status segops_reduce(segops_context *ctx, segops_segments seg, segops_op 
 #define segops_cumsum(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cumsum, ctx, seg, x, out)
 #define segops_cumsum_exclusive(ctx, seg, x, out) \
     SEGOPS_IMPL_CALL_1_1(cumsum_exclusive, ctx, seg, x, out)
+/* The product, the greatest and the least, with element i. NaN propagates. */
+#define segops_cumprod(ctx, seg, x, out)       SEGOPS_IMPL_CALL_1_1(cumprod, ctx, seg, x, out)
+#define segops_cummax(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cummax, ctx, seg, x, out)
+#define segops_cummin(ctx, seg, x, out)        SEGOPS_IMPL_CALL_1_1(cummin, ctx, seg, x, out)
+
+/* Order, for ordered segments without rows. Positions are as those of argmax. Equal values keep their
+ * order. No output may overlap x. */
+
+/* The k greatest or least, as [m, k], best first and NaN before all. A shorter segment is filled up
+ * as an empty one's max or min, at position -1. `values` may be null. Above 2,048, k needs scratch. */
+#define segops_top_k(ctx, seg, x, k, values, positions) \
+    SEGOPS_IMPL_CALL_RANKING(top_k, ctx, seg, x, k, values, positions)
+#define segops_bottom_k(ctx, seg, x, k, values, positions) \
+    SEGOPS_IMPL_CALL_RANKING(bottom_k, ctx, seg, x, k, values, positions)
+/* Each segment sorted in its own place, with NaN as the greatest. Either output may be null. It needs
+ * scratch, for SEGOPS_SCRATCH_SORT. */
+#define segops_sort(ctx, seg, x, descending, values, positions) \
+    SEGOPS_IMPL_CALL_RANKING(sort, ctx, seg, x, descending, values, positions)
+/* The value at rank q (length - 1), for q in [0, 1], interpolated linearly. NaN propagates. */
+#define segops_quantile(ctx, seg, x, q, out) SEGOPS_IMPL_CALL_1_1_WITH(quantile, ctx, seg, x, q, out)
+/* m + 1 offsets from 0, and in order the indices of the elements in scope whose keep[i] is not 0. The
+ * index has room for n. With a null `keep`, all are kept. */
+#define segops_compact(ctx, seg, keep, offsets, index) \
+    SEGOPS_IMPL_CALL_FILTER(compact, ctx, seg, keep, offsets, index)
 
 /* Conversions, to int32_t or int64_t. The result describes the same segments. */
 

@@ -10,7 +10,7 @@
 #include "impl/gpu/convert/prefix.cuh"
 #include "impl/gpu/convert/scatter.cuh"
 #include "impl/gpu/map/contraction.cuh"
-#include "impl/gpu/rewrite/rewrite.cuh"
+#include "impl/gpu/order/order.cuh"
 #ifndef SEGOPS_IMPL_PAIRS_ALONE
 #include "impl/api/cuda_context.cuh"
 #endif
@@ -54,6 +54,9 @@
                                pair##_arrays)                                                      \
     SEGOPS_IMPL_CUDA_OP(pair, scan_hooks<pair##_fold_op, runs, pair##_filler, pair##_load,         \
                                          pair##_lift, pair##_value, pair##_save>)
+
+#define SEGOPS_IMPL_CUDA_RANK(bytes, wants, ...)                                                   \
+    segops_impl::cuda_rank<segops_impl_this_file, bytes, wants>(__VA_ARGS__)
 
 #include "impl/api/pairs.h"
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-VERBS = ["gpu/reduce", "gpu/map", "gpu/rewrite", "gpu/program", "gpu/convert"]
+VERBS = ["gpu/reduce", "gpu/map", "gpu/rewrite", "gpu/order", "gpu/program", "gpu/convert"]
 
 # What each folder rests on. It may include from those, and from all that they may.
 RESTS_ON = {

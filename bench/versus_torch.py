@@ -325,6 +325,66 @@ def head_cells(bridge: Bridge) -> Iterator[Cell]:
                 )
 
 
+def envelopes_of(keys: Tensor, pages: Tensor | None) -> tuple[Tensor, Tensor]:
+    wide = (keys if pages is None else keys[pages]).bfloat16()
+    return wide.amin(1), wide.amax(1)
+
+
+def scores_of(least: Tensor, greatest: Tensor, queries: Tensor, table: Tensor) -> Tensor:
+    q = queries.float().unsqueeze(1)
+    return torch.maximum(q * least[table], q * greatest[table]).sum(2)
+
+
+def indexer_cells(bridge: Bridge) -> Iterator[Cell]:
+    """The stages of examples/page_scores.c, where every request has all its pages."""
+    requests, length, k = 128, 2048, 32
+    pages = requests * length
+
+    def cell(stage: str, moved: int, ours: float, rival: str, theirs: Call) -> Cell:
+        times = {"segops": ours, rival: median_time(theirs, 10)}
+        return ("indexer", stage, "pages", f"{requests}x{length}", pages, requests), moved, times
+
+    least, greatest = torch.empty(2, pages, 128, dtype=torch.bfloat16)
+    for stage, dtype, listed in [
+        ("fp8 envelopes", torch.float8_e4m3fn, None),
+        ("bf16 envelopes", torch.bfloat16, None),
+        ("256 envelopes", torch.bfloat16, torch.randperm(pages)[:256].int()),
+    ]:
+        keys = torch.randn(pages, 16, 128, dtype=torch.bfloat16).to(dtype)
+        theirs = partial(torch.compile(envelopes_of, dynamic=False), keys, listed)
+        scope = (0, 0) if listed is None else (listed, len(listed))
+        ours = partial(
+            bridge, "envelopes", dtype.itemsize % 2, pages, *scope, keys, least, greatest
+        )
+        ours()
+        for got, want in zip((least, greatest), theirs()):
+            if not want.equal(got if listed is None else got[listed]):
+                raise SystemExit(f"segops and PyTorch differ on {stage}")
+        moved = len(want) * (keys[0].nbytes + 2 * want[0].nbytes)
+        yield cell(stage, moved, median_time(ours, 10), "torch.compile", theirs)
+
+    least, greatest = envelopes_of(whole_numbers(pages, 2, 128), None)
+    queries, lengths = (
+        whole_numbers(requests, 128).bfloat16(),
+        torch.full((requests,), length).int(),
+    )
+    table, out = torch.randperm(pages).int().view(requests, -1), torch.empty(requests, length)
+    theirs = partial(torch.compile(scores_of, dynamic=False), least, greatest, queries, table)
+    ours = partial(bridge, "scores", requests, least, greatest, queries, lengths, table, out)
+    us = checked_time("scores", ours, out, theirs(), 10)
+    yield cell("scores", 2 * (least.nbytes + out.nbytes), us, "torch.compile", theirs)
+
+    scores = torch.randn(requests, length)
+    ours = partial(bridge, "page_softmax", requests, lengths, scores, out)
+    us = checked_time("softmax", ours, out, scores.softmax(1), 10)
+    yield cell("softmax", 2 * out.nbytes, us, "torch.softmax", partial(scores.softmax, 1))
+
+    values, slots = torch.empty(requests, k), torch.empty(requests, k, dtype=torch.int64)
+    ours = partial(bridge, "best_pages", requests, lengths, scores, k, values, slots)
+    us = checked_time("top_k", ours, values, scores.topk(k).values, 10)
+    yield cell("top 32", out.nbytes + 3 * values.nbytes, us, "torch.topk", partial(scores.topk, k))
+
+
 def chained_softmax(x: Tensor, ids: Tensor, m: int) -> Tensor:
     top = x.new_full((m,), -torch.inf).scatter_reduce_(0, ids, x, "amax")
     powers = (x - top.gather(0, ids)).exp_()
@@ -374,6 +434,7 @@ def main() -> None:
         "gather": gather_cells,
         "scatter": scatter_cells,
         "heads": head_cells,
+        "indexer": indexer_cells,
         "softmax": softmax_cells,
         "group": group_cells,
     }

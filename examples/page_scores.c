@@ -1,51 +1,78 @@
-/* Scores the pages of a key cache against a query, as sparse attention does to choose which to
- * read. Each page of 16 keys gets an envelope: the least and the greatest value of each feature.
- * No key of the page can score above the bound that the envelope gives. The count of live pages is
- * read when the calls run, so on a GPU one graph serves every batch; without one it runs on the
- * CPU.
+/* The indexer of sparse attention, which chooses the pages of a key cache that each request reads.
+ *
+ *   1. Each page that changed gets an envelope: the least and the greatest value of each feature.
+ *   2. Each page of each request gets a score, above which none of its keys can be.
+ *   3. Each request gets its best pages.
+ *
+ * The changes and the requests' lengths are read when the calls run, so on a GPU one graph serves
+ * every step; without one it runs on the CPU.
  *
  *     nvcc -x cu -std=c++17 -arch=native -O2 -I path/to/segops page_scores.c -o page_scores
  *     cc -O2 -I path/to/segops page_scores.c -lm -o page_scores        (CPU only)
  *
  * It checks its own result.
  */
-#define SEGOPS_ONLY(X) X(min, bf16) X(max, bf16)
-#define SEGOPS_ONLY_WITH(X) X(axis) X(live)
+#define SEGOPS_ONLY(X) X(min_max, bf16) X(top_k, f32)
+#define SEGOPS_ONLY_WITH(X) X(uniform) X(padded) X(rows) X(subset) X(live)
 #define SEGOPS_IMPLEMENTATION
 #define SEGOPS_CUSTOM
 #include "segops.h"
 
 #include <math.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { capacity = 512, page_keys = 16, features = 128 };
+enum { requests = 4, most_pages = 128, capacity = requests * most_pages, chosen = 8 };
+enum { page_keys = 16, features = 128, pack = 8, packs = features / pack };
+
+/* Features that a GPU loads at once. */
+typedef struct feature_pack {
+    alignas(16) segops_bf16 at[pack];
+} feature_pack;
 
 /* All in one allocation on the context's back end. */
 typedef struct cache {
-    segops_bf16 keys[capacity][page_keys][features];
-    segops_bf16 least[capacity][features], greatest[capacity][features];
-    float query[features];
-    int32_t live, table[capacity]; /* the stored page of each of the sequence's pages */
-    float scores[capacity];        /* in the sequence's order */
+    feature_pack keys[capacity][page_keys][packs];
+    feature_pack least[capacity][packs], greatest[capacity][packs];
+    feature_pack queries[requests][packs];
+    int32_t changes, changed[capacity];
+    int32_t lengths[requests];
+    /* Page p of request r has the slot r * most_pages + p. */
+    int32_t stored_at[capacity];
+    float scores[capacity];
+    int64_t best[requests][chosen]; /* slots, or -1 */
 } cache;
 
 typedef struct arguments {
     cache *c;
 } arguments;
 
-/* The segment is a page of the sequence, and its elements are the features. */
-SEGOPS_FN float best_product(const arguments *a, segops_element feature) {
-    const int32_t page = a->c->table[feature.segment];
-    const float q = a->c->query[feature.local];
-    return q * segops_bf16_to_f32((q > 0 ? a->c->greatest : a->c->least)[page][feature.local]);
+SEGOPS_FN bool is_in_use(const cache *c, int64_t slot) {
+    return slot % most_pages < c->lengths[slot / most_pages];
 }
 
-SEGOPS_FN void keep_score(const arguments *a, segops_slot page, float bound) {
-    a->c->scores[page.segment] = bound;
+/* A segment is a slot, and its elements are the packs of features. */
+SEGOPS_FN float best_products(const arguments *a, int64_t i) {
+    const int64_t slot = i / packs, p = i % packs;
+    if (!is_in_use(a->c, slot))
+        return 0;
+    const int32_t page = a->c->stored_at[slot];
+    const feature_pack query = a->c->queries[slot / most_pages][p];
+    const feature_pack least = a->c->least[page][p], greatest = a->c->greatest[page][p];
+    float sum = 0;
+    for (int f = 0; f < pack; ++f) {
+        const float q = segops_bf16_to_f32(query.at[f]);
+        sum += fmaxf(q * segops_bf16_to_f32(least.at[f]), q * segops_bf16_to_f32(greatest.at[f]));
+    }
+    return sum;
 }
 
-SEGOPS_REDUCTION(bound_scores, arguments, segops_by_sum_f32, best_product, keep_score);
+SEGOPS_FN void keep_score(const arguments *a, segops_slot slot, float bound) {
+    a->c->scores[slot.segment] = bound;
+}
+
+SEGOPS_REDUCTION(score_pages, arguments, segops_by_sum_f32, best_products, keep_score);
 
 static void stop(const char *call, const char *why) {
     (void)fprintf(stderr, "page_scores: %s: %s\n", call, why);
@@ -59,12 +86,14 @@ static void check(segops_status status, const char *call) {
 }
 
 static void enqueue(segops_context *ctx, cache *c) {
-    const segops_segments pages =
-        segops_live(segops_axis(capacity, page_keys, features, 1), &c->live);
+    const segops_segments pages = segops_rows(segops_uniform(page_keys, capacity), features);
+    const segops_segments changed =
+        segops_live(segops_subset(pages, c->changed, capacity), &c->changes);
     const arguments a = {c};
-    CHECK(segops_min(ctx, pages, c->keys[0][0], c->least[0]));
-    CHECK(segops_max(ctx, pages, c->keys[0][0], c->greatest[0]));
-    CHECK(bound_scores(ctx, segops_live(segops_axis(capacity, 1, features, 2), &c->live), a));
+    CHECK(segops_min_max(ctx, changed, c->keys[0][0]->at, c->least[0]->at, c->greatest[0]->at));
+    CHECK(score_pages(ctx, segops_uniform(packs, capacity), a));
+    CHECK(segops_top_k(ctx, segops_padded(c->lengths, most_pages, requests), c->scores, chosen,
+                       NULL, c->best[0]));
 }
 
 #ifdef __CUDACC__
@@ -86,53 +115,75 @@ static cudaGraphExec_t capture(segops_context *ctx, cache *c) {
 }
 #endif
 
-/* The live pages are the first in storage, and the table lists them in another order. */
-static void make_batch(cache *c, int32_t live) {
-    c->live = live;
+/* Whole numbers, so that scores are exact. */
+static void make_features(feature_pack *to, int seed) {
     for (int f = 0; f < features; ++f)
-        c->query[f] = cosf((float)(f * live));
-    for (int page = 0; page < capacity; ++page) {
-        c->table[page] = page < live ? (page * 101 + 7) % live : -1;
-        c->scores[page] = NAN;
-        for (int k = 0; k < page_keys * features; ++k)
-            c->keys[page][k / features][k % features] =
-                segops_f32_to_bf16(sinf((float)(page * 31 + k * k % 977 + live)));
+        to[f / pack].at[f % pack] =
+            segops_f32_to_bf16(roundf(9 * sinf((float)(seed * f % 9973)) * cosf((float)seed)));
+}
+
+/* Each request gets a new query and more pages, and its last page gets new keys. */
+static void take_step(cache *c, int step) {
+    c->changes = 0;
+    for (int r = 0; r < requests; ++r) {
+        const int32_t before = c->lengths[r];
+        make_features(c->queries[r], 50 * step + r + 1);
+        c->lengths[r] += 10 * r + 1;
+        for (int p = before > 0 ? before - 1 : 0; p < c->lengths[r]; ++p) {
+            const int32_t page = ((r * most_pages + p) * 101 + 7) % capacity;
+            c->stored_at[r * most_pages + p] = c->changed[c->changes++] = page;
+            for (int key = 0; key < page_keys; ++key)
+                make_features(c->keys[page][key], page * page_keys + key + 7 * step);
+        }
     }
 }
 
-/* A live page must have the bound that plain loops give, and any other no score at all. */
-static bool is_right(const cache *c, int page) {
-    if (page >= c->live)
-        return isnan(c->scores[page]);
-    double bound = 0;
+static float plain_score(const cache *c, int slot) {
+    float bound = 0;
     for (int f = 0; f < features; ++f) {
-        double best = -INFINITY;
+        const float q = segops_bf16_to_f32(c->queries[slot / most_pages][f / pack].at[f % pack]);
+        float best = -INFINITY;
         for (int key = 0; key < page_keys; ++key)
-            best = fmax(best,
-                        (double)c->query[f] * segops_bf16_to_f32(c->keys[c->table[page]][key][f]));
+            best = fmaxf(best, q * segops_bf16_to_f32(
+                                       c->keys[c->stored_at[slot]][key][f / pack].at[f % pack]));
         bound += best;
     }
-    return fabs(c->scores[page] - bound) < 1e-3;
+    return bound;
+}
+
+/* The choices that plain loops would not make. */
+static int count_wrong(const cache *c, int r) {
+    float scores[most_pages] = {0};
+    int wrong = 0;
+    for (int p = 0; p < c->lengths[r]; ++p)
+        scores[p] = plain_score(c, r * most_pages + p);
+    for (int rank = 0; rank < chosen; ++rank) {
+        int best = 0;
+        for (int p = 1; p < c->lengths[r]; ++p)
+            best = scores[p] > scores[best] ? p : best;
+        wrong += c->best[r][rank] != (rank < c->lengths[r] ? r * most_pages + best : -1);
+        scores[best] = -INFINITY;
+    }
+    return wrong;
 }
 
 int main(int argc, char **argv) {
     static cache host;
-    const int32_t batches[] = {300, 1, capacity, 77};
     if (argc > 1)
         stop(argv[1], "this example takes no arguments");
     segops_context ctx;
     void *memory = NULL;
     CHECK(segops_init(&ctx));
     CHECK(segops_alloc(&ctx, &memory, sizeof host));
-    printf("# room for %d pages, %s\n", capacity,
+    printf("# %d requests, %s\n", requests,
            segops_on_gpu(&ctx) ? "replayed as one graph on the GPU" : "on the CPU");
 #ifdef __CUDACC__
     cudaGraphExec_t replay = segops_on_gpu(&ctx) ? capture(&ctx, (cache *)memory) : NULL;
 #endif
 
     int wrong = 0;
-    for (size_t batch = 0; batch < sizeof batches / sizeof *batches; ++batch) {
-        make_batch(&host, batches[batch]);
+    for (int step = 0; step < 4; ++step) {
+        take_step(&host, step);
         CHECK(segops_copy(&ctx, memory, &host, sizeof host));
 #ifdef __CUDACC__
         if (replay != NULL)
@@ -141,15 +192,14 @@ int main(int argc, char **argv) {
         if (!segops_on_gpu(&ctx))
             enqueue(&ctx, (cache *)memory);
         CHECK(segops_copy(&ctx, &host, memory, sizeof host));
-        int best = 0;
-        for (int page = 0; page < capacity; ++page) {
-            wrong += !is_right(&host, page);
-            best = host.scores[page] > host.scores[best] ? page : best;
+        printf("%2d pages changed; the best are", host.changes);
+        for (int r = 0; r < requests; ++r) {
+            wrong += count_wrong(&host, r);
+            printf(" %3d of %3d", (int)(host.best[r][0] % most_pages), host.lengths[r]);
         }
-        printf("%3d live pages: page %3d has the highest bound, %.3f\n", host.live, best,
-               host.scores[best]);
+        putchar('\n');
     }
-    printf("%d scores differ from a plain loop's\n", wrong);
+    printf("%d choices differ from a plain loop's\n", wrong);
 
 #ifdef __CUDACC__
     if (replay != NULL)

@@ -3,6 +3,8 @@
 shares = {'context': []}
 table = fs.read('../ops.def')
 header = fs.read('../segops.h')
+without_arithmetic = ['copy', 'offsets', 'prefix', 'select', 'group', 'compact', 'top', 'bottom',
+                      'sort', 'quantile']
 foreach line : table.split('\n')
   if line.startswith('#define SEGOPS_IMPL_OP_')
     op = line.split('SEGOPS_IMPL_OP_')[1].split('(')[0]
@@ -11,7 +13,7 @@ foreach line : table.split('\n')
     # The compiler would report these from deep inside a macro, or not at all.
     columns = line.split('(')[2].split(',')
     assert(f'X(with, @op@)' in table, f'@op@ has a row in ops.def: add it to SEGOPS_IMPL_OPS there')
-    if columns[0] not in ['copy', 'offsets', 'prefix', 'select', 'sort']
+    if columns[0] not in without_arithmetic
       file = 'impl/math/families/@0@.h'.format(columns[1].strip())
       arithmetic = fs.read('..' / file)
       assert(f'_LIFT(@op@)' in arithmetic or f'_APPLY(@op@)' in arithmetic,

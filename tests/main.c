@@ -61,6 +61,10 @@ static const struct {
     {"custom", custom_tests},
     {"programs", program_tests},
     {"stress", stress_tests},
+    {"order", order_tests},
+    {"compact", compact_tests},
+    {"padded", padded_tests},
+    {"user_scans", user_scan_tests},
 #if defined(TARGET_SHIM) || defined(TARGET_GPU)
     {"reducers", reducer_tests},
     {"routes", route_tests},

@@ -113,13 +113,16 @@ suite_sources = files(
   'support/medley.c',
   'support/numbers.c',
   'support/pairs.c',
+  'support/placing.c',
   'support/reference.c',
   'support/scopes.c',
   'support/shapes.c',
   'support/stirring.c',
   'support/trial.c',
+  'support/wide.c',
   'test_broken.c',
   'test_cases.c',
+  'test_compact.c',
   'test_conversions.c',
   'test_custom.c',
   'test_direct.c',
@@ -129,6 +132,8 @@ suite_sources = files(
   'test_invariant.c',
   'test_large.c',
   'test_maps.c',
+  'test_order.c',
+  'test_padded.c',
   'test_programs.c',
   'test_reductions.c',
   'test_refusals.c',
@@ -138,13 +143,14 @@ suite_sources = files(
   'test_scopes.c',
   'test_stress.c',
   'test_unsorted.c',
+  'test_user_scans.c',
 )
 suite_deps = [segops_dep, cmocka_dep, math_dep, dependency('threads')]
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 
 targets = {
   'cpu': executable('suite_cpu', suite_sources, 'test_runtime_cpu.c', 'custom/operations.c',
-                    'custom/programs.c',
+                    'custom/programs.c', 'custom/scans.c',
                     link_with: cpu_library, dependencies: suite_deps, build_by_default: false),
 }
 if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
@@ -165,7 +171,7 @@ if has_cpp and meson.get_compiler('cpp').has_multi_link_arguments(sanitize)
       'suite_shim',
       suite_sources,
       files('shim/operations.cpp', 'shim/programs.cpp', 'shim/reducers.cpp', 'shim/runtime.cpp',
-            'test_runtime_shim.c'),
+            'shim/scans.cpp', 'test_runtime_shim.c'),
       include_directories: 'shim',
       c_args: ['-DTARGET_SHIM', '-DSAMPLE_PAIRS'],
       cpp_args: shim_args,
@@ -182,7 +188,7 @@ if has_cuda
                                   override_options: ['optimization=0', 'debug=true']) # -G
   suite_gpu = executable('suite_gpu', suite_sources, 'test_runtime_gpu.cu', 'test_reducers.cu',
                          'test_programs_gpu.cu', 'test_stress_gpu.cu', 'custom/operations.cu',
-                         'custom/programs.cu',
+                         'custom/programs.cu', 'custom/scans.cu',
                          c_args: gpu_pair_args + '-DTARGET_GPU',
                          link_with: gpu_library + debug_reducers,
                          dependencies: suite_deps + cuda_dep, build_by_default: false)
@@ -194,7 +200,7 @@ endif
 
 groups = ['reductions', 'maps', 'conversions', 'cases', 'broken', 'refusals', 'half', 'large',
           'runtime', 'scopes', 'scans', 'rows', 'direct', 'invariant', 'custom', 'programs',
-          'unsorted', 'element_dot', 'group', 'stress']
+          'unsorted', 'element_dot', 'group', 'stress', 'order', 'compact', 'padded', 'user_scans']
 kernel_groups = ['reducers', 'routes']
 foreach target, more : {'cpu': [], 'shim': kernel_groups, 'gpu': kernel_groups + 'debug_reducers'}
   foreach group : groups + more

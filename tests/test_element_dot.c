@@ -93,6 +93,27 @@ static void any_columns_and_heads(void **state) {
     pretend_multiprocessors(0);
 }
 
+static void padded_lengths(void **state) {
+    (void)state;
+    const int32_t told[] = {2, 0, 3};
+    buffer lengths = input_buffer(told, sizeof told, 0);
+    uint64_t seed = 1;
+    for (int64_t width = 2; width <= 32; width *= 16) {
+        const shape flat = {9 * width, 3 * width, NULL, 0};
+        trial t = trial_begin(find_pair("element_dot_f32"), &flat, &seed);
+        assert_ok(trial_call(&t, segops_rows(segops_padded_i32(lengths.data, 3, 3), width)));
+        for (int64_t i = 0; i < 9; ++i) {
+            number want = i % 3 < told[i / 3] ? 0 : ((float *)t.before[2])[i];
+            for (int64_t k = 0; k < width && i % 3 < told[i / 3]; ++k)
+                want += ((float *)t.before[0])[i * width + k] *
+                        ((float *)t.before[1])[i / 3 * width + k];
+            assert_true(is_close(kind_f32, ((float *)t.after[2])[i], want, (number)width));
+        }
+        trial_end(&t);
+    }
+    free_buffer(&lengths);
+}
+
 /* Equal terms round the same way again and again, so a long serial chain would show. */
 static void very_wide_rows_stay_accurate(void **state) {
     (void)state;
@@ -133,7 +154,8 @@ static bool is_contraction(const pair_info *pair) {
 }
 
 int element_dot_tests(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(very_wide_rows_stay_accurate)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(very_wide_rows_stay_accurate),
+                                       cmocka_unit_test(padded_lengths)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(any_columns_and_heads, is_contraction) +
            RUN_FOR_PAIRS(refusals, is_contraction);

@@ -257,6 +257,9 @@ static bool checks_segments(const pair_info *pair) {
     return takes_segments(pair) || is_group(pair);
 }
 
+/* test_order.c and test_compact.c have the others. */
+static bool needs_every_array(const pair_info *pair) { return pair->engine_kind < engine_compact; }
+
 int refusal_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_context_is_checked_by_every_call),
@@ -268,5 +271,5 @@ int refusal_tests(void) {
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(bad_segments_are_refused, checks_segments) +
            RUN_FOR_PAIRS(bad_scopes_are_refused, checks_segments) +
-           RUN_FOR_PAIRS(bad_pointers_are_refused, NULL);
+           RUN_FOR_PAIRS(bad_pointers_are_refused, needs_every_array);
 }

@@ -1,162 +1,9 @@
 /* Rows, gathers, orders and axes. Each column of a wide call must be what a call on that column
  * gives. */
 #include "impl/core/routes.h"
-#include "support/trial.h"
+#include "support/wide.h"
 
 #include <stdlib.h>
-
-enum { gathers = 1, permutes = 2 };
-
-typedef struct wide_call {
-    int64_t width;
-    unsigned indirect;
-    layout how;
-    unsigned kind; /* of its scope */
-} wide_call;
-
-/* Entry i of `to` is column `column` of row rows[i], or of row i. */
-static void take_column(void *to, const void *from, size_t bytes, int64_t count, int64_t width,
-                        int64_t column, const int64_t *rows) {
-    for (int64_t i = 0; i < count; ++i)
-        memcpy((char *)to + (size_t)i * bytes,
-               (const char *)from + (size_t)((rows != NULL ? rows[i] : i) * width + column) * bytes,
-               bytes);
-}
-
-static bool has_positions(const pair_info *pair) { return strncmp(pair->op, "arg", 3) == 0; }
-
-static int compare_indices(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* For the caller to free. If `rising` within each segment, it leaves ties where they were. */
-static int64_t *random_order(const shape *lengths, bool shuffled, bool rising, uint64_t *seed) {
-    int64_t *const order = allocate((size_t)lengths->n * sizeof *order);
-    for (int64_t i = 0; i < lengths->n; ++i) {
-        const int64_t place = shuffled ? random_below(seed, i + 1) : i;
-        order[i] = place < i ? order[place] : 0;
-        order[place] = i;
-    }
-    for (int64_t s = 0; s < lengths->m && rising; ++s)
-        qsort(order + lengths->offsets[s], (size_t)(lengths->offsets[s + 1] - lengths->offsets[s]),
-              sizeof *order, compare_indices);
-    return order;
-}
-
-/* Makes it the order that sorts the shape's unsorted ids. */
-static void sort_ids(int64_t *order, const shape *lengths, layout how) {
-    const size_t bytes = (size_t)(lengths->m + 1) * sizeof(int64_t);
-    int64_t *const ids = ids_of_shape(how, lengths);
-    int64_t *const next = memcpy(allocate(bytes), lengths->offsets, bytes);
-    for (int64_t i = 0, in_front = 0; i < lengths->n; ++i)
-        order[ids[i] < 0 ? in_front++ : next[ids[i] < lengths->m ? ids[i] : lengths->m]++] = i;
-    free(ids);
-    free(next);
-}
-
-/* Turns positions in the arrays into those among the segments. One that is not in its segment stays
- * or becomes wrong. */
-static void undo_order(int64_t *positions, const shape *lengths, const int64_t *order) {
-    for (int64_t s = 0; s < lengths->m; ++s) {
-        int64_t i = lengths->offsets[s];
-        while (i < lengths->offsets[s + 1] && order[i] != positions[s])
-            ++i;
-        positions[s] = positions[s] >= 0 ? i : positions[s];
-    }
-}
-
-static void compare_columns(const trial *wide, const shape *lengths, wide_call call, int64_t heads,
-                            const int64_t *order, const int64_t *rows) {
-    uint64_t seed = 0;
-    trial narrow = trial_begin(wide->pair, lengths, &seed);
-    narrow.within = wide->within;
-    narrow.has_fill = wide->has_fill;
-    narrow.accumulates = wide->accumulates;
-    narrow.fill = wide->fill;
-    narrow.in_place = wide->in_place;
-    for (int64_t column = 0; column < call.width; ++column) {
-        for (int a = 0; a < wide->count; ++a) {
-            const array_info *const array = &wide->pair->arrays[a];
-            const bool single =
-                array->role == role_weight || wide->pair->engine_kind == engine_tally;
-            const size_t bytes = element_bytes(array->type);
-            const int64_t count = array_length(array, lengths->n, lengths->m);
-            take_column(narrow.before[a], wide->before[a], bytes, count,
-                        single ? heads : call.width, single ? column * heads / call.width : column,
-                        array->role == role_source ? rows
-                        : is_per_element(array)    ? order
-                                                   : NULL);
-            if (wide->after[a] != NULL)
-                take_column(narrow.after[a], wide->after[a], bytes, count, single ? 1 : call.width,
-                            single ? 0 : column, is_per_element(array) ? order : NULL);
-        }
-        if (has_positions(wide->pair))
-            undo_order(narrow.after[2], lengths, order);
-        trial_compare(&narrow, call.how);
-    }
-    trial_end(&narrow);
-}
-
-/* Makes the call twice, the second time at another alignment. */
-static void check_wide(const pair_info *pair, shape lengths, wide_call call, uint64_t *seed) {
-    const shape flat = {lengths.n * call.width, lengths.m * call.width, NULL, 0};
-    scope within = scope_random(call.kind, lengths.m, seed);
-    trial wide = trial_begin(pair, &flat, seed);
-    wide.within = &within;
-    wide.has_fill = is_reduction(pair) && random_below(seed, 3) == 0;
-    wide.fill = -3;
-    if (can_accumulate(pair) && !wide.has_fill && random_below(seed, 2) == 0)
-        trial_accumulate(&wide, seed);
-    int64_t heads = has_weights(pair) ? 1 + random_below(seed, call.width < 8 ? call.width : 8) : 1;
-    while (call.width % heads != 0)
-        --heads;
-    int64_t *const rows = allocate((size_t)lengths.n * sizeof *rows);
-    for (int64_t i = 0; i < lengths.n; ++i)
-        rows[i] = random_below(seed, lengths.n);
-    buffer index = index_buffer(rows, (size_t)lengths.n, within.wide, 0);
-    described where = describe_shape(call.how, &lengths, 0);
-    segops_segments seg = pair->type->parts == 1 ? segops_rows(where.seg, call.width) : where.seg;
-    seg = heads > 1 ? segops_heads(seg, heads) : seg;
-    if (call.indirect & gathers)
-        seg = within.wide ? segops_gather(seg, (int64_t *)index.data)
-                          : segops_gather(seg, (int32_t *)index.data);
-    int64_t *const order =
-        random_order(&lengths, (call.indirect & permutes) != 0, has_positions(pair), seed);
-    if (call.how >= unsorted_32 && !is_map(pair))
-        sort_ids(order, &lengths, call.how);
-    const bool wide_order = random_below(seed, 2) != 0;
-    buffer places = index_buffer(order, (size_t)lengths.n, wide_order, 0);
-    if (call.indirect & permutes)
-        seg = wide_order ? segops_permute(seg, (int64_t *)places.data)
-                         : segops_permute(seg, (int32_t *)places.data);
-    seg = lengths.m % 2 != 0 ? segops_invariant(seg) : seg;
-    buffer scratch = lend_scratch(&seg, pair);
-    int64_t *const sources = allocate((size_t)lengths.n * sizeof *sources);
-    for (int64_t i = 0; i < lengths.n; ++i)
-        sources[i] = call.indirect & gathers ? rows[order[i]] : order[i];
-    wide.in_place = is_scan(pair) && random_below(seed, 2) != 0;
-
-    assert_ok(trial_call(&wide, seg));
-    assert_ok(segops_sync(&context));
-    compare_columns(&wide, &lengths, call, heads, order, sources);
-    const uint64_t digest = trial_digest(&wide);
-    wide.shifts[random_below(seed, wide.count)] = 1;
-    assert_ok(trial_call(&wide, seg));
-    assert_int_equal(trial_digest(&wide), digest);
-
-    free_buffer(&where.index);
-    free_buffer(&index);
-    free_buffer(&places);
-    read_buffer(&scratch, NULL);
-    free_buffer(&scratch);
-    free(rows);
-    free(order);
-    free(sources);
-    trial_end(&wide);
-    scope_free(&within);
-    shape_free(&lengths);
-}
 
 static void every_width_with_every_scope(void **state) {
     static const int64_t widths[] = {1, 2, 3, 4, 5, 7, 16, 21, 64, 100, 128, 129, 300, 1031};
@@ -407,20 +254,17 @@ static void a_scan_along_an_axis(void **state) {
     enum { n = 5, d0 = 37, d1 = 12, live = 3 };
     uint64_t seed = 6;
     const shape flat = {(int64_t)n * d0 * d1, 0, NULL, 0};
-    int64_t *const order = random_order(&flat, false, false, &seed);
     buffer count = input_buffer(&(int32_t){live}, sizeof(int32_t), 0);
     for (int dim = 1; dim <= 2; ++dim) {
         shape lengths = dim == 1 ? shape_uniform(d0, n) : shape_uniform(d1, (int64_t)n * d0);
         trial t = trial_begin(*state, &flat, &seed);
         assert_ok(trial_call(&t, segops_live_i32(segops_axis(n, d0, d1, dim), count.data)));
         t.within = &(scope){.kind = by_range, .m = lengths.m, .count = lengths.m / n * live};
-        compare_columns(&t, &lengths, (wide_call){dim == 1 ? d1 : 1, 0, uniform, 0}, 1, order,
-                        order);
+        compare_columns(&t, &lengths, (wide_call){dim == 1 ? d1 : 1, 0, uniform, 0}, 1, NULL, NULL);
         trial_end(&t);
         shape_free(&lengths);
     }
     free_buffer(&count);
-    free(order);
 }
 
 static void each_name_reaches_its_operation(void **state) {

@@ -1,5 +1,6 @@
-/* Softmax and running sums against the reference, on every layout. */
-#include "support/trial.h"
+/* The built-in scans against the reference, on every layout. */
+#include "impl/core/routes.h"
+#include "support/wide.h"
 
 #include <math.h>
 
@@ -103,7 +104,7 @@ static void same_bits_again_and_at_any_alignment(void **state) {
 }
 
 static bool is_narrow_running_sum(const pair_info *pair) {
-    return pair->engine_kind == engine_running && pair->type->scalar <= kind_f32;
+    return strncmp(pair->op, "cumsum", 6) == 0 && pair->type->scalar <= kind_f32;
 }
 
 /* A sampler searches such sums, and must never pick an entry of weight 0. */
@@ -144,9 +145,38 @@ static void running_sums_never_fall_or_move_at_a_zero(void **state) {
     shape_free(&lengths);
 }
 
+static bool is_running(const pair_info *pair) { return pair->engine_kind == engine_running; }
+
+/* Only a call with an even number of segments is not invariant, and so has a choice of routes. */
+static void reversed_on_every_route(void **state) {
+    static const char *const names[] = {"L3", "L1000", "one", "mixed", "sparse", "giant"};
+    uint64_t seed = 7;
+    unsigned taken = 0;
+    for (int round = 0; round < 12; ++round) {
+        const bool is_plain = round < 8;
+        const wide_call call = {
+            round < 9 ? 1 : 3 * round - 24, reverses | (round == 8 ? permutes : 0),
+            round % 6 == 5 ? uniform : (layout)random_below(&seed, uniform),
+            is_plain ? (round % 3 == 1 ? by_range | by_live : 0) : scope_kind(round)};
+        const int64_t n = (is_plain ? 5 * tile : tile) + random_below(&seed, 99);
+        shape lengths = call.how == uniform ? shape_uniform(96, 30)
+                                            : shape_named(names[round % COUNT(names)], n, &seed);
+        if (lengths.m % 2 != 0 && lengths.offsets[lengths.m] == lengths.n)
+            shape_append(&lengths, 0);
+        pretend_multiprocessors(round % 2);
+        check_wide(*state, lengths, call, &seed);
+        taken |= 1U << context.impl.route;
+    }
+    pretend_multiprocessors(0);
+    if (target != target_cpu)
+        assert_int_equal(taken, 1U << segops_impl_route_direct | 1U << segops_impl_route_tiles |
+                                    1U << segops_impl_route_whole);
+}
+
 int scan_tests(void) {
     return RUN_FOR_PAIRS(distributions_of_lengths, is_scan) +
            RUN_FOR_PAIRS(ends_at_every_edge, is_scan) +
+           RUN_FOR_PAIRS(reversed_on_every_route, is_running) +
            RUN_FOR_PAIRS(many_empty_segments, is_scan) +
            RUN_FOR_PAIRS(small_calls_and_uniform_lengths, is_scan) +
            RUN_FOR_PAIRS(nan_and_infinity_stay_in_their_segment, is_floating_scan) +

@@ -32,6 +32,7 @@ Value *as(const device_array &array) {
 void study_heavy(study_run &run);
 void study_hooks(study_run &run);
 void study_host(study_run &run);
+void study_order(study_run &run);
 void study_spmv(study_run &run);
 void study_scopes(study_run &run);
 void study_fire(study_run &run);

@@ -11,10 +11,12 @@
 
 /* The rows that an array must have. Rows of no columns need no memory. */
 #define SEGOPS_IMPL_PICK_ROWS(rows, read, written, at) SEGOPS_IMPL_ROWS_##rows
-#define SEGOPS_IMPL_ROWS_n seg.impl.n
-#define SEGOPS_IMPL_ROWS_m seg.impl.m
-#define SEGOPS_IMPL_ROWS_m_plus_1 (seg.impl.m + 1)
-#define SEGOPS_IMPL_ROWS_one 1
+#define SEGOPS_IMPL_ROWS_n(array) seg.impl.n
+#define SEGOPS_IMPL_ROWS_m(array) seg.impl.m
+#define SEGOPS_IMPL_ROWS_m_plus_1(array) (seg.impl.m + 1)
+#define SEGOPS_IMPL_ROWS_one(array) 1
+#define SEGOPS_IMPL_ROWS_m_by_k(array) (seg.impl.m * k)
+#define SEGOPS_IMPL_ROWS_optional(array) ((array) != NULL)
 
 /* The check of each option. segops_impl_check_group sees to its own. */
 #define SEGOPS_IMPL_ALLOWS_correction                                                              \
@@ -30,23 +32,28 @@
     SEGOPS_IMPL_TRY(segops_impl_check_built(ctx, &seg.impl));
 #define SEGOPS_IMPL_CHECK_BUILT_int64_t
 
-/* Declares `args`, and returns from the call if it must be refused. */
-#define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
+/* Returns from the call if it must be refused. */
+#define SEGOPS_IMPL_ADMIT_ARRAY(type, role, shape, name)                                           \
     SEGOPS_IMPL_TRY(segops_impl_check_array(                                                       \
         ctx, #name, name,                                                                          \
-        seg.impl.width != 0 ? SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_ROWS) : 0,                  \
-        sizeof *args.name));                                                                       \
-    args.name = (SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(role, shape, type) *)name;
-#define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name)                                                  \
-    SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name);                                                    \
-    args.name = name;
-#define SEGOPS_IMPL_BIND(op, pair, type, fits)                                                     \
-    pair##_args args;                                                                              \
+        seg.impl.width != 0 ? SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_ROWS)(name) : 0,            \
+        sizeof(SEGOPS_IMPL_PART(role, shape, type))));
+#define SEGOPS_IMPL_ADMIT_ARRAY_OPTION(type, name) SEGOPS_IMPL_TRY(SEGOPS_IMPL_ALLOWS_##name);
+#define SEGOPS_IMPL_ADMIT(op, type, fits)                                                          \
     SEGOPS_IMPL_TRY(segops_impl_check_call(ctx, #op, &seg));                                       \
     SEGOPS_IMPL_TRY(fits);                                                                         \
     SEGOPS_IMPL_WHERE(SEGOPS_IMPL_CHECK_BUILT, op)                                                 \
-    SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
+    SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_ADMIT_ARRAY, op, type)                                          \
     SEGOPS_IMPL_TRY(segops_impl_check_debug(ctx, &seg))
+
+/* The same, and declares `args`. */
+#define SEGOPS_IMPL_BIND_ARRAY(type, role, shape, name)                                            \
+    args.name = (SEGOPS_IMPL_CONST(role) SEGOPS_IMPL_PART(role, shape, type) *)name;
+#define SEGOPS_IMPL_BIND_ARRAY_OPTION(type, name) args.name = name;
+#define SEGOPS_IMPL_BIND(op, pair, type, fits)                                                     \
+    pair##_args args;                                                                              \
+    SEGOPS_IMPL_ARRAYS(SEGOPS_IMPL_BIND_ARRAY, op, type)                                           \
+    SEGOPS_IMPL_ADMIT(op, type, fits)
 
 /* The status of running a pair's hooks on the context's back end. */
 #define SEGOPS_IMPL_RUN_PAIR(pair, engine, per_element)                                            \
@@ -85,7 +92,7 @@ static inline segops_status segops_impl_admit_reduction(segops_context *ctx,
     const bool reads = (needs & segops_impl_needs_elements) != 0;
     SEGOPS_IMPL_TRY(segops_impl_check_without(
         ctx, seg,
-        (weighs ? 0U : 0U | segops_impl_headed) |
+        segops_impl_reversed | (weighs ? 0U : 0U | segops_impl_headed) |
             (needs & segops_impl_resumes ? 0U : 0U | segops_impl_accumulated)));
     if (!reads && seg->axis && seg->width != 1) /* count has no columns to fill */
         return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
@@ -193,8 +200,8 @@ static inline segops_status segops_impl_check_contraction(segops_context *ctx,
                                                           const segops_impl_layout *seg, int parts,
                                                           const void *out, size_t bytes) {
     SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
-    SEGOPS_IMPL_TRY(
-        segops_impl_check_without(ctx, seg, segops_impl_filled | segops_impl_accumulated));
+    SEGOPS_IMPL_TRY(segops_impl_check_without(
+        ctx, seg, segops_impl_filled | segops_impl_accumulated | segops_impl_reversed));
     SEGOPS_IMPL_TRY(segops_impl_check_parts(ctx, seg, parts));
     return segops_impl_check_array(ctx, "out", out, seg->n, bytes);
 }
@@ -225,7 +232,7 @@ static inline segops_status segops_impl_check_contraction(segops_context *ctx,
 
 static inline segops_status segops_impl_check_scan(segops_context *ctx, const segops_segments *seg,
                                                    bool runs, int digits) {
-    SEGOPS_IMPL_TRY(segops_impl_check_per_element(ctx, &seg->impl));
+    SEGOPS_IMPL_TRY(segops_impl_check_per_element(ctx, &seg->impl, runs));
     return runs ? segops_impl_check_ordered(ctx, &seg->impl)
                 : segops_impl_check_scratch(ctx, seg, 1, digits);
 }
@@ -297,7 +304,7 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx, const se
             SEGOPS_IMPL_CUDA(select, ctx, m, args.mask, args.list, args.count));                   \
     }
 
-#define SEGOPS_IMPL_DEFINE_sort(op, pair, type, ...)                                               \
+#define SEGOPS_IMPL_DEFINE_group(op, pair, type, ...)                                              \
     SEGOPS_IMPL_ARGS(op, pair, type, )                                                             \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
         SEGOPS_IMPL_BIND(op, pair, type,                                                           \

@@ -1,8 +1,9 @@
-/* SEGOPS_REDUCTION and SEGOPS_MAP, for a file that defines SEGOPS_CUSTOM. */
+/* SEGOPS_REDUCTION, SEGOPS_MAP and SEGOPS_SCAN, for a file that defines SEGOPS_CUSTOM. */
 #ifndef SEGOPS_IMPL_API_CUSTOM_H
 #define SEGOPS_IMPL_API_CUSTOM_H
 
 #include "../core/only_with.h"
+#include "../cpu/rewrite.h"
 #include "../math/states.h"
 #include "hooks.h"
 
@@ -48,7 +49,13 @@ SEGOPS_IMPL_FN segops_slot segops_impl_public_slot(segops_impl_slot slot) {
 static inline segops_status segops_impl_check_user_reduction(segops_context *ctx,
                                                              const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
-    return segops_impl_check_without(ctx, seg, segops_impl_of_built_ins);
+    return segops_impl_check_without(ctx, seg, segops_impl_of_built_ins | segops_impl_reversed);
+}
+
+static inline segops_status segops_impl_check_user_scan(segops_context *ctx,
+                                                        const segops_impl_layout *seg) {
+    SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
+    return segops_impl_check_per_element(ctx, seg, true);
 }
 
 static inline segops_status
@@ -81,7 +88,7 @@ segops_impl_check_user_call(segops_context *ctx, const char *call, const segops_
     SEGOPS_IMPL_CUDA(engine<segops_impl_user_##name##_op>, segops_impl_ctx, segops_impl_seg.impl,  \
                      segops_impl_a, segops_impl_longest(&segops_impl_seg))
 
-#define SEGOPS_IMPL_USER_REDUCTION(name, args, state, fetch, store, condition, ...)                \
+#define SEGOPS_IMPL_ASSERT_FETCH(name, args, state, fetch)                                         \
     SEGOPS_IMPL_ASSERT(sizeof(state) <= SEGOPS_MAX_STATE_BYTES,                                    \
                        #name ": the state " #state " is larger than 128 bytes");                   \
     SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_ALIGNMENT(state) <= 16,                                         \
@@ -89,7 +96,10 @@ segops_impl_check_user_call(segops_context *ctx, const char *call, const segops_
     SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(fetch, state (*)(const args *, int64_t)) ||                  \
                            SEGOPS_IMPL_IS(fetch, state (*)(const args *, segops_element)),         \
                        #name ": " #fetch " must return " #state " and take const " #args           \
-                             " *, then int64_t or segops_element");                                \
+                             " *, then int64_t or segops_element")
+
+#define SEGOPS_IMPL_USER_REDUCTION(name, args, state, fetch, store, condition, ...)                \
+    SEGOPS_IMPL_ASSERT_FETCH(name, args, state, fetch);                                            \
     SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(store, void (*)(const args *, segops_slot, state)),          \
                        #name ": " #store " must return void and take const " #args                 \
                              " *, segops_slot and " #state);                                       \
@@ -112,6 +122,18 @@ segops_impl_check_user_call(segops_context *ctx, const char *call, const segops_
                                 condition)                                                         \
     SEGOPS_IMPL_USER_CALL(name, args, segops_impl_check_map, true,                                 \
                           SEGOPS_IMPL_USER_ON_GPU(map, name))
+
+#define SEGOPS_SCAN(name, args, state, fetch, put)                                                 \
+    SEGOPS_IMPL_ASSERT_FETCH(name, args, state, fetch);                                            \
+    SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(put, void (*)(const args *, segops_element, state)),         \
+                       #name ": " #put " must return void and take const " #args                   \
+                             " *, segops_element and " #state);                                    \
+    SEGOPS_IMPL_UNLESS_GPU_ONLY(SEGOPS_IMPL_CPU_USER_SCAN, segops_impl_user_##name, args, state,   \
+                                fetch, put)                                                        \
+    SEGOPS_IMPL_CUDA_USER_SCAN(segops_impl_user_##name, args, state, fetch, put,                   \
+                               segops_impl_needs_elements)                                         \
+    SEGOPS_IMPL_USER_CALL(name, args, segops_impl_check_user_scan, true,                           \
+                          SEGOPS_IMPL_USER_ON_GPU(scan, name))
 
 #define SEGOPS_IMPL_ASSERT_CONDITION(name, args, condition)                                        \
     SEGOPS_IMPL_ASSERT(SEGOPS_IMPL_IS(condition, bool (*)(const args *, int64_t)) ||               \

@@ -50,8 +50,13 @@
 
 /* A call's key is the type char (*)[code][code]..., with one dimension for each array. */
 #define SEGOPS_IMPL_WRITES(p) [SEGOPS_IMPL_CODE(, p, segops_impl_code_other)]
-#define SEGOPS_IMPL_READS(p)                                                                       \
-    [SEGOPS_IMPL_CODE(const, p, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))]
+#define SEGOPS_IMPL_READS(p) [SEGOPS_IMPL_READ_CODE(p)]
+/* For an array that may be null. The conditional makes any kind of null a void *, and that gets the
+ * code of `like`. */
+#define SEGOPS_IMPL_OR_NULL(p, like, code) [_Generic(1 ? (p) : (void *)0, void *: (like), default: (code))]
+#define SEGOPS_IMPL_READ_CODE(p) SEGOPS_IMPL_CODE(const, p, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))
+#define SEGOPS_IMPL_WRITES_OR_NULL(p, like) \
+    SEGOPS_IMPL_OR_NULL(p, like, SEGOPS_IMPL_CODE(, p, segops_impl_code_other))
 #define SEGOPS_IMPL_KEY_PART(type, role, shape, name)                                              \
     [SEGOPS_IMPL_SHAPED(segops_impl_code_, role, shape, type)]
 #define SEGOPS_IMPL_KEY_PART_OPTION(type, name)
@@ -110,6 +115,18 @@
     SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_READS(b) SEGOPS_IMPL_WRITES(c)         \
                            SEGOPS_IMPL_WRITES(d) SEGOPS_IMPL_WRITES(e))                            \
     (ctx, seg, (const void *)(a), (const void *)(b), (void *)(c), (void *)(d), (void *)(e))
+#define SEGOPS_IMPL_CALL_1_1_WITH(op, ctx, seg, a, option, b)                                      \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a) SEGOPS_IMPL_WRITES(b))                             \
+    (ctx, seg, (const void *)(a), option, (void *)(b))
+#define SEGOPS_IMPL_CALL_RANKING(op, ctx, seg, a, option, b, c)                                    \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_READS(a)                                                    \
+                           SEGOPS_IMPL_WRITES_OR_NULL(b, SEGOPS_IMPL_READ_CODE(a))                 \
+                           SEGOPS_IMPL_WRITES_OR_NULL(c, segops_impl_code_i64))                    \
+    (ctx, seg, (const void *)(a), option, (void *)(b), (void *)(c))
+#define SEGOPS_IMPL_CALL_FILTER(op, ctx, seg, a, b, c)                                             \
+    SEGOPS_IMPL_SELECT(op, SEGOPS_IMPL_OR_NULL(a, segops_impl_code_u8, SEGOPS_IMPL_READ_CODE(a))   \
+                           SEGOPS_IMPL_WRITES(b) SEGOPS_IMPL_WRITES(c))                            \
+    (ctx, seg, (const void *)(a), (void *)(b), (void *)(c))
 /* clang-format on */
 
 #else
@@ -176,11 +193,21 @@ struct array_of<const Ours> {
     array_of(const Theirs *theirs) : pointer(reinterpret_cast<const Ours *>(theirs)) {}
 };
 
+/* The same for an array that may be null. */
+template <class Ours>
+struct array_or_null : array_of<Ours> {
+    using array_of<Ours>::array_of;
+    array_or_null(decltype(nullptr)) : array_of<Ours>(static_cast<Ours *>(nullptr)) {}
+};
+
 } // namespace segops_impl
 
+#define SEGOPS_IMPL_PICK_HOLDER(rows, read, written, at)                                           \
+    SEGOPS_IMPL_SECOND(SEGOPS_IMPL_HOLDER_##rows, array_of, ~)
+#define SEGOPS_IMPL_HOLDER_optional ~, array_or_null
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER(type, role, shape, name)                                    \
-    , segops_impl::array_of<SEGOPS_IMPL_CONST(role)                                                \
-                                SEGOPS_IMPL_SHAPED(segops_, role, shape, type)>                    \
+    , segops_impl::SEGOPS_IMPL_ROLE_##role(SEGOPS_IMPL_PICK_HOLDER)<SEGOPS_IMPL_CONST(             \
+          role) SEGOPS_IMPL_SHAPED(segops_, role, shape, type)>                                    \
           name
 #define SEGOPS_IMPL_OVERLOAD_ARGUMENT(type, role, shape, name) , name.pointer
 #define SEGOPS_IMPL_OVERLOAD_PARAMETER_OPTION(type, name) , type name
@@ -205,6 +232,7 @@ SEGOPS_IMPL_MIXED_ADDITIONS(SEGOPS_IMPL_OVERLOAD_ADD)
     }
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_sorted_ids)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_offsets)
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_padded)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_LAYOUT, segops_unsorted_ids)
 
 #define SEGOPS_IMPL_OVERLOAD_SCOPES(unused, type)                                                  \
@@ -251,6 +279,7 @@ SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_OVERLOAD_SCOPES, ~)
 SEGOPS_IMPL_OPS(SEGOPS_IMPL_REFUSE_ARRAYS, ~)
 SEGOPS_IMPL_REFUSE_INDEX(segops_sorted_ids)
 SEGOPS_IMPL_REFUSE_INDEX(segops_offsets)
+SEGOPS_IMPL_REFUSE_INDEX(segops_padded)
 SEGOPS_IMPL_REFUSE_INDEX(segops_unsorted_ids)
 SEGOPS_IMPL_REFUSE_INDEX(segops_subset)
 SEGOPS_IMPL_REFUSE_INDEX(segops_live)

@@ -3,6 +3,7 @@
 #define SEGOPS_IMPL_API_PAIRS_H
 
 #include "calls.h"
+#include "order.h"
 
 #ifdef SEGOPS_ONLY
 /* Checked before anything is expanded from it, so that a mistake is named in the first error. */

@@ -2,7 +2,7 @@
 #ifndef SEGOPS_IMPL_API_SEGMENTS_H
 #define SEGOPS_IMPL_API_SEGMENTS_H
 
-#include "../core/scratch_plan.h"
+#include "../core/ranking.h"
 #include "../math/arithmetic.h"
 
 static inline bool segops_impl_is_size(int64_t size) {
@@ -56,13 +56,27 @@ SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, sorted_ids)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, unsorted_ids)
 SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_LAYOUT, offsets)
 
-segops_segments segops_uniform(int64_t length, int64_t m) {
-    const bool fits = segops_impl_is_area(length, m);
-    segops_segments seg =
-        segops_impl_describe(segops_impl_uniform, NULL, 0, fits ? length * m : 0, m);
-    seg.impl.length = length;
-    return segops_impl_require_size(seg, fits, "the length, or its product with m,");
+static inline segops_segments segops_impl_stride(uint8_t layout, const void *lengths, uint8_t bytes,
+                                                 int64_t stride, int64_t m) {
+    const bool fits = segops_impl_is_area(stride, m);
+    segops_segments seg = segops_impl_describe(layout, lengths, bytes, fits ? stride * m : 0, m);
+    seg.impl.length = stride;
+    return segops_impl_require_size(seg, fits,
+                                    layout == segops_impl_padded
+                                        ? "the stride, or its product with m,"
+                                        : "the length, or its product with m,");
 }
+
+segops_segments segops_uniform(int64_t length, int64_t m) {
+    return segops_impl_stride(segops_impl_uniform, NULL, 0, length, m);
+}
+
+#define SEGOPS_IMPL_DEFINE_PADDED(unused, type)                                                    \
+    segops_segments segops_padded_##type(const segops_##type *lengths, int64_t stride,             \
+                                         int64_t m) {                                              \
+        return segops_impl_stride(segops_impl_padded, lengths, sizeof *lengths, stride, m);        \
+    }
+SEGOPS_IMPL_FAMILY_index(SEGOPS_IMPL_DEFINE_PADDED, ~)
 
 /* Along dim 1, a slice is a segment of d0 rows. Along dim 2, it is d0 segments. */
 segops_segments segops_axis(int64_t n, int64_t d0, int64_t d1, int dim) {
@@ -106,21 +120,25 @@ segops_status segops_group_bytes(segops_segments seg, size_t *bytes) {
 }
 
 #define SEGOPS_IMPL_TRAITS(unused, type, scalar, compute, parts)                                   \
-    {parts, SEGOPS_IMPL_DIGITS(sizeof(segops_##compute))},
+    {parts, SEGOPS_IMPL_DIGITS(sizeof(segops_##compute)), sizeof(segops_##scalar)},
 #define SEGOPS_IMPL_TRAITS_OF(name, type)                                                          \
     SEGOPS_IMPL_WITH_ROW(SEGOPS_IMPL_HELD(result, type), SEGOPS_IMPL_TRAITS, ~)
 segops_status segops_scratch_bytes(segops_segments seg, segops_scratch_use use, segops_type type,
                                    size_t *bytes) {
     static const struct {
         int parts, digits;
+        size_t scalar_bytes;
     } traits[] = {SEGOPS_IMPL_TYPE_NAMES(SEGOPS_IMPL_TRAITS_OF)};
     if (bytes == NULL)
         return SEGOPS_ERROR_NULL_POINTER;
     SEGOPS_IMPL_TRY(segops_impl_check_modifiers(NULL, &seg));
-    if (use != SEGOPS_SCRATCH_UNSORTED || (size_t)type >= sizeof traits / sizeof *traits)
+    if ((unsigned)use > SEGOPS_SCRATCH_SORT || (size_t)type >= sizeof traits / sizeof *traits)
         return SEGOPS_ERROR_UNSUPPORTED;
     return segops_impl_give_bytes(
-        segops_impl_unsorted_bytes(&seg.impl, traits[type].parts, traits[type].digits), bytes);
+        use == SEGOPS_SCRATCH_SORT
+            ? segops_impl_sort_bytes(&seg.impl, traits[type].scalar_bytes)
+            : segops_impl_unsorted_bytes(&seg.impl, traits[type].parts, traits[type].digits),
+        bytes);
 }
 
 /* `fault` says what the modifier needs, in case its value does not fit. */
@@ -190,6 +208,10 @@ segops_segments segops_heads(segops_segments seg, int64_t heads) {
 
 segops_segments segops_accumulate(segops_segments seg) {
     return segops_impl_modify(seg, segops_impl_accumulated, true, "");
+}
+
+segops_segments segops_reversed(segops_segments seg) {
+    return segops_impl_modify(seg, segops_impl_reversed, true, "");
 }
 
 segops_segments segops_if_empty(segops_segments seg, double value) {

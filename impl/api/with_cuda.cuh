@@ -6,6 +6,7 @@
 
 #include "../gpu/map/map.cuh"
 #include "../gpu/reduce/reduce.cuh"
+#include "../gpu/rewrite/rewrite.cuh"
 #include "../math/states.h"
 
 struct segops_impl_exps_f64;
@@ -21,6 +22,7 @@ struct hook_name {};
 template <class Args, auto condition_hook>
 struct scoped_hooks {
     typedef Args args;
+    static constexpr bool runs = false; /* as a running scan does */
     static constexpr bool has_condition =
         !std::is_same_v<hook_name<condition_hook>, hook_name<segops_impl_always>>;
 
@@ -71,15 +73,36 @@ struct scan_hooks : Fold {
     typedef decltype(filler_hook()) entries;
     using typename Fold::args;
     using typename Fold::state;
-    static constexpr bool runs = is_running;
+    static constexpr bool runs = is_running, commutes = true;
     static constexpr bool is_heavy = Fold::joins_heavily || sizeof(entries) > 8; /* in registers */
 
     static SEGOPS_IMPL_DEVICE entries filler() { return filler_hook(); }
-    static SEGOPS_IMPL_DEVICE entries load(const args &a, int64_t at) { return load_hook(&a, at); }
+    static SEGOPS_IMPL_DEVICE entries load(const args &a, segops_impl_cell cell) {
+        return load_hook(&a, cell.in_elements);
+    }
     static SEGOPS_IMPL_DEVICE state lift(entries x) { return lift_hook(x); }
     static SEGOPS_IMPL_DEVICE entries value(entries x, state total) { return value_hook(x, total); }
-    static SEGOPS_IMPL_DEVICE void save(const args &a, int64_t at, entries x) {
-        save_hook(&a, at, x);
+    static SEGOPS_IMPL_DEVICE void save(const args &a, segops_impl_cell cell, entries x) {
+        save_hook(&a, cell.in_elements, x);
+    }
+};
+
+/* A user's scan holds an element as its state. */
+template <class Fold, auto put_hook>
+struct user_scan_hooks : Fold {
+    using typename Fold::args;
+    using typename Fold::state;
+    typedef state entries;
+    static constexpr bool runs = true, commutes = false, is_heavy = sizeof(state) > 8;
+
+    static SEGOPS_IMPL_DEVICE state filler() { return Fold::identity(); }
+    static SEGOPS_IMPL_DEVICE state load(const args &a, segops_impl_cell cell) {
+        return Fold::fetch(a, cell);
+    }
+    static SEGOPS_IMPL_DEVICE state lift(state own) { return own; }
+    static SEGOPS_IMPL_DEVICE state value(state own, state total) { return Fold::join(total, own); }
+    static SEGOPS_IMPL_DEVICE void save(const args &a, segops_impl_cell cell, state so_far) {
+        put_hook(&a, segops_impl_public_element(cell), so_far);
     }
 };
 
@@ -118,6 +141,10 @@ SEGOPS_IMPL_FN void segops_impl_this_file() {}
 #define SEGOPS_IMPL_CUDA_REDUCTION(op, args, state, ...)                                           \
     SEGOPS_IMPL_CUDA_OP(op,                                                                        \
                         reduction_hooks<args, state, state##_identity, state##_join, __VA_ARGS__>)
+#define SEGOPS_IMPL_CUDA_USER_SCAN(op, args, state, fetch, put, needs)                             \
+    SEGOPS_IMPL_CUDA_REDUCTION(op##_fold, args, state, fetch, nullptr, segops_impl_always,         \
+                               nullptr, needs)                                                     \
+    SEGOPS_IMPL_CUDA_OP(op, user_scan_hooks<op##_fold_op, put>)
 #define SEGOPS_IMPL_CUDA_USER_MAP(op, ...) SEGOPS_IMPL_CUDA_OP(op, map_hooks<__VA_ARGS__>)
 
 #endif

@@ -14,12 +14,14 @@ static inline segops_status segops_impl_cuda_check_device(segops_context *ctx) {
 }
 
 #define SEGOPS_IMPL_CUDA(name, ...) segops_impl_not_built(__VA_ARGS__)
+#define SEGOPS_IMPL_CUDA_RANK(bytes, wants, ...) segops_impl_not_built(__VA_ARGS__)
 #define SEGOPS_IMPL_CUDA_REDUCTION(...)
 #define SEGOPS_IMPL_CUDA_FOLD(...)
 #define SEGOPS_IMPL_CUDA_SCAN(...)
 #define SEGOPS_IMPL_CUDA_CONTRACTION(...)
 #define SEGOPS_IMPL_CUDA_MAP(...)
 #define SEGOPS_IMPL_CUDA_USER_MAP(...)
+#define SEGOPS_IMPL_CUDA_USER_SCAN(...)
 #define SEGOPS_IMPL_CUDA_PROGRAM(...)
 #define SEGOPS_IMPL_CUDA_TEAM(...) (void)0
 

@@ -94,11 +94,11 @@ static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
                                            SEGOPS_ERROR_UNSUPPORTED, "",
                                            " cannot be combined with segops_if_empty"));
     if (seg->axis)
-        return segops_impl_forbid(ctx, seg,
-                                  ~(0U | segops_impl_live | segops_impl_filled |
-                                    segops_impl_accumulated | segops_impl_invariant),
-                                  SEGOPS_ERROR_UNSUPPORTED, "",
-                                  " cannot be combined with segops_axis");
+        return segops_impl_forbid(
+            ctx, seg,
+            ~(0U | segops_impl_live | segops_impl_filled | segops_impl_accumulated |
+              segops_impl_invariant | segops_impl_reversed),
+            SEGOPS_ERROR_UNSUPPORTED, "", " cannot be combined with segops_axis");
     if (!segops_impl_has(seg, segops_impl_rowed) || seg->width % seg->heads != 0)
         SEGOPS_IMPL_TRY(segops_impl_forbid(ctx, seg, segops_impl_headed, SEGOPS_ERROR_MODIFIER, "",
                                            " needs segops_rows, with a width that it divides"));
@@ -111,19 +111,42 @@ static inline segops_status segops_impl_check_modifiers(segops_context *ctx,
                               SEGOPS_ERROR_UNSORTED, "", " cannot be combined with unsorted ids");
 }
 
-/* Gathers are for reductions, and only those have results and weights. */
-static inline segops_status segops_impl_check_per_element(segops_context *ctx,
-                                                          const segops_impl_layout *seg) {
-    return segops_impl_check_without(ctx, seg, segops_impl_of_built_ins | segops_impl_gathered);
+/* Gathers are for reductions, and only those have results and weights. Only a scan that `runs` has
+ * a direction. */
+static inline segops_status
+segops_impl_check_per_element(segops_context *ctx, const segops_impl_layout *seg, bool runs) {
+    return segops_impl_check_without(ctx, seg,
+                                     segops_impl_of_built_ins | segops_impl_gathered |
+                                         (runs ? 0U : 0U | segops_impl_reversed));
 }
 
 static inline segops_status segops_impl_check_map(segops_context *ctx,
                                                   const segops_impl_layout *seg) {
     SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
-    return segops_impl_check_per_element(ctx, seg);
+    return segops_impl_check_per_element(ctx, seg, false);
 }
 
 /* `largest` is the greatest index that the output may have to hold. */
+static inline segops_status segops_impl_check_holds(segops_context *ctx, int64_t largest,
+                                                    size_t index_bytes) {
+    if (index_bytes < 8 && largest > INT32_MAX)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_SIZE, "the output needs int64_t at this size");
+    return SEGOPS_OK;
+}
+
+/* For an operation that takes ordered segments of single elements, with a scope and an order. */
+static inline segops_status segops_impl_check_elements(segops_context *ctx,
+                                                       const segops_impl_layout *seg,
+                                                       unsigned also_takes) {
+    SEGOPS_IMPL_TRY(segops_impl_check_ordered(ctx, seg));
+    if (seg->axis && seg->width != 1)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
+                                  "does not take segops_axis along dim 1, unless d1 is 1");
+    return segops_impl_check_without(ctx, seg,
+                                     ~(also_takes | segops_impl_narrowed | segops_impl_permuted |
+                                       segops_impl_capped | segops_impl_invariant));
+}
+
 static inline segops_status segops_impl_check_conversion(segops_context *ctx,
                                                          const segops_impl_layout *seg,
                                                          bool from_ids, int64_t largest,
@@ -132,11 +155,11 @@ static inline segops_status segops_impl_check_conversion(segops_context *ctx,
     if (segops_impl_has_ids(seg) != from_ids)
         return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED,
                                   from_ids ? "takes only ids" : "does not take ids");
+    if (seg->layout == segops_impl_padded)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_UNSUPPORTED, "does not take segops_padded");
     SEGOPS_IMPL_TRY(segops_impl_check_no_axis(ctx, seg));
     SEGOPS_IMPL_TRY(segops_impl_check_without(ctx, seg, ~0U));
-    if (index_bytes < 8 && largest > INT32_MAX)
-        return segops_impl_refuse(ctx, SEGOPS_ERROR_SIZE, "the output needs int64_t at this size");
-    return SEGOPS_OK;
+    return segops_impl_check_holds(ctx, largest, index_bytes);
 }
 
 static inline segops_status segops_impl_check_call(segops_context *ctx, const char *call,
@@ -159,8 +182,11 @@ static inline segops_status segops_impl_check_call(segops_context *ctx, const ch
     if (segops_impl_has(seg, segops_impl_masked))
         SEGOPS_IMPL_TRY(
             segops_impl_check_array(ctx, "the mask of segops_where", seg->mask, seg->m, 1));
-    return segops_impl_check_array(ctx, segops_impl_has_ids(seg) ? "ids" : "offsets", seg->index,
-                                   segops_impl_entries(seg), seg->index_bytes);
+    const char *const index = segops_impl_has_ids(seg)            ? "ids"
+                              : seg->layout == segops_impl_padded ? "lengths"
+                                                                  : "offsets";
+    return segops_impl_check_array(ctx, index, seg->index, segops_impl_entries(seg),
+                                   seg->index_bytes);
 }
 
 /* The last check, because it is the only one that waits. The implementation file defines it, so

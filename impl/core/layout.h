@@ -7,7 +7,8 @@ enum {
     segops_impl_sorted_ids,
     segops_impl_unsorted_ids,
     segops_impl_offsets,
-    segops_impl_uniform
+    segops_impl_uniform, /* from here on, segment s begins at s times the length */
+    segops_impl_padded
 };
 
 SEGOPS_IMPL_FN int64_t segops_impl_min(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -35,10 +36,14 @@ SEGOPS_IMPL_FN int64_t segops_impl_id(const segops_impl_layout *seg, int64_t i) 
     return segops_impl_read(seg->index, seg->index_bytes, i);
 }
 
-/* Uniform lengths are offsets that need no memory. */
+/* Where segment s begins. Uniform lengths are offsets that need no memory. */
 SEGOPS_IMPL_FN int64_t segops_impl_offset(const segops_impl_layout *seg, int64_t s) {
-    return seg->layout == segops_impl_uniform ? s * seg->length
+    return seg->layout >= segops_impl_uniform ? s * seg->length
                                               : segops_impl_read(seg->index, seg->index_bytes, s);
+}
+
+SEGOPS_IMPL_FN int64_t segops_impl_padded_length(const segops_impl_layout *seg, int64_t s) {
+    return segops_impl_clamp(segops_impl_read(seg->index, seg->index_bytes, s), 0, seg->length);
 }
 
 /* Offset s as a bound on padding: within [0, n], and 0 if there are no offsets to read. */
@@ -57,11 +62,11 @@ SEGOPS_IMPL_FN int64_t segops_impl_entries(const segops_impl_layout *seg) {
         return 0;
     if (seg->layout == segops_impl_offsets)
         return seg->m > 0 ? seg->m + 1 : 0;
-    return seg->n;
+    return seg->layout == segops_impl_padded ? seg->m : seg->n;
 }
 
 SEGOPS_IMPL_FN bool segops_impl_entry_is_bad(const segops_impl_layout *seg, int64_t i) {
-    if (seg->layout == segops_impl_unsorted_ids)
+    if (seg->layout == segops_impl_unsorted_ids || seg->layout == segops_impl_padded)
         return false;
     if (seg->layout == segops_impl_sorted_ids)
         return i > 0 && segops_impl_padded_id(seg, i) < segops_impl_padded_id(seg, i - 1);

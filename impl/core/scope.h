@@ -22,6 +22,7 @@ enum {
     segops_impl_invariant = 512,
     segops_impl_accumulated = 1024,
     segops_impl_headed = 2048,
+    segops_impl_reversed = 4096,
     segops_impl_of_built_ins = segops_impl_filled | segops_impl_accumulated | segops_impl_headed,
     segops_impl_indirect = segops_impl_gathered | segops_impl_permuted,
     segops_impl_narrowed =
@@ -33,7 +34,8 @@ static inline const char *segops_impl_modifier_name(unsigned modifiers) {
     static const char *const names[] = {"segops_range",     "segops_subset",     "segops_live",
                                         "segops_where",     "segops_max_blocks", "segops_if_empty",
                                         "segops_rows",      "segops_gather",     "segops_permute",
-                                        "segops_invariant", "segops_accumulate", "segops_heads"};
+                                        "segops_invariant", "segops_accumulate", "segops_heads",
+                                        "segops_reversed"};
     size_t bit = 0;
     while (bit + 1 < sizeof names / sizeof *names && (modifiers >> bit & 1) == 0)
         ++bit;
@@ -119,8 +121,8 @@ SEGOPS_IMPL_FN segops_team segops_impl_team_of(const segops_impl_layout *seg, in
 static inline int64_t segops_impl_longest(const segops_segments *seg) {
     if (seg->impl.layout == segops_impl_uniform)
         return seg->impl.length;
-    return seg->impl_notes.has_longest ? segops_impl_min(seg->impl_notes.longest, seg->impl.n)
-                                       : seg->impl.n;
+    const int64_t room = seg->impl.layout == segops_impl_padded ? seg->impl.length : seg->impl.n;
+    return seg->impl_notes.has_longest ? segops_impl_min(seg->impl_notes.longest, room) : room;
 }
 
 /* Whether a cell may differ from its element. */

@@ -41,6 +41,17 @@ static inline int64_t segops_impl_unsorted_bytes(const segops_impl_layout *seg, 
                : 0;
 }
 
+static inline segops_status segops_impl_check_lent(segops_context *ctx, const segops_segments *seg,
+                                                   int64_t needed) {
+    if (seg->impl_notes.scratch_bytes < (uint64_t)needed)
+        return segops_impl_refuse(ctx, SEGOPS_ERROR_WORKSPACE,
+                                  seg->impl_notes.has_scratch
+                                      ? "segops_scratch is smaller than segops_scratch_bytes gives"
+                                      : "needs segops_scratch");
+    return segops_impl_check_array(ctx, "the memory of segops_scratch", seg->impl_notes.scratch,
+                                   needed, 1);
+}
+
 /* For an operation that takes unsorted ids if it has scratch. */
 static inline segops_status
 segops_impl_check_scratch(segops_context *ctx, const segops_segments *seg, int parts, int digits) {
@@ -50,12 +61,7 @@ segops_impl_check_scratch(segops_context *ctx, const segops_segments *seg, int p
         return segops_impl_refuse(
             ctx, SEGOPS_ERROR_UNSORTED,
             "does not take unsorted ids: lend it segops_scratch, or order them with segops_group");
-    if (seg->impl_notes.scratch_bytes <
-        (uint64_t)segops_impl_unsorted_bytes(&seg->impl, parts, digits))
-        return segops_impl_refuse(ctx, SEGOPS_ERROR_WORKSPACE,
-                                  "segops_scratch is smaller than segops_scratch_bytes gives");
-    return segops_impl_check_array(ctx, "the memory of segops_scratch", seg->impl_notes.scratch, 1,
-                                   1);
+    return segops_impl_check_lent(ctx, seg, segops_impl_unsorted_bytes(&seg->impl, parts, digits));
 }
 
 static inline void *segops_impl_aligned_scratch(const segops_segments *seg) {

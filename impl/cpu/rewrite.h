@@ -4,7 +4,8 @@
 
 #include "reduce.h"
 
-/* Running sums are kept in f64, so they can have longer chains, a lower stack and wider strips. */
+/* Built-in running totals are f64 or exact, so they can have longer chains, a lower stack and wider
+ * strips. */
 enum { segops_impl_running_leaf = 4096 };
 
 typedef struct segops_impl_cpu_scan_hooks {
@@ -12,25 +13,27 @@ typedef struct segops_impl_cpu_scan_hooks {
     /* Writes a cell's output. A running total is *base and *part joined, and *part takes the cell.
      */
     void (*rewrite)(const void *args, segops_impl_cell cell, const void *base, void *part);
-    bool runs;
+    int64_t leaf;       /* of a running total, or 0 if outputs need the whole segment's */
     void *part, *stack; /* with rows, in the fold's room */
 } segops_impl_cpu_scan_hooks;
 
 /* The bases are h.fold.state. Running ones move on after each leaf, which bounds rounding error. */
 SEGOPS_IMPL_INLINE void segops_impl_cpu_rewrite(segops_impl_cpu_scan_hooks h,
-                                                segops_impl_cpu_run run, int64_t width) {
+                                                segops_impl_cpu_run run, int64_t width,
+                                                bool is_reversed) {
     void *top = h.stack;
     for (int64_t local = 0; local < run.length; ++local) {
-        if (h.runs && local % segops_impl_running_leaf == 0) {
+        if (h.leaf > 0 && local % h.leaf == 0) {
             if (local > 0) {
                 memcpy(h.fold.state, h.part, (size_t)(h.fold.columns * h.fold.state_bytes));
-                top = segops_impl_cpu_push(h.fold, top, local / segops_impl_running_leaf - 1);
+                top = segops_impl_cpu_push(h.fold, top, local / h.leaf - 1);
             }
             segops_impl_cpu_reset(h.fold, h.fold.state);
             segops_impl_cpu_reset(h.fold, h.part);
             segops_impl_cpu_join_stack(h.fold, h.stack, top);
         }
-        const segops_impl_cell first = segops_impl_cpu_element(run, run.begin + local);
+        const segops_impl_cell first = segops_impl_cpu_element(
+            run, run.begin + (is_reversed ? run.length - 1 - local : local));
         for (int64_t k = 0; k < h.fold.columns; ++k)
             h.rewrite(h.fold.args, segops_impl_in_column(first, run.column + k, width),
                       segops_impl_cpu_at(h.fold, h.fold.state, k),
@@ -46,17 +49,16 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
         segops_impl_cpu_run run = {at.segment, at.begin, at.end - at.begin, 0,
                                    segops_impl_has_cells(&seg) ? &seg : NULL};
         const int64_t strip = segops_impl_cpu_strip(
-            h.fold, run.length, h.runs ? 0 + segops_impl_running_leaf : 0 + segops_impl_leaf,
-            width);
+            h.fold, run.length, h.leaf > 0 ? h.leaf : 0 + segops_impl_leaf, width);
         if (h.fold.room > 0) {
             h.part = segops_impl_cpu_at(h.fold, h.fold.state, strip);
             h.stack = segops_impl_cpu_at(h.fold, h.part, strip);
         }
         for (; run.column < width && run.length > 0; run.column += strip) {
             h.fold.columns = segops_impl_min(strip, width - run.column);
-            if (!h.runs)
+            if (h.leaf == 0)
                 segops_impl_cpu_total(h.fold, run);
-            segops_impl_cpu_rewrite(h, run, width);
+            segops_impl_cpu_rewrite(h, run, width, h.leaf > 0 && segops_impl_is_reversed(&seg));
         }
     }
     return at.sound;
@@ -74,25 +76,42 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_scan(segops_impl_cpu_scan_hooks h, segop
         }                                                                                          \
         pair##_save((const pair##_args *)args, cell.in_elements, pair##_value(own, total));        \
     }                                                                                              \
-    SEGOPS_IMPL_CPU_SCAN_OF(static inline, pair##_of_column, pair, math##_state, runs, 0)          \
-    SEGOPS_IMPL_CPU_SCAN_OF(SEGOPS_IMPL_OUTLINE, pair##_of_rows, pair, math##_state, runs,         \
-                            SEGOPS_IMPL_ROOM(math##_state))                                        \
-    static inline bool pair##_on_cpu(segops_impl_layout seg, pair##_args args) {                   \
-        return segops_impl_cpu_has_rows(&seg) ? pair##_of_rows(seg, args)                          \
-                                              : pair##_of_column(seg, args);                       \
+    SEGOPS_IMPL_CPU_SCANS(pair, pair##_args, math##_state,                                         \
+                          (runs) ? 0 + segops_impl_running_leaf : 0)
+
+/* The same for a user's scan. A hook may have any name, so every name here has the prefix. */
+#define SEGOPS_IMPL_CPU_USER_SCAN(op, args, state, fetch, put)                                     \
+    SEGOPS_IMPL_CPU_FOLD(op, args, state, fetch, false)                                            \
+    static inline void op##_rewrite(const void *segops_impl_a, segops_impl_cell segops_impl_e,     \
+                                    const void *segops_impl_base, void *segops_impl_part) {        \
+        op##_absorb(segops_impl_part, segops_impl_a, segops_impl_e);                               \
+        put((const args *)segops_impl_a, segops_impl_public_element(segops_impl_e),                \
+            state##_join(*(const state *)segops_impl_base, *(state *)segops_impl_part));           \
+    }                                                                                              \
+    SEGOPS_IMPL_CPU_SCANS(op, args, state, segops_impl_leaf)
+
+#define SEGOPS_IMPL_CPU_SCANS(op, args, state, leaf)                                               \
+    SEGOPS_IMPL_CPU_SCAN_OF(static inline, op##_of_column, op, args, state, leaf, 0)               \
+    SEGOPS_IMPL_CPU_SCAN_OF(SEGOPS_IMPL_OUTLINE, op##_of_rows, op, args, state, leaf,              \
+                            SEGOPS_IMPL_ROOM(state))                                               \
+    SEGOPS_IMPL_ON_CPU(op, args) {                                                                 \
+        return segops_impl_cpu_has_rows(&segops_impl_seg)                                          \
+                   ? op##_of_rows(segops_impl_seg, segops_impl_a)                                  \
+                   : op##_of_column(segops_impl_seg, segops_impl_a);                               \
     }
-#define SEGOPS_IMPL_CPU_SCAN_OF(kind, name, pair, state, runs, room)                               \
-    kind bool name(segops_impl_layout seg, pair##_args args) {                                     \
-        state base[1 + (room)], part = state##_identity(), stack[segops_impl_depth];               \
-        const segops_impl_cpu_scan_hooks hooks = {{pair##_reset, pair##_absorb, pair##_merge,      \
-                                                   NULL, pair##_extend, NULL, &args, base,         \
-                                                   sizeof *base, 1, room},                         \
-                                                  pair##_rewrite,                                  \
-                                                  runs,                                            \
-                                                  &part,                                           \
-                                                  stack};                                          \
-        base[0] = part;                                                                            \
-        return segops_impl_cpu_scan(hooks, seg);                                                   \
+#define SEGOPS_IMPL_CPU_SCAN_OF(kind, name, op, args, state, leaf, room)                           \
+    kind bool name(segops_impl_layout segops_impl_seg, args segops_impl_a) {                       \
+        state segops_impl_base[1 + (room)], segops_impl_part = state##_identity(),                 \
+                                            segops_impl_stack[segops_impl_depth];                  \
+        const segops_impl_cpu_scan_hooks segops_impl_h = {                                         \
+            {op##_reset, op##_absorb, op##_merge, NULL, op##_extend, NULL, &segops_impl_a,         \
+             segops_impl_base, sizeof(state), 1, room},                                            \
+            op##_rewrite,                                                                          \
+            leaf,                                                                                  \
+            &segops_impl_part,                                                                     \
+            segops_impl_stack};                                                                    \
+        segops_impl_base[0] = segops_impl_part;                                                    \
+        return segops_impl_cpu_scan(segops_impl_h, segops_impl_seg);                               \
     }
 
 #endif

@@ -2,8 +2,7 @@
 #ifndef SEGOPS_IMPL_CPU_SCOPE_H
 #define SEGOPS_IMPL_CPU_SCOPE_H
 
-#include "../core/element.h"
-#include "../core/scope.h"
+#include "../core/only_with.h"
 
 typedef bool segops_impl_cpu_condition(const void *args, int64_t s);
 
@@ -47,7 +46,7 @@ SEGOPS_IMPL_INLINE bool segops_impl_cpu_next(segops_impl_cpu_cursor *at,
             at->end = segops_impl_cpu_skip(seg, s + 1, at->begin);
         } else {
             at->begin = segops_impl_offset(seg, s);
-            at->end = segops_impl_offset(seg, s + 1);
+            at->end = segops_impl_end(seg, s);
         }
         if (at->begin < 0 || at->end < at->begin || at->end > seg->n)
             return at->sound = false;

@@ -82,6 +82,12 @@ SEGOPS_IMPL_FN int64_t segops_impl_divisor(int64_t length) { return length != 0 
 #define segops_impl_running_i32 segops_by_sum_i32
 #define segops_impl_running_i64 segops_by_sum_i64
 
+/* So is a running product, where a part of the tree could overflow though no output does. */
+#define segops_impl_running_product_f32 segops_by_prod_f64
+#define segops_impl_running_product_f64 segops_by_prod_f64
+#define segops_impl_running_product_i32 segops_by_prod_i32
+#define segops_impl_running_product_i64 segops_by_prod_i64
+
 /* A whole, and then its weight. */
 #define segops_impl_f32x1_weighted segops_impl_f32x2
 #define segops_impl_f32x3_weighted segops_impl_f32x4

@@ -47,6 +47,12 @@ template <class Integer>
 Integer __reduce_min_sync(unsigned mask, Integer value);
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline unsigned __brev(unsigned bits) {
+    unsigned reversed = 0;
+    for (int bit = 0; bit < 32; ++bit)
+        reversed = reversed << 1 | (bits >> bit & 1);
+    return reversed;
+}
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits != 0 ? __builtin_clz(static_cast<unsigned>(bits)) : 32; }
 inline int __clzll(long long bits) {

@@ -7,7 +7,9 @@
     X(max_norm, vec3f) X(max, f32) X(min, f32) X(min, i64) X(mean, f16) X(mean, f32) \
     X(rms_norm, vec3d) X(count, i32) X(count, i64) \
     X(argmax, f32) X(argmin, f16) X(argmax, i32) X(l2_norm, f32) X(l2_norm, f32_to_f64) \
-    X(sum, i32_to_i64) X(dot, bf16_to_f32) X(min_max, e4m3_to_bf16)
+    X(sum, i32_to_i64) X(dot, bf16_to_f32) X(min_max, e4m3_to_bf16) \
+    X(top_k, f32) X(bottom_k, bf16) X(top_k, i64) X(sort, f32) X(sort, f64) X(sort, i32) \
+    X(quantile, f16) X(quantile, f32) X(quantile, f64)
 #define SAMPLE_SECOND(X) \
     X(prod, f32) X(prod, i32) X(weighted_sum, f32) X(weighted_sum, f16_to_f32) \
     X(weighted_sum, vec3f_to_vec3d) X(mean, e5m2_to_bf16) \
@@ -20,7 +22,7 @@
     X(ids_to_offsets, i32) X(ids_to_offsets, i64) X(offsets_to_ids, i32) X(offsets_to_ids, i64) \
     X(counts_to_offsets, i32) X(counts_to_offsets, i64) X(select, i32) X(select, i64) \
     X(element_dot, f32) X(softmax_backward, f64) X(log_softmax_backward, f16) \
-    X(group, i32) X(group, i64)
+    X(group, i32) X(group, i64) X(compact, i32) X(cummax, f16) X(cummin, i32) X(cumprod, f32)
 /* clang-format on */
 
 #ifndef SEGOPS_ONLY

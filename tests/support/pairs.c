@@ -14,13 +14,18 @@
 SEGOPS_IMPL_READABLE_TYPES(TYPE_INFO)
 TYPE_INFO(~, u8, u8, u8, 1)
 
-int pair_correction = 1;
+int pair_correction = 1, pair_descending;
+int64_t pair_k = 1;
+double pair_q;
 
 #define TAKE_ARRAY(type, role, shape, name) void *const name = *arrays++;
 #define PASS_ARRAY(type, role, shape, name) , name
 #define TAKE_ARRAY_OPTION(type, name)
 #define PASS_ARRAY_OPTION(type, name) , OPTION_##name
 #define OPTION_correction pair_correction
+#define OPTION_descending pair_descending
+#define OPTION_k pair_k
+#define OPTION_q pair_q
 #define OPTION_scratch NULL
 #define OPTION_bytes 0
 #define PASS_WHERE(type, name) WHERE_##name

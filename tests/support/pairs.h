@@ -38,7 +38,10 @@ typedef enum array_role {
     role_value,
     role_result,
     role_bounds,
-    role_total
+    role_total,
+    role_ranks,
+    role_extra,
+    role_filter
 } array_role;
 
 typedef struct array_info {
@@ -60,8 +63,13 @@ typedef enum engine {
     engine_ids,
     engine_prefix,
     engine_select,
+    engine_group,
+    engine_contraction,
+    engine_compact,
+    engine_top,
+    engine_bottom,
     engine_sort,
-    engine_contraction
+    engine_quantile
 } engine;
 
 enum { max_arrays = 5 };
@@ -79,8 +87,10 @@ typedef struct pair_info {
 /* The pairs that were built. The entry after the last has no name. */
 extern const pair_info pairs[];
 
-/* What `call` passes to mean_var. */
-extern int pair_correction;
+/* What `call` passes as each option. */
+extern int pair_correction, pair_descending;
+extern int64_t pair_k;
+extern double pair_q;
 
 /* By a name such as "sum_f32"; null if it was not built. */
 const pair_info *find_pair(const char *name);
@@ -92,7 +102,8 @@ static inline bool is_reduction(const pair_info *pair) { return pair->engine_kin
 static inline bool is_map(const pair_info *pair) {
     return pair->engine_kind == engine_map || pair->engine_kind == engine_copy;
 }
-static inline bool is_group(const pair_info *pair) { return pair->engine_kind == engine_sort; }
+static inline bool is_group(const pair_info *pair) { return pair->engine_kind == engine_group; }
+static inline bool is_ranking(const pair_info *pair) { return pair->engine_kind >= engine_top; }
 static inline bool is_scan(const pair_info *pair) {
     return pair->engine_kind == engine_share || pair->engine_kind == engine_running;
 }
@@ -114,12 +125,15 @@ static inline bool has_weights(const pair_info *pair) {
     return pair->arrays[0].role == role_weight;
 }
 static inline bool is_read(const array_info *array) {
-    return array->role < role_output || array->role == role_update || array->role == role_value;
+    return array->role < role_output || array->role == role_update || array->role == role_value ||
+           array->role == role_filter;
 }
 static inline bool is_written(const array_info *array) {
     return !is_read(array) || array->role == role_update;
 }
-static inline bool is_per_element(const array_info *array) { return array->role <= role_update; }
+static inline bool is_per_element(const array_info *array) {
+    return array->role <= role_update || array->role >= role_extra;
+}
 static inline int64_t array_length(const array_info *array, int64_t n, int64_t m) {
     return is_per_element(array)       ? n
            : array->role == role_total ? 1

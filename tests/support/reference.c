@@ -328,6 +328,38 @@ SCAN_REFERENCE(cumsum_exclusive) {
     }
 }
 
+SCAN_REFERENCE(cummax) {
+    number best = lowest(pair->type->scalar);
+    for (int64_t i = begin; i < end; ++i) {
+        best = greater(best, part(pair, arrays, 0, i, 0));
+        each[i - begin] = (scanned){best, 0};
+    }
+}
+
+SCAN_REFERENCE(cummin) {
+    number best = -lowest(pair->type->scalar) - 1;
+    for (int64_t i = begin; i < end; ++i) {
+        best = -greater(-best, -part(pair, arrays, 0, i, 0));
+        each[i - begin] = (scanned){best, 0};
+    }
+}
+
+/* Each factor may add one rounding, in f64. */
+SCAN_REFERENCE(cumprod) {
+    const scalar_kind kind = pair->type->scalar;
+    number product = 1;
+    for (int64_t i = begin; i < end; ++i) {
+        const number x = part(pair, arrays, 0, i, 0);
+        const uint64_t wrapped =
+            is_integer(kind) ? (uint64_t)(int64_t)product * (uint64_t)(int64_t)x : 0;
+        product = kind == kind_i32   ? (int32_t)wrapped
+                  : kind == kind_i64 ? (number)(int64_t)wrapped
+                                     : product * x;
+        each[i - begin] = (scanned){
+            product, fabsl(product) * (kind == kind_f64 ? (number)(i - begin + 1) : 1) / 100};
+    }
+}
+
 /* Each row of ops.def gets the function expect_<op>, unless it has a test of its own. */
 typedef struct references {
     const char *op;
@@ -349,7 +381,12 @@ typedef struct references {
 #define REFERENCE_OF_ids(op)
 #define REFERENCE_OF_prefix(op)
 #define REFERENCE_OF_select(op)
+#define REFERENCE_OF_group(op)
+#define REFERENCE_OF_compact(op)
+#define REFERENCE_OF_top(op)
+#define REFERENCE_OF_bottom(op)
 #define REFERENCE_OF_sort(op)
+#define REFERENCE_OF_quantile(op)
 #define PICK_REFERENCE(engine, family, form) REFERENCE_OF_##engine
 #define REFERENCES(unused, name) {.op = #name, SEGOPS_IMPL_OP_##name(PICK_REFERENCE)(name)},
 

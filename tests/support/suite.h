@@ -94,6 +94,10 @@ int custom_tests(void);
 int program_tests(void);
 int gpu_program_tests(void);
 int stress_tests(void);
+int order_tests(void);
+int compact_tests(void);
+int padded_tests(void);
+int user_scan_tests(void);
 int reducer_tests(void);
 int debug_reducer_tests(void);
 

@@ -61,7 +61,7 @@ buffer lend_scratch(segops_segments *seg, const pair_info *pair) {
 /* Keeps a long product away from 0 and infinity, and a total weight away from 0. */
 static void condition_inputs(const trial *t) {
     const scalar_kind kind = t->pair->type->scalar;
-    const bool is_product = strcmp(t->pair->op, "prod") == 0;
+    const bool is_product = strcmp(t->pair->op, "prod") == 0 || strcmp(t->pair->op, "cumprod") == 0;
     if (!is_product && strcmp(t->pair->op, "weighted_mean") != 0)
         return;
     for (int64_t i = 0; i < t->lengths->n; ++i) {

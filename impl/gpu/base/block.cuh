@@ -22,6 +22,19 @@ SEGOPS_IMPL_DEVICE typename Op::state join_warps(typename Op::state total, bool 
     return total;
 }
 
+/* The sum over the threads below this one. A barrier must separate two uses of `of_warps`. */
+template <class Count>
+SEGOPS_IMPL_DEVICE Count block_sum_below(Count mine, Count *of_warps) {
+    Count total = warp_scan<wrapping_sum<Count>>(mine, 0);
+    if (this_lane() == 31)
+        of_warps[threadIdx.x / 32] = total;
+    __syncthreads();
+    SEGOPS_IMPL_ROLLED
+    for (uint32_t warp = 0; warp < threadIdx.x / 32; ++warp)
+        total += of_warps[warp];
+    return total - mine;
+}
+
 } // namespace segops_impl
 
 #endif

@@ -72,6 +72,14 @@ SEGOPS_IMPL_DEVICE Counter await_value(const Counter *counter, Suffices suffices
     return value;
 }
 
+/* One thread of each block calls this. It returns once the counter has had `all` arrivals. */
+SEGOPS_IMPL_DEVICE void meet(uint32_t *arrivals, uint32_t all) {
+    add_release(arrivals, 1);
+    await_value(arrivals,
+                [&](uint32_t arrived) { return static_cast<int32_t>(arrived - all) >= 0; });
+    acquire();
+}
+
 } // namespace segops_impl
 
 #endif

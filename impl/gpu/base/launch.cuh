@@ -32,6 +32,7 @@ struct alignas(workspace_alignment) workspace {
     uint32_t arrivals;             /* blocks that have finished; zero between launches */
     uint32_t tickets;              /* drawn for chunks or pieces; zero between launches */
     unsigned long long queued;     /* pieces of long segments; zero between calls */
+    uint32_t areas;                /* given to crews; likewise */
     unsigned long long first_bad;  /* segops_validate's answer */
     unsigned long long tallies[3]; /* of programs' rounds; the next round's is zero */
     uint32_t round;                /* the number of that round */
@@ -74,6 +75,31 @@ static inline int64_t resident_on(const segops_context *ctx, int64_t bound, size
 /* The grid that fills the device once. */
 static inline int64_t full_grid(const segops_context *ctx, int64_t bound, size_t shared_bytes) {
     return ctx->impl.multiprocessors * resident_on(ctx, bound, shared_bytes);
+}
+
+/* The blocks of a cooperative launch. They depend on the kernel's registers, so CUDA must be asked,
+ * and its answer is kept. */
+template <auto kernel>
+segops_status count_resident(segops_context *ctx, int threads, size_t shared_bytes,
+                             int64_t *blocks) {
+    static thread_local int device = -1, each = 0;
+    if (device != ctx->impl.device) {
+        device = -1;
+        SEGOPS_IMPL_TRY(checked(ctx, cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                                         &each, kernel, threads, shared_bytes)));
+        device = ctx->impl.device;
+    }
+    *blocks = segops_impl_clamp(int64_t{ctx->impl.multiprocessors} * each, 1, max_blocks);
+    return SEGOPS_OK;
+}
+
+static inline segops_status cuda_clear(segops_context *ctx, void *memory, size_t bytes) {
+    return checked(ctx, cudaMemsetAsync(memory, 0, bytes, ctx->impl.stream));
+}
+
+/* After a launch has failed, or the next call would take what was queued for it. */
+static inline void abandon_queue(segops_context *ctx) {
+    (void)cuda_clear(ctx, workspace_of(ctx), offsetof(workspace, first_bad));
 }
 
 struct candidate {

@@ -80,6 +80,22 @@ struct alignas(16) scan_memory {
     SEGOPS_IMPL_DEVICE state state_of(uint32_t element) { return at<state>(offset_of(element)); }
 };
 
+/* As total_of_tiles, for a join that need not commute. */
+template <class Op, class Memory, class Fetch>
+SEGOPS_IMPL_DEVICE typename Op::state total_in_order(uint32_t count, Memory &memory, Fetch fetch) {
+    typename Op::state total = Op::identity();
+    SEGOPS_IMPL_ROLLED
+    for (int64_t first = 0; count > 0; --count, first += Memory::length) {
+        memory.fill(Memory::length, [&](uint32_t k) { return fetch(first + k); });
+        __syncwarp();
+        const auto run = memory.run_of_lane();
+        __syncwarp();
+        total = Op::join(total, warp_total<Op>(total_of_rows<Op, Memory::rows>(
+                                    [&](uint32_t j) { return run.at[j]; })));
+    }
+    return total;
+}
+
 /* Gathers the lane's run of `rows` flags, each a byte of 0 or 1, into bits, and zeroes them. */
 template <uint32_t rows>
 SEGOPS_IMPL_DEVICE uint32_t take_flags(unsigned char *flags) {

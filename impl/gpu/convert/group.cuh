@@ -11,10 +11,8 @@ namespace segops_impl {
 template <class Index>
 segops_status cuda_group(segops_context *ctx, segops_impl_layout seg, Index *offsets, Index *order,
                          void *scratch) {
-    if (seg.n == 0) {
-        const size_t bytes = static_cast<size_t>(seg.m + 1) * sizeof *offsets;
-        return checked(ctx, cudaMemsetAsync(offsets, 0, bytes, ctx->impl.stream));
-    }
+    if (seg.n == 0)
+        return cuda_clear(ctx, offsets, static_cast<size_t>(seg.m + 1) * sizeof *offsets);
     const segops_impl_group_plan plan = segops_impl_plan_group(&seg);
     radix_pass pass = {};
     pass.from = {const_cast<void *>(seg.index), nullptr, seg.index_bytes, 0};

@@ -62,7 +62,7 @@ __global__ void ids_to_offsets_kernel(segops_impl_layout seg, Index *offsets, gr
 template <class Index>
 segops_status cuda_ids_to_offsets(segops_context *ctx, segops_impl_layout seg, Index *offsets) {
     if (seg.m == 0)
-        return checked(ctx, cudaMemsetAsync(offsets, 0, sizeof *offsets, ctx->impl.stream));
+        return cuda_clear(ctx, offsets, sizeof *offsets);
     const grid_plan plan =
         plan_grid(seg, int64_t{32} * convert_rows, full_grid(ctx, convert_blocks, 0), false, true);
     return launch(ctx, ids_to_offsets_kernel<Index>, plan.blocks, 0, seg, offsets, plan,

@@ -7,9 +7,8 @@
 #define SEGOPS_IMPL_GPU_CONVERT_RADIX_CUH
 
 #include "../../core/group_plan.h"
+#include "../base/block.cuh"
 #include "../base/index_view.cuh"
-#include "../base/launch.cuh"
-#include "../base/warp.cuh"
 
 namespace segops_impl {
 
@@ -54,19 +53,6 @@ struct digit_counts {
     Index in_all[radix_digits];
     Index in_block[radix_digits][max_blocks]; /* and then, in the blocks before it */
 };
-
-/* The sum over the threads below this one. A barrier must separate two uses of `of_warps`. */
-template <class Count>
-SEGOPS_IMPL_DEVICE Count block_sum_below(Count mine, Count *of_warps) {
-    Count total = warp_scan<wrapping_sum<Count>>(mine, 0);
-    if (this_lane() == 31)
-        of_warps[threadIdx.x / 32] = total;
-    __syncthreads();
-    SEGOPS_IMPL_ROLLED
-    for (uint32_t warp = 0; warp < threadIdx.x / 32; ++warp)
-        total += of_warps[warp];
-    return total - mine;
-}
 
 /* A warp takes consecutive rows of a tile, from this position. */
 SEGOPS_IMPL_DEVICE uint32_t warp_position() { return this_warp() * 32 * radix_rows; }

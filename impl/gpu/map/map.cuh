@@ -28,7 +28,8 @@ constexpr int64_t direct_map_call = 4096;
 /* The kernels that an Op has for whole segments. */
 template <class Op>
 constexpr bool maps_whole = Op::takes == map_takes::modifiers &&
-                            (!Op::has_tiles || SEGOPS_IMPL_BUILDS(segops_impl_narrowed));
+                            (!Op::has_tiles || SEGOPS_IMPL_BUILDS(segops_impl_narrowed) ||
+                             SEGOPS_IMPL_BUILDS(segops_impl_with_padded));
 template <class Op>
 constexpr bool maps_whole_cells =
     Op::takes == map_takes::modifiers &&
@@ -46,14 +47,14 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
                [[maybe_unused]] const typename Op::args &args, const direct_plan &direct) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
     const bool listed = segops_impl_has(&seg, segops_impl_listed);
-    const bool plain = Op::has_tiles && seg.modifiers == 0;
+    const bool plain = Op::has_tiles && seg.modifiers == 0 && !segops_impl_is_padded(&seg);
     int64_t small_call = scoped_map_small_call(by_offsets);
     if constexpr (Op::has_tiles)
         small_call = plain ? map_small_call(Op::element_bytes, by_offsets, seg.m) : small_call;
     const bool is_large = seg.n * seg.width > small_call * ctx->impl.multiprocessors;
     const bool is_short = seg.layout == segops_impl_uniform
                               ? !narrows<Op>(seg)
-                              : !by_offsets &&
+                              : segops_impl_has_ids(&seg) &&
                                     !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
                                     seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
     /* Through an order, a row should be stored at once, which packs can do only if they fill it. */

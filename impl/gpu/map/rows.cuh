@@ -58,7 +58,10 @@ SEGOPS_IMPL_DEVICE void find_rows(const segops_impl_layout &seg, int64_t first, 
             with_entries(seg.index, seg.index_bytes,
                          [&](const auto *ids) { set([&](uint32_t k) { return ids[row(k)]; }); });
         } else {
-            set([&](uint32_t k) { return own + 32 * k < count ? row(k) / seg.length : 0; });
+            set([&](uint32_t k) -> int64_t {
+                const int64_t s = own + 32 * k < count ? row(k) / seg.length : 0;
+                return segops_impl_is_padded(&seg) && row(k) >= segops_impl_end(&seg, s) ? -1 : s;
+            });
         }
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < depth; ++k)

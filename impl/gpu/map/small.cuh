@@ -16,7 +16,8 @@ SEGOPS_IMPL_DEVICE membership member_of(const segops_impl_layout &seg, int64_t f
                                         int64_t i) {
     if (seg.layout != segops_impl_offsets) {
         const int64_t s = segops_impl_has_ids(&seg) ? segops_impl_id(&seg, i) : i / seg.length;
-        return {s, s >= first && s < first + count};
+        return {s, s >= first && s < first + count &&
+                       (!segops_impl_is_padded(&seg) || i < segops_impl_end(&seg, s))};
     }
     int64_t rank = 0;
     with_entries(seg.index, seg.index_bytes, [&](const auto *offsets) {
@@ -106,7 +107,7 @@ segops_status launch_elements(segops_context *ctx, const segops_impl_layout &seg
                               const typename Op::args &args) {
     plain_call plain = {};
     if (seg.modifiers == 0 && !Op::has_condition && seg.index_bytes <= 4 &&
-        (seg.n | seg.m) < INT32_MAX)
+        !segops_impl_is_padded(&seg) && (seg.n | seg.m) < INT32_MAX)
         plain = {static_cast<const int32_t *>(seg.index), static_cast<uint32_t>(seg.n),
                  static_cast<uint32_t>(seg.m), seg.layout};
     return launch_early(

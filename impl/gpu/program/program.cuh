@@ -155,29 +155,14 @@ __global__ void __launch_bounds__(program_threads)
     }
 }
 
-/* The blocks that can be resident at once. That depends on the routine's registers, so CUDA must
- * be asked, and its answer is kept. */
-template <class Op>
-segops_status count_resident(segops_context *ctx, int64_t *blocks) {
-    static thread_local int device = -1, each = 0;
-    if (device != ctx->impl.device) {
-        device = -1;
-        SEGOPS_IMPL_TRY(
-            checked(ctx, cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-                             &each, program_kernel<Op>, program_threads, sizeof(program_memory))));
-        device = ctx->impl.device;
-    }
-    *blocks = segops_impl_clamp(int64_t{ctx->impl.multiprocessors} * each, 1, max_blocks);
-    return SEGOPS_OK;
-}
-
 /* Needs ordered segments, and a place. No segment should be longer than `longest`. The grid has
  * room for the team of all n elements, so only the device and the cap can limit a team. */
 template <class Op>
 segops_status launch_program(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
                              int64_t longest) {
     int64_t full = 0;
-    SEGOPS_IMPL_TRY(count_resident<Op>(ctx, &full));
+    SEGOPS_IMPL_TRY(
+        count_resident<program_kernel<Op>>(ctx, program_threads, sizeof(program_memory), &full));
     full = segops_impl_min(full, seg.max_blocks);
     const bool cooperates = longest > longest_for_block && full > 1;
     const program_plan plan = plan_program(seg, full, cooperates);

@@ -83,12 +83,8 @@ SEGOPS_IMPL_DEVICE void await_warps(const segops_team &team) {
 SEGOPS_IMPL_DEVICE void await_blocks(const segops_team &team) {
     const uint32_t all =
         (team.impl.turn + 1) * (static_cast<uint32_t>(team.size) / program_threads);
-    if (this_lane() == 0) {
-        add_release(team.impl.arrivals, 1);
-        await_value(team.impl.arrivals,
-                    [&](uint32_t arrived) { return static_cast<int32_t>(arrived - all) >= 0; });
-        acquire();
-    }
+    if (this_lane() == 0)
+        meet(team.impl.arrivals, all);
     __syncwarp();
 }
 

@@ -135,7 +135,7 @@ struct reduction_kernels {
     static constexpr bool direct =
         Op::fetches && SEGOPS_IMPL_BUILDS(needs_direct) &&
         (!Op::is_built_in || SEGOPS_IMPL_BUILDS(segops_impl_with_where | segops_impl_with_uniform |
-                                                segops_impl_with_axis));
+                                                segops_impl_with_axis | segops_impl_with_padded));
     static constexpr bool has_offsets =
         streams && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets | segops_impl_with_uniform |
                                       segops_impl_with_axis);
@@ -145,8 +145,9 @@ struct reduction_kernels {
     static constexpr bool slices =
         Op::fetches && SEGOPS_IMPL_BUILDS(segops_impl_with_uniform | segops_impl_with_axis);
     static constexpr bool whole =
-        !streams || Op::is_positional || is_bulky<Op> ||
-        SEGOPS_IMPL_BUILDS(segops_impl_narrowed | segops_impl_invariant | segops_impl_accumulated);
+        !streams || Op::is_positional || is_bulky<Op> || SEGOPS_IMPL_BUILDS(segops_impl_narrowed) ||
+        SEGOPS_IMPL_BUILDS(segops_impl_with_invariant | segops_impl_with_accumulate |
+                           segops_impl_with_padded);
     static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
     static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
     static constexpr bool columns =
@@ -172,7 +173,8 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
     /* The chunks store a result of several parts by way of copies, which cannot accumulate. */
     const bool reloads = out_parts<Op> > 1 && segops_impl_has(&seg, segops_impl_accumulated);
     const bool streams =
-        built::streams && !reloads && !cells && (!Op::is_positional || seg.n <= UINT32_MAX) &&
+        built::streams && !reloads && !cells && !segops_impl_is_padded(&seg) &&
+        (!Op::is_positional || seg.n <= UINT32_MAX) &&
         !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
     const bool sparse =
         narrows<Op>(seg) && seg.n >= seg.m * sparse_length &&

@@ -17,6 +17,7 @@ template <class Op>
 struct scan_tile_memory {
     struct of_entries {
         typedef typename Op::entries state;
+        static SEGOPS_IMPL_DEVICE state identity() { return Op::filler(); }
     };
     static constexpr uint32_t rows = scan_rows(sizeof(typename Op::entries));
     static constexpr uint32_t slice = 32 * rows, length = slice * block_warps;

@@ -1,13 +1,17 @@
 /* Finds where segments begin in a slice: the elements that one warp takes of a block's tile.
  *
  * Each end of a slice has a mark: the id before it, or the number of offsets before it. Where the
- * two agree, no segment begins, and nothing more is read. Needs m < 2^31. */
+ * two agree, no segment begins, and nothing more is read. Needs m < 2^31.
+ *
+ * In a reversed scan, position p is element n - 1 - p, and a flag marks a segment's last element.
+ */
 #ifndef SEGOPS_IMPL_GPU_REWRITE_HEAD_FLAGS_CUH
 #define SEGOPS_IMPL_GPU_REWRITE_HEAD_FLAGS_CUH
 
 #include "../base/index_view.cuh"
 #include "../base/warp_tile.cuh"
 #include "../split/merge_path.cuh"
+#include "../split/runs.cuh"
 
 namespace segops_impl {
 
@@ -46,10 +50,20 @@ SEGOPS_IMPL_DEVICE uint32_t mark_at(const segops_impl_layout &seg, window live, 
  * elements exist. */
 template <uint32_t rows>
 SEGOPS_IMPL_DEVICE uint32_t flags_of_ids(const segops_impl_layout &seg, int64_t first,
-                                         uint32_t count, slice_marks marks, bool &falls) {
+                                         uint32_t count, slice_marks marks, bool is_reversed,
+                                         bool &falls) {
     const uint32_t lane = this_lane();
     uint32_t id[rows];
-    stored_rows(view_from(seg, first), 0, count, marks.after, id);
+    if (is_reversed) { /* their complements rise */
+        const index_view ids = view_from(seg, seg.n - 1 - first - lane);
+        marks = {~marks.before, ~marks.after};
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t row = 0; row < rows; ++row)
+            id[row] = within(row, count) ? ~load_word(ids.words - size_t{32} * row * ids.stride)
+                                         : marks.after;
+    } else {
+        stored_rows(view_from(seg, first), 0, count, marks.after, id);
+    }
     uint32_t flags = 0, above = marks.before;
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < rows; ++row) {
@@ -110,6 +124,24 @@ SEGOPS_IMPL_DEVICE uint32_t flags_of_offsets(const segops_impl_layout &seg, int6
     }
     __syncwarp();
     return take_flags<rows>(bytes);
+}
+
+/* The flags of a slice, from its other end. */
+template <uint32_t rows>
+SEGOPS_IMPL_DEVICE uint32_t mirrored(uint32_t flags) {
+    return __brev(shuffle(flags, 31 - this_lane())) >> (32 - rows);
+}
+
+/* The segment of element i, which lies between these marks. As a pure call it is dropped unless a
+ * hook reads it. */
+SEGOPS_IMPL_PURE static __device__ int64_t marked_segment(const void *offsets, int bytes,
+                                                          int64_t length, extent marks, int64_t i) {
+    if (offsets == nullptr)
+        return i / length;
+    uint32_t rank = 0;
+    with_entries(offsets, bytes,
+                 [&](const auto *entries) { rank = rank_among(entries, marks, i); });
+    return int64_t{rank} - 1;
 }
 
 } // namespace segops_impl

@@ -1,5 +1,4 @@
-/* Chooses the route of a softmax or a running sum, and holds the one kernel of the teams and the
- * tiles. */
+/* Chooses the route of a scan, and holds the one kernel of the teams and the tiles. */
 #ifndef SEGOPS_IMPL_GPU_REWRITE_REWRITE_CUH
 #define SEGOPS_IMPL_GPU_REWRITE_REWRITE_CUH
 
@@ -20,9 +19,10 @@ template <class Op>
 constexpr uint32_t scan_resident =
     scan_resident_blocks(most(sizeof(Op::filler()), Op::runs ? 0 : Op::state_bytes));
 
+/* Teams hold copies of a built-in's arrays, so a user's scan has none. */
 template <class Op>
 union scan_block_memory {
-    team_memory<team_scan<Op>> teams;
+    std::conditional_t<Op::is_built_in, team_memory<team_scan<Op>>, char> teams;
     scan_tile_memory<Op> tiles;
 };
 
@@ -33,12 +33,15 @@ __global__ void __launch_bounds__(block_threads, scan_resident<Op>)
                 uint32_t blocks, bool is_second, workspace *work) {
     auto &memory = *reinterpret_cast<scan_block_memory<Op> *>(shared_memory);
     await_stream();
-    if (take_in_teams<team_scan<Op>, by_ids>(seg, args, teams, memory.teams, work)) {
-        if (threadIdx.x == 0)
-            records_in<Op>(work)[blockIdx.x] = {};
-    } else if (blockIdx.x < blocks) {
-        scan_chunk<Op, by_ids>(seg, args, blocks, is_second, memory.tiles, work);
+    if constexpr (Op::is_built_in) {
+        if (take_in_teams<team_scan<Op>, by_ids>(seg, args, teams, memory.teams, work)) {
+            if (threadIdx.x == 0)
+                records_in<Op>(work)[blockIdx.x] = {};
+            return;
+        }
     }
+    if (blockIdx.x < blocks)
+        scan_chunk<Op, by_ids>(seg, args, blocks, is_second, memory.tiles, work);
 }
 
 template <class Op>
@@ -56,14 +59,16 @@ segops_status launch_scan(segops_context *ctx, segops_impl_layout seg, typename 
         segops_impl_min(segops_impl_clamp(segops_impl_min(full, seg.max_blocks),
                                           divide_up(tiles, longest_chain), tiles),
                         max_blocks));
-    const auto pass = [&](team_plan_by<by_ids> teams, bool is_second) {
-        return launch_early(ctx, scan_kernel<Op, by_ids>, {most(blocks, teams.blocks)},
-                            sizeof(scan_block_memory<Op>), seg, args, teams, blocks, is_second,
+    const auto pass = [&](team_plan_by<by_ids> plan, bool is_second) {
+        return launch_early(ctx, scan_kernel<Op, by_ids>, {most(blocks, plan.blocks)},
+                            sizeof(scan_block_memory<Op>), seg, args, plan, blocks, is_second,
                             workspace_of(ctx));
     };
     const team_plan_by<by_ids> none = {};
-    SEGOPS_IMPL_TRY(
-        pass(tries_teams ? plan_teams<team_scan<Op>, by_ids>(ctx, seg, full) : none, false));
+    team_plan_by<by_ids> teams = none;
+    if constexpr (Op::is_built_in)
+        teams = tries_teams ? plan_teams<team_scan<Op>, by_ids>(ctx, seg, full) : none;
+    SEGOPS_IMPL_TRY(pass(teams, false));
     return blocks > 1 ? pass(none, true) : SEGOPS_OK;
 }
 
@@ -74,12 +79,19 @@ constexpr int64_t direct_scan_bytes = 16;
  * do beyond this mean length, unless it is in packs: each member loads its own run of elements. */
 constexpr int64_t team_scan_call = 4096, team_run_length = 2048;
 
+/* A user's state that is any larger would not fit a tile. */
+template <class Op>
+constexpr bool scans_in_tiles = Op::is_built_in || (!Op::locates && Op::state_bytes <= 16);
+
+static inline bool fits_tiles(const segops_impl_layout &seg) {
+    return !segops_impl_has_cells(&seg) && seg.m < INT32_MAX && !segops_impl_is_padded(&seg) &&
+           !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
+}
+
 template <class Op>
 int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct) {
     typedef team_scan<Op> verb;
-    const bool plain =
-        !segops_impl_has_cells(&seg) && seg.m < INT32_MAX &&
-        !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
+    const bool plain = fits_tiles(seg);
     const int64_t full = full_scan_grid<Op>(ctx);
     const uint32_t teams = segops_impl_has_ids(&seg)
                                ? plan_teams<verb, true>(ctx, seg, full).blocks
@@ -94,35 +106,45 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
                                    ? seg.width
                                    : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
     const bool coalesces = neighbours * int64_t{scalar_bytes<Op>} >= direct_scan_bytes;
-    return choose_route(ctx, {{segops_impl_route_direct,
-                               direct.blocks > 0 && (is_small || seg.layout == segops_impl_uniform),
-                               spreads && (direct.cells.packed || !strides) &&
-                                   (is_small || (coalesces && !narrows<Op>(seg)))},
-                              {segops_impl_route_teams, plain && teams > 0,
-                               !strides && seg.n <= team_scan_call * ctx->impl.multiprocessors},
-                              {segops_impl_route_tiles, plain, true},
-                              {segops_impl_route_whole, true, true}});
+    return choose_route(
+        ctx, {{segops_impl_route_direct,
+               direct.blocks > 0 && (is_small || seg.layout >= segops_impl_uniform),
+               spreads && (direct.cells.packed || !strides) &&
+                   (is_small || (coalesces && !narrows<Op>(seg)))},
+              {segops_impl_route_teams, plain && teams > 0 && !segops_impl_is_reversed(&seg),
+               !strides && seg.n <= team_scan_call * ctx->impl.multiprocessors},
+              {segops_impl_route_tiles, plain, true},
+              {segops_impl_route_whole, true, true}});
 }
 
 /* Needs ordered segments that the file is built for, n > 0 and m > 0. */
 template <class Op>
 segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op::args args,
                         int64_t longest) {
-    constexpr bool ids = SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
-    constexpr bool offsets = SEGOPS_IMPL_BUILDS(needs_direct);
-    const direct_plan direct =
-        plan_direct<team_scan<Op>>(ctx, seg, longest, team_scan<Op>::cells_of(seg, args));
-    const int route = choose_scan<Op>(ctx, seg, direct);
+    constexpr bool ids = scans_in_tiles<Op> && SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids);
+    constexpr bool offsets =
+        scans_in_tiles<Op> && SEGOPS_IMPL_BUILDS(needs_direct & ~segops_impl_with_padded);
+    int route = segops_impl_no_route;
+    if constexpr (Op::is_built_in) {
+        const direct_plan direct =
+            plan_direct<team_scan<Op>>(ctx, seg, longest, team_scan<Op>::cells_of(seg, args));
+        route = choose_scan<Op>(ctx, seg, direct);
+        if constexpr (SEGOPS_IMPL_BUILDS(needs_direct))
+            if (route == segops_impl_route_direct)
+                return launch_direct<team_scan<Op>>(ctx, seg, args, direct);
+    } else {
+        route = choose_route(
+            ctx, {{segops_impl_route_tiles, scans_in_tiles<Op> && fits_tiles(seg), true},
+                  {segops_impl_route_whole, true, true}});
+    }
     if (route == segops_impl_route_whole)
-        return take_whole<whole_scan, Op, false, true, SEGOPS_IMPL_BUILDS(needs_rows)>(
-            ctx, seg, args, longest);
+        return take_whole < whole_scan, Op, false, true,
+               Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows) > (ctx, seg, args, longest);
     if constexpr (ids)
         if (segops_impl_has_ids(&seg))
             return launch_scan<Op, true>(ctx, seg, args, route == segops_impl_route_teams);
     if constexpr (offsets)
-        return route == segops_impl_route_direct
-                   ? launch_direct<team_scan<Op>>(ctx, seg, args, direct)
-                   : launch_scan<Op, false>(ctx, seg, args, route == segops_impl_route_teams);
+        return launch_scan<Op, false>(ctx, seg, args, route == segops_impl_route_teams);
     else
         return SEGOPS_ERROR_NOT_BUILT;
 }

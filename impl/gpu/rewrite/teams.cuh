@@ -1,4 +1,4 @@
-/* Softmax and running sums on the `teams` and `direct` routes. A team holds a trip of its segment
+/* Built-in scans on the `teams` and `direct` routes. A team holds a trip of its segment
  * in registers, so most segments are read once.
  *
  * With rows, a worker is the members that share a row, and each has one column. */
@@ -30,6 +30,9 @@ struct held_trip {
     SEGOPS_IMPL_DEVICE uint32_t row(uint32_t p, uint32_t k) const {
         return p * pack_step + k * row_step;
     }
+    SEGOPS_IMPL_DEVICE int32_t cell(uint32_t p, uint32_t k) const {
+        return static_cast<int32_t>(row(p, k)) * cells.step;
+    }
     SEGOPS_IMPL_DEVICE bool has(uint32_t p, uint32_t k) const {
         return static_cast<int32_t>(row(p, k)) < left;
     }
@@ -58,14 +61,14 @@ struct held_trip {
                     SEGOPS_IMPL_UNROLL
                     for (uint32_t k = 0; k < pack; ++k)
                         if (k == 0 || has(p, k))
-                            to[p].at[k] = from[row(p, k) * cells.width];
+                            to[p].at[k] = from[cell(p, k)];
                 });
         });
     }
 
     SEGOPS_IMPL_DEVICE auto own(typename Op::args copies, uint32_t p, uint32_t k) {
         inputs::each([&](auto array) { array.redirect(copies, held.of(array)[p].at); });
-        return k == 0 || has(p, k) ? Op::load(copies, k) : Op::filler();
+        return k == 0 || has(p, k) ? Op::load(copies, segops_impl_element(0, 0, k)) : Op::filler();
     }
 
     SEGOPS_IMPL_DEVICE state total(const typename Op::args &args) {
@@ -87,7 +90,7 @@ struct held_trip {
             output::redirect(copies, results.at);
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < pack; ++k) {
-                Op::save(copies, k, Op::value(own(args, p, k), base));
+                Op::save(copies, segops_impl_element(0, 0, k), Op::value(own(args, p, k), base));
                 base = Op::runs ? Op::join(base, Op::lift(own(args, p, k))) : base;
             }
             if (cells.aligned) {
@@ -97,7 +100,7 @@ struct held_trip {
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < pack; ++k)
                 if (k == 0 || has(p, k))
-                    to[row(p, k) * cells.width] = results.at[k];
+                    to[cell(p, k)] = results.at[k];
         });
     }
 };
@@ -146,7 +149,9 @@ struct team_scan {
     /* Puts the member at this row of the segment. Returns the rows from there on. */
     static SEGOPS_IMPL_DEVICE int32_t seat(trip &mine, const team_job &job, uint32_t row) {
         const uint32_t column = threadIdx.x & ((1U << job.cells.lanes_log2) - 1);
-        mine.first = (job.origin + job.of.begin + row) * job.cells.width + column;
+        const uint32_t at =
+            Op::runs && job.cells.step < 0 ? job.of.end - 1 - row : job.of.begin + row;
+        mine.first = (job.origin + at) * job.cells.width + column;
         return column < job.cells.width ? static_cast<int32_t>(job.of.end - job.of.begin - row) : 0;
     }
 
@@ -233,9 +238,11 @@ struct team_scan {
     /* The order of joins follows from the shape alone, and not from the arrays' alignment. */
     static team_cells cells_of(const segops_impl_layout &seg, const typename Op::args &args) {
         const auto width = static_cast<uint32_t>(segops_impl_min(seg.width, 32));
-        const bool packed =
-            seg.layout == segops_impl_uniform && seg.width == 1 && seg.length % trip::pack == 0;
-        return {width, log2_up(width), packed, packed && Op::arrays::aligned(args, trip::pack)};
+        const bool is_reversed = segops_impl_is_reversed(&seg);
+        const bool packed = seg.layout == segops_impl_uniform && seg.width == 1 &&
+                            seg.length % trip::pack == 0 && !is_reversed;
+        return {width, log2_up(width), packed, packed && Op::arrays::aligned(args, trip::pack),
+                static_cast<int32_t>(is_reversed ? 0 - width : width)};
     }
 };
 

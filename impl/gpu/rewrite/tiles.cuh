@@ -1,4 +1,4 @@
-/* Softmax and running sums in tiles, over a range of segments with one column.
+/* Scans in tiles, over a range of segments with one column.
  *
  * Each block takes a chunk of the elements, a tile at a time. It writes every output that the chunk
  * alone decides, and leaves a record. A second launch joins records, and writes the parts of
@@ -37,10 +37,10 @@ SEGOPS_IMPL_DEVICE int64_t rewrite_strided(const typename Op::args &args, int64_
         typename Op::entries x[rows];
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
-            x[row] = Op::load(args, first + row * step);
+            x[row] = Op::load(args, segops_impl_element(0, 0, first + row * step));
         SEGOPS_IMPL_UNROLL
         for (uint32_t row = 0; row < rows; ++row)
-            Op::save(args, first + row * step, Op::value(x[row], total));
+            Op::save(args, segops_impl_element(0, 0, first + row * step), Op::value(x[row], total));
     }
     return first;
 }
@@ -71,6 +71,36 @@ SEGOPS_IMPL_DEVICE void for_slice(int32_t begin, int32_t end, Visit visit) {
     }
 }
 
+template <class Op>
+SEGOPS_IMPL_DEVICE bool runs_backwards(const segops_impl_layout &seg) {
+    return Op::runs && segops_impl_is_reversed(&seg);
+}
+
+/* Calls use(at), where at(k) is the element k positions after this one. With the branch on the
+ * direction outside, each access has a constant offset. */
+template <class Op, class Use>
+SEGOPS_IMPL_DEVICE void with_direction(const segops_impl_layout &seg, int64_t position, Use use) {
+    const int64_t mirrored = seg.n - 1 - position;
+    if (runs_backwards<Op>(seg))
+        use([&](int64_t k) { return mirrored - k; });
+    else
+        use([&](int64_t k) { return position + k; });
+}
+
+/* Element i of a slice with these marks. Only a user's put can ask for its segment. */
+template <class Op, bool by_ids>
+SEGOPS_IMPL_DEVICE segops_impl_cell cell_to_save(const segops_impl_layout &seg, slice_marks marks,
+                                                 int64_t i) {
+    if constexpr (Op::is_built_in)
+        return segops_impl_element(0, 0, i);
+    const extent ranks = {least(marks.before, marks.after), most(marks.before, marks.after)};
+    const int64_t s =
+        segops_impl_clamp(by_ids ? segops_impl_id(&seg, i)
+                                 : marked_segment(seg.index, seg.index_bytes, seg.length, ranks, i),
+                          seg.first, seg.first + seg.count - 1);
+    return segops_impl_element(s, begin_of(seg, s, i), i);
+}
+
 /* A block's way through its chunk. Positions count from `origin`, a multiple of 32. */
 template <class Op>
 struct chunk_scan {
@@ -85,21 +115,27 @@ struct chunk_scan {
 /* The flags of the warp's slice at `position`. */
 template <class Op, bool by_ids>
 SEGOPS_IMPL_DEVICE uint32_t find_flags(const segops_impl_layout &seg, const chunk_scan<Op> &scan,
-                                       int32_t position, uint32_t mark,
+                                       int32_t position, slice_marks marks,
                                        scan_tile_memory<Op> &memory, workspace *work) {
     typedef scan_tile_memory<Op> shape;
-    const slice_marks marks = {memory.marks[mark], memory.marks[mark + 1]};
     if (ballot(marks.before != marks.after && position < scan.end) == 0)
         return 0;
+    const bool backwards = runs_backwards<Op>(seg);
+    const int64_t first = scan.origin + position;
     bool broken = false;
     uint32_t flags = 0;
-    if constexpr (by_ids)
+    if constexpr (by_ids) {
         flags = flags_of_ids<shape::rows>(
-            seg, scan.origin + position,
-            least(static_cast<uint32_t>(scan.end - position), shape::slice), marks, broken);
-    else
-        flags = flags_of_offsets<shape::rows>(seg, scan.origin + position, marks,
-                                              memory.flag_bytes[this_warp()], broken);
+            seg, first, least(static_cast<uint32_t>(scan.end - position), shape::slice), marks,
+            backwards, broken);
+    } else {
+        flags = flags_of_offsets<shape::rows>(
+            seg, backwards ? seg.n + 1 - shape::slice - first : first,
+            backwards ? slice_marks{marks.after, marks.before} : marks,
+            memory.flag_bytes[this_warp()], broken);
+        if (backwards)
+            flags = mirrored<shape::rows>(flags);
+    }
 
     /* Only the first chunk begins within a slice, and what comes before it may be anything. */
     const int32_t run = position + static_cast<int32_t>(this_lane() * shape::rows);
@@ -112,10 +148,11 @@ SEGOPS_IMPL_DEVICE uint32_t find_flags(const segops_impl_layout &seg, const chun
                : flags;
 }
 
-/* The whole block calls this, for the tile at `start`. flags_at(position) gives a slice's flags. */
-template <class Op, class Flags>
-SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<Op> &scan,
-                                     int32_t start, scan_tile_memory<Op> &memory, Flags flags_at) {
+/* The whole block calls this, for the tile at `start`, whose first mark is number `mark`. */
+template <class Op, bool by_ids>
+SEGOPS_IMPL_DEVICE void scan_tile_at(const segops_impl_layout &seg, const typename Op::args &args,
+                                     chunk_scan<Op> &scan, int32_t start, uint32_t mark,
+                                     scan_tile_memory<Op> &memory, workspace *work) {
     typedef scan_tile_memory<Op> shape;
     typedef typename Op::entries entries;
     constexpr int32_t length = shape::length;
@@ -126,10 +163,14 @@ SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<O
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < shape::rows; ++row)
         x[row] = Op::filler();
-    for_slice<shape::rows>(scan.begin - position, scan.end - position, [&](uint32_t row) {
-        x[row] = Op::load(args, mine + int64_t{row} * 32);
+    with_direction<Op>(seg, mine, [&](auto at) {
+        for_slice<shape::rows>(scan.begin - position, scan.end - position, [&](uint32_t row) {
+            x[row] = Op::load(args, segops_impl_element(0, 0, at(row * 32)));
+        });
     });
-    const uint32_t flags = flags_at(position);
+    const slice_marks marks = {memory.marks[mark + this_warp()],
+                               memory.marks[mark + this_warp() + 1]};
+    const uint32_t flags = find_flags<Op, by_ids>(seg, scan, position, marks, memory, work);
     const uint32_t offset = values.offset_of(this_lane());
     SEGOPS_IMPL_UNROLL
     for (uint32_t row = 0; row < shape::rows; ++row)
@@ -157,19 +198,22 @@ SEGOPS_IMPL_DEVICE void scan_tile_at(const typename Op::args &args, chunk_scan<O
         end = Op::runs ? end : scan.open_begin;
     }
     if (scan.head_end >= 0)
-        for_slice<shape::rows>(
-            (begin > scan.begin ? begin : scan.begin) - position,
-            (end < scan.end ? end : scan.end) - position, [&](uint32_t row) {
-                Op::save(args, mine + int64_t{row} * 32,
-                         values.template at<entries>(offset + values.offset_of(row * 32)));
-            });
+        with_direction<Op>(seg, mine, [&](auto at) {
+            for_slice<shape::rows>(
+                (begin > scan.begin ? begin : scan.begin) - position,
+                (end < scan.end ? end : scan.end) - position, [&](uint32_t row) {
+                    Op::save(args, cell_to_save<Op, by_ids>(seg, marks, at(row * 32)),
+                             values.template at<entries>(offset + values.offset_of(row * 32)));
+                });
+        });
     __syncwarp();
 }
 
 /* The whole block calls this. Where no output is ready until a segment begins, it takes the tiles
  * before that, from number `tile` of those with marks, and returns how many they are. */
 template <class Op>
-SEGOPS_IMPL_DEVICE uint32_t absorb_clear_tiles(const typename Op::args &args, chunk_scan<Op> &scan,
+SEGOPS_IMPL_DEVICE uint32_t absorb_clear_tiles(const segops_impl_layout &seg,
+                                               const typename Op::args &args, chunk_scan<Op> &scan,
                                                int32_t start, uint32_t tile,
                                                scan_tile_memory<Op> &memory) {
     typedef scan_tile_memory<Op> shape;
@@ -183,8 +227,16 @@ SEGOPS_IMPL_DEVICE uint32_t absorb_clear_tiles(const typename Op::args &args, ch
     if (count == 0)
         return 0;
     const int64_t first = scan.origin + start + (this_warp() * count * shape::slice + lane);
-    const typename Op::state total = total_of_tiles<Op, shape::rows>(
-        count, [&](int64_t k) { return Op::lift(Op::load(args, first + k)); });
+    typename Op::state total;
+    with_direction<Op>(seg, first, [&](auto at) {
+        const auto fetch = [&](int64_t k) {
+            return Op::lift(Op::load(args, segops_impl_element(0, 0, at(k))));
+        };
+        if constexpr (Op::commutes)
+            total = total_of_tiles<Op, shape::rows>(count, fetch);
+        else
+            total = total_in_order<Op>(count, memory.values[this_warp()], fetch);
+    });
     exchange_runs<Op>(lane == 0 ? total : Op::identity(), 0, scan.carry, memory);
     __syncthreads();
     return count;
@@ -208,8 +260,10 @@ SEGOPS_IMPL_DEVICE typename Op::state join_records(const chunk_record<Op> *recor
     }
     __syncthreads();
     typename Op::state total = Op::identity();
+    const uint32_t each = (memory.nearest[1] - memory.nearest[0]) / block_threads + 1;
+    const uint32_t own = memory.nearest[0] + threadIdx.x * each;
     SEGOPS_IMPL_ROLLED
-    for (uint32_t k = memory.nearest[0] + threadIdx.x; k <= memory.nearest[1]; k += block_threads)
+    for (uint32_t k = own; k < own + each && k <= memory.nearest[1]; ++k)
         total =
             Op::join(total, k > left && records[k].has_flag ? records[k].head : records[k].tail);
     return join_warps<Op>(warp_total<Op>(total), this_lane() == 0, memory.closed);
@@ -253,12 +307,17 @@ SEGOPS_IMPL_DEVICE void scan_chunk(const segops_impl_layout &seg, const typename
                                    workspace *work) {
     typedef scan_tile_memory<Op> shape;
     chunk_record<Op> *const records = records_in<Op>(work);
+    const bool backwards = runs_backwards<Op>(seg);
+    const auto mark = [&](window within, int64_t position) {
+        return mark_at<by_ids>(seg, within, backwards ? seg.n + 1 - position : position);
+    };
     window live = {};
     chunk_scan<Op> scan = {};
     if (!is_second) {
         const window range = {seg.first, seg.first + segops_impl_places(&seg)};
         live = by_ids ? window_of_ids(seg, range, work) : window_of_offsets(seg, range, work);
-        scan = open_scan<Op>(live, blocks);
+        scan =
+            open_scan<Op>(backwards ? window{seg.n - live.end, seg.n - live.begin} : live, blocks);
         if constexpr (!by_ids)
             (void)take_flags<shape::rows>(memory.flag_bytes[this_warp()]);
     } else if constexpr (!Op::runs) {
@@ -269,29 +328,26 @@ SEGOPS_IMPL_DEVICE void scan_chunk(const segops_impl_layout &seg, const typename
         scan.end = shuffle(static_cast<int32_t>(records[blockIdx.x].head_end - scan.origin), 0);
         if (scan.end == 0)
             return;
+        /* No segment begins here. */
+        memory.marks[threadIdx.x] = Op::is_built_in ? 0 : mark({0, seg.n}, scan.origin + 1);
         scan.carry = join_records<Op>(records, blockIdx.x - 1, false, memory);
     }
 
-    uint32_t tile = shape::marked_tiles; /* among those with marks */
+    uint32_t tile = is_second ? 0 : shape::marked_tiles; /* among those with marks */
     SEGOPS_IMPL_ROLLED
     for (int32_t start = 0; ballot(start < scan.end && scan.begin < scan.end) != 0;) {
-        if (!is_second && tile == shape::marked_tiles) {
+        if (tile == shape::marked_tiles) {
             const int64_t position = start + int64_t{threadIdx.x} * shape::slice;
             memory.marks[threadIdx.x] =
-                mark_at<by_ids>(seg, live, scan.origin + segops_impl_min(position, scan.end));
+                mark(live, scan.origin + segops_impl_min(position, scan.end));
             tile = 0;
             __syncthreads();
         }
         const uint32_t clear =
-            is_second ? 0 : absorb_clear_tiles<Op>(args, scan, start, tile, memory);
+            is_second ? 0 : absorb_clear_tiles<Op>(seg, args, scan, start, tile, memory);
         if (ballot(clear == 0) != 0)
-            scan_tile_at<Op>(args, scan, start, memory, [&](int32_t position) {
-                return is_second
-                           ? 0
-                           : find_flags<Op, by_ids>(seg, scan, position,
-                                                    tile * block_warps + this_warp(), memory, work);
-            });
-        tile += most(clear, 1);
+            scan_tile_at<Op, by_ids>(seg, args, scan, start, tile * block_warps, memory, work);
+        tile += is_second ? 0 : most(clear, 1);
         start += static_cast<int32_t>(most(clear, 1) * shape::length);
     }
 

@@ -1,4 +1,4 @@
-/* Softmax and running sums on the whole-segment route.
+/* Scans on the whole-segment route.
  *
  * Queued pieces take two launches: one records their totals, and the last rewrites them. */
 #ifndef SEGOPS_IMPL_GPU_REWRITE_WHOLE_CUH
@@ -16,7 +16,7 @@ struct holding : Op {
 
     static SEGOPS_IMPL_DEVICE state identity() { return Op::filler(); }
     static SEGOPS_IMPL_DEVICE state fetch(const typename Op::args &args, segops_impl_cell cell) {
-        return Op::load(args, cell.in_elements);
+        return Op::load(args, cell);
     }
 };
 
@@ -43,8 +43,11 @@ struct whole_scan {
         of.block_pieces = 4;
         return of;
     }();
-    static constexpr uint32_t resident =
-        Op::is_heavy || (lane::wide && inputs_of<Op>::count > 1) || Op::state_bytes > 16 ? 2 : 3;
+    static constexpr uint32_t resident = Op::is_heavy || !Op::is_built_in ||
+                                                 (lane::wide && inputs_of<Op>::count > 1) ||
+                                                 Op::state_bytes > 16
+                                             ? 2
+                                             : 3;
     static constexpr uint32_t queue_stages = 2;
 
     static bool aligns(const typename Op::args &args) { return aligns_packs<Op>(args); }
@@ -95,25 +98,46 @@ struct whole_scan {
         return of_block;
     }
 
-    /* A team rewrites every row from `team.first` on. `total` is the segment's, or for a running
-     * sum, that of the earlier rows. There scan(states) must give a trip's trip_totals. */
-    template <class Scan>
-    static SEGOPS_IMPL_DEVICE void rewrite(const lane &me, row_walk team, uint32_t member,
+    /* Writes the rows of one trip. `before` is the segment's total, or for a running one, that of
+     * the earlier rows. */
+    static SEGOPS_IMPL_DEVICE void save(const lane &me, const row_walk &own,
+                                        const entries (&values)[rows], states before) {
+        SEGOPS_IMPL_UNROLL
+        for (uint32_t p = 0; p < rows && static_cast<int32_t>(p * own.step) < own.left; ++p) {
+            segops_impl_cell cell = segops_impl_element(own.segment, own.begin, me.element(own, p));
+            cell.index = cell.row = segops_impl_ordered(&me.seg, cell.index);
+            store_pack<Op, lane::pack>(
+                me.args, me.fit(), false, cell.index * me.width() + me.column,
+                [&](const typename Op::args &to, uint32_t k, int64_t at) {
+                    cell.column = me.column + k, cell.in_elements = at;
+                    Op::save(to, cell, Op::value(values[p].at[k], before.at[k]));
+                });
+            if constexpr (Op::runs)
+                before = states::join(before, lift(values[p]));
+        }
+    }
+
+    /* A team goes through every row from `team.first` on, and rewrites them if it `saves`. A
+     * running total is joined in order, and returned. There scan(states) must give a trip's
+     * trip_totals. */
+    template <bool saves = true, class Scan>
+    static SEGOPS_IMPL_DEVICE states sweep(const lane &me, row_walk team, uint32_t member,
                                            states total, Scan scan) {
         const uint32_t skipped = Op::runs ? member * rows : member;
         states part = states::identity();
         SEGOPS_IMPL_ROLLED
         for (uint32_t trips = 1; any_lane(team.left > 0); ++trips, team.pass(rows)) {
-            const row_walk own = {0, 0, team.first + skipped,
-                                  me.columns > 0 ? team.left - static_cast<int32_t>(skipped) : 0,
-                                  Op::runs ? 1 : team.step};
+            row_walk own = team;
+            own.first += skipped;
+            own.left = me.columns > 0 ? team.left - static_cast<int32_t>(skipped) : 0;
+            own.step = Op::runs ? 1 : team.step;
             entries values[rows];
             states trip = states::identity(), before = total;
             if (own.left > 0)
                 me.template fetch<rows, false, holding<Op>>(
                     own, [&](uint32_t p, const entries &value) {
-                        values[p] = value;
-                        trip = states::join(trip, lift(value));
+                        values[p] = Op::is_built_in ? value : me.sealed(value);
+                        trip = states::join(trip, lift(values[p]));
                     });
             if constexpr (Op::runs) {
                 const trip_totals others = scan(trip);
@@ -124,18 +148,10 @@ struct whole_scan {
                     part = states::identity();
                 }
             }
-            SEGOPS_IMPL_UNROLL
-            for (uint32_t p = 0; p < rows && static_cast<int32_t>(p * own.step) < own.left; ++p) {
-                const int64_t row = segops_impl_ordered(&me.seg, own.first + int64_t{own.step} * p);
-                store_pack<Op, lane::pack>(
-                    me.args, me.fit(), false, row * me.width() + me.column,
-                    [&](const typename Op::args &to, uint32_t k, int64_t at) {
-                        Op::save(to, at, Op::value(values[p].at[k], before.at[k]));
-                    });
-                if constexpr (Op::runs)
-                    before = states::join(before, lift(values[p]));
-            }
+            if constexpr (saves)
+                save(me, own, values, before);
         }
+        return states::join(total, part);
     }
 
     static SEGOPS_IMPL_DEVICE void take_short(const lane &me, const team_seat &seat, int64_t) {
@@ -145,8 +161,8 @@ struct whole_scan {
             __syncwarp();
             total = me.from_worker(me.join_team(total, seat.member, seat.size), 0 - seat.member);
         }
-        rewrite(me, team_seat{seat.of, 0, seat.size, seat.is_busy}.walk(), seat.member, total,
-                [&](const states &trip) { return scan_team(me, trip, seat.member, seat.size); });
+        sweep(me, team_seat{seat.of, 0, seat.size, seat.is_busy}.walk(), seat.member, total,
+              [&](const states &trip) { return scan_team(me, trip, seat.member, seat.size); });
     }
 
     /* A piece's total is taken before it is rewritten, since the call may be in place. */
@@ -156,16 +172,23 @@ struct whole_scan {
         const bool totals = stage < 2, rewrites = stage == 2 || !part.is_shared();
         if (!totals && !part.is_shared())
             return;
+        const auto scan = [&](const states &trip) { return scan_block(me, trip, memory); };
         const auto rewrite_piece = [&](uint32_t p, const states &total) {
-            rewrite(me, part.walk(p, 0), me.worker_in_block(), total,
-                    [&](const states &trip) { return scan_block(me, trip, memory); });
+            sweep(me, part.walk(p, 0), me.worker_in_block(), total, scan);
         };
         states share = part.recorded_share(totals ? 0 : Op::runs ? part.first : part.pieces);
         SEGOPS_IMPL_ROLLED
         for (uint32_t p = part.first; p < part.end; ++p) {
             const states earlier = Op::runs && rewrites ? part.join_shares(share, memory) : share;
-            if (totals && (!Op::runs || p + 1 < part.pieces))
-                part.template add_piece<rows>(p, share, memory);
+            if (totals && (!Op::runs || p + 1 < part.pieces)) {
+                if constexpr (Op::commutes)
+                    part.template add_piece<rows>(p, share, memory);
+                else
+                    part.add_total(p,
+                                   sweep<false>(me, part.walk(p, 0), me.worker_in_block(),
+                                                states::identity(), scan),
+                                   share);
+            }
             if (Op::runs && rewrites)
                 rewrite_piece(p, earlier);
         }

@@ -69,7 +69,7 @@ SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
     window elements = {};
     if (!SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) || !segops_impl_has_ids(&seg)) {
         if (wanted)
-            elements = {segops_impl_offset(&seg, s), segops_impl_offset(&seg, s + 1)};
+            elements = {segops_impl_offset(&seg, s), segops_impl_end(&seg, s)};
     } else if (consecutive && count_bits(ballot(wanted)) > (all != nullptr ? 0 : 2)) {
         const int64_t first = shuffle(s, 0);
         elements = find_next_runs(

@@ -1,6 +1,6 @@
 /* The direct route, for calls whose longest segment the host knows to be short enough: from a
- * uniform length, segops_longest or just n. Every segment gets a team of one size, and the kernel
- * neither searches nor balances. So it has the least delay, and few registers.
+ * uniform length, a stride, segops_longest or just n. Every segment gets a team of one size, and
+ * the kernel neither searches nor balances. So it has the least delay, and few registers.
  *
  * Beyond team.cuh, a Verb says what its largest teams are:
  *   block_log2   the threads of its largest block
@@ -33,9 +33,11 @@ SEGOPS_IMPL_DEVICE team_job job_at(const segops_impl_layout &seg, const typename
     if (!job.is_busy)
         return job;
     bool sound = true;
-    if (seg.layout == segops_impl_uniform) {
+    if (seg.layout >= segops_impl_uniform) {
         job.origin = job.segment * seg.length;
-        job.length = static_cast<uint32_t>(seg.length);
+        job.length = static_cast<uint32_t>(segops_impl_is_padded(&seg)
+                                               ? segops_impl_padded_length(&seg, job.segment)
+                                               : seg.length);
     } else {
         extent found = {};
         with_offsets(seg, [&](auto offset) { found = {offset(place), offset(place + 1)}; });
@@ -64,7 +66,7 @@ __global__ void __launch_bounds__(1 << Verb::block_log2, Verb::resident)
         team_job job = job_at<typename Verb::op>(seg, args, place, work);
         const bool is_long = job.is_busy & (job.length > plan.longest);
         job.is_busy &= is_long == (pass > 0);
-        if (pass > 0 && is_long) {
+        if (pass > 0 && is_long && !segops_impl_is_padded(&seg)) {
             if (job.length > unvisited) /* overlapping segments could take n times too long */
                 return report_broken(work);
             unvisited -= job.length;
@@ -92,7 +94,7 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
     constexpr unsigned others =
         segops_impl_listed | segops_impl_indirect | segops_impl_invariant | segops_impl_capped;
     if (segops_impl_has_ids(&seg) || segops_impl_has(&seg, others) || seg.width != cells.width ||
-        seg.count > INT32_MAX / 2)
+        seg.count > INT32_MAX / 2 || seg.length > INT32_MAX)
         return {};
     const int64_t typical = segops_impl_min(longest, 2 * (seg.n / seg.m) + 1);
     const int64_t threads = Verb::spread * ctx->impl.multiprocessors;
@@ -111,7 +113,8 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
     if (longest > reach * pieces)
         return {};
     const uint32_t block_log2 = most(log2, whole_block);
-    const bool may_exceed = seg.layout != segops_impl_uniform && log2 < block_log2 && seg.n > reach;
+    const bool may_exceed =
+        log2 < block_log2 && (seg.layout >= segops_impl_uniform ? seg.length : seg.n) > reach;
     return {static_cast<uint32_t>(divide_up(seg.count << log2, int64_t{1} << block_log2)),
             log2,
             block_log2,
@@ -131,8 +134,8 @@ segops_status launch_direct(segops_context *ctx, segops_impl_layout seg,
 }
 
 /* The layouts that it takes. */
-constexpr int needs_direct =
-    segops_impl_with_offsets | segops_impl_with_uniform | segops_impl_with_axis;
+constexpr int needs_direct = segops_impl_with_offsets | segops_impl_with_uniform |
+                             segops_impl_with_axis | segops_impl_with_padded;
 
 } // namespace segops_impl
 

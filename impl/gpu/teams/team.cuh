@@ -23,6 +23,7 @@ struct team_cells {
     uint32_t width = 1, lanes_log2 = 0; /* a row's columns, and the members that share it */
     uint32_t packed = 0;                /* whether a member's elements come in 16-byte packs */
     uint32_t aligned = 0;               /* and those can move in one access */
+    int32_t step = 1;                   /* cells to the next row, backwards if reversed */
 };
 
 struct team_job {

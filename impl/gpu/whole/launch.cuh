@@ -44,9 +44,8 @@ segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
             const int64_t grid = plan.stage == 0 ? blocks : segops_impl_min(pieces, full);
             const segops_status status =
                 launch_early(ctx, whole_kernel<Verb>, {grid}, bytes, seg, args, plan, work);
-            if (status != SEGOPS_OK && plan.stage > 0) /* or the next call would take the pieces */
-                (void)checked(
-                    ctx, cudaMemsetAsync(&work->queued, 0, sizeof work->queued, ctx->impl.stream));
+            if (status != SEGOPS_OK && plan.stage > 0)
+                abandon_queue(ctx);
             SEGOPS_IMPL_TRY(status);
         }
         return SEGOPS_OK;

@@ -107,8 +107,8 @@ SEGOPS_IMPL_DEVICE States join_block(const Lane &me, States total, block_board<L
 /* A block's part in one strip of a long segment: the pieces [first, end). The whole block calls
  * each of these functions.
  *
- * To join the pieces' totals, worker w of the block takes every block_workers-th from w on, in
- * order, as its `share`. Then the workers join their shares. */
+ * To join the pieces' totals, each worker of the block takes a run of neighbours, in order, as its
+ * `share`. Then the workers join their shares. */
 template <class Lane>
 struct long_segment {
     typedef typename Lane::states states;
@@ -127,8 +127,12 @@ struct long_segment {
         const int64_t each =
             pieces > 1 ? divide_up(job.length, int64_t{32} * pieces) * 32 : job.length;
         const int64_t length = segops_impl_min(job.length - each * p, each);
-        return {segment(), job.begin, job.begin + each * p + skipped,
-                static_cast<int32_t>(length - skipped), me.block_workers()};
+        return {segment(),
+                job.begin,
+                job.begin + each * p + skipped,
+                static_cast<int32_t>(length - skipped),
+                me.block_workers(),
+                job.length};
     }
 
     SEGOPS_IMPL_DEVICE states &record(uint32_t p) const {
@@ -136,18 +140,29 @@ struct long_segment {
             queue.totals())[(job.first_slot + p) * me.lanes() + me.lane_in_worker()];
     }
 
+    SEGOPS_IMPL_DEVICE uint32_t share_length() const {
+        return Lane::wide ? (pieces - 1) / me.block_workers() + 1
+                          : (pieces - 1) / block_threads + 1;
+    }
+
     /* Joins the total of piece p to the workers' shares, or records it for other blocks. */
-    template <uint32_t rows>
-    SEGOPS_IMPL_DEVICE void add_piece(uint32_t p, states &share, block_board<Lane> &board) const {
+    SEGOPS_IMPL_DEVICE void add_total(uint32_t p, const states &total, states &share) const {
         const uint32_t worker = me.worker_in_block();
-        me.prefetch_index(walk(p, 0));
-        const states total = join_block(me, me.template total<rows, true>(walk(p, worker)), board);
         if (pieces == 1)
             share = total;
         else if (is_shared() && worker == 0)
             record(p) = total;
-        else if (!is_shared() && p % me.block_workers() == worker)
+        else if (!is_shared() && p - worker * share_length() < share_length())
             share = states::join(share, total);
+    }
+
+    /* The same, and finds that total, if the join commutes. */
+    template <uint32_t rows>
+    SEGOPS_IMPL_DEVICE void add_piece(uint32_t p, states &share, block_board<Lane> &board) const {
+        me.prefetch_index(walk(p, 0));
+        add_total(
+            p, join_block(me, me.template total<rows, true>(walk(p, me.worker_in_block())), board),
+            share);
     }
 
     /* Whether the other blocks have recorded all their pieces. It is so for exactly one. */
@@ -161,17 +176,18 @@ struct long_segment {
      * several load at once. */
     SEGOPS_IMPL_DEVICE states recorded_share(uint32_t count) const {
         constexpr uint32_t depth = sizeof(states) > 16 ? 1 : Lane::wide ? 4 : 2;
-        const uint32_t step = me.block_workers();
+        const uint32_t own = me.worker_in_block() * share_length();
+        count = least(count, own + share_length());
         states share = states::identity();
         SEGOPS_IMPL_ROLLED
-        for (uint32_t p = me.worker_in_block(); p < count; p += depth * step) {
+        for (uint32_t p = own; p < count; p += depth) {
             states values[depth];
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < depth; ++k)
-                values[k] = record(least(p + k * step, count - 1));
+                values[k] = record(least(p + k, count - 1));
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < depth; ++k)
-                if (p + k * step < count)
+                if (p + k < count)
                     share = states::join(share, values[k]);
         }
         return share;

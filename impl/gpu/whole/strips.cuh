@@ -61,6 +61,7 @@ struct row_walk {
     int64_t segment, begin, first;
     int32_t left;
     uint32_t step;
+    int64_t length = 0; /* of the segment, which only a reversed scan needs */
 
     SEGOPS_IMPL_DEVICE void pass(uint32_t rows) {
         const uint32_t passed = rows * step;
@@ -122,6 +123,13 @@ struct strip_lane {
         return shuffle(value, this_lane() + up * lanes());
     }
 
+    /* The walk's row p. A reversed scan sees its segment in a mirror. */
+    SEGOPS_IMPL_DEVICE int64_t element(const row_walk &walk, uint32_t p) const {
+        const int64_t row = walk.first + int64_t{walk.step} * p;
+        return Op::runs && segops_impl_is_reversed(&seg) ? 2 * walk.begin + walk.length - 1 - row
+                                                         : row;
+    }
+
     /* Calls use(present, cell_at) for one trip to memory: the walk's next `rows`, of which there
      * must be one. cell_at(p, k) is column k of the lane's pack in row p. */
     template <uint32_t rows, class Use>
@@ -132,11 +140,11 @@ struct strip_lane {
         int64_t index[rows], source[rows];
         SEGOPS_IMPL_UNROLL
         for (uint32_t p = 0; p < rows; ++p)
-            index[p] = source[p] = walk.first + int64_t{walk.step} * p;
+            index[p] = source[p] = element(walk, p);
         if (!is_plain && segops_impl_has(&seg, segops_impl_indirect)) {
             SEGOPS_IMPL_UNROLL
             for (uint32_t p = 0; p < rows; ++p)
-                source[p] = present(p) ? source[p] : walk.first;
+                source[p] = present(p) ? source[p] : element(walk, 0);
             if (segops_impl_has(&seg, segops_impl_permuted)) {
                 look_up(seg.order, seg.order_bytes, source);
                 SEGOPS_IMPL_UNROLL
@@ -147,8 +155,7 @@ struct strip_lane {
                 look_up(seg.gather, seg.gather_bytes, source);
         }
         use(present, [&](uint32_t p, uint32_t k) {
-            segops_impl_cell cell =
-                segops_impl_element(walk.segment, walk.begin, walk.first + int64_t{walk.step} * p);
+            segops_impl_cell cell = segops_impl_element(walk.segment, walk.begin, element(walk, p));
             cell.index = index[p];
             cell.row = source[p];
             return segops_impl_in_head(segops_impl_in_column(cell, column + k, width()), head,
@@ -195,7 +202,8 @@ struct strip_lane {
 
     /* The compiler may fuse a fetch's product with a join's sum, in one way on one path and another
      * on the next. It cannot once the state has passed through an operation on its bits. */
-    SEGOPS_IMPL_DEVICE states sealed(const states &value) const {
+    template <class Value>
+    SEGOPS_IMPL_DEVICE Value sealed(const Value &value) const {
         if constexpr (Op::is_built_in && !is_numbers<typename Op::state>)
             return value;
         else

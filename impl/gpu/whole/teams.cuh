@@ -28,7 +28,7 @@ struct team_seat {
 
     SEGOPS_IMPL_DEVICE row_walk walk() const {
         const auto left = static_cast<int32_t>(of.length - member);
-        return {of.segment, of.begin, of.begin + member, is_busy ? left : 0, size};
+        return {of.segment, of.begin, of.begin + member, is_busy ? left : 0, size, of.length};
     }
 };
 

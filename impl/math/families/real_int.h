@@ -53,3 +53,19 @@ SEGOPS_IMPL_VALUE(cumsum) {
 SEGOPS_IMPL_STATE(cumsum_exclusive, SEGOPS_IMPL_TYPED(segops_impl_running), 0)
 SEGOPS_IMPL_LIFT(cumsum_exclusive) { return (SEGOPS_IMPL_OF(cumsum, state))x; }
 SEGOPS_IMPL_VALUE(cumsum_exclusive) { return (segops_impl_number)total; }
+
+SEGOPS_IMPL_STATE(cumprod, SEGOPS_IMPL_TYPED(segops_impl_running_product), 1)
+SEGOPS_IMPL_LIFT(cumprod) { return (SEGOPS_IMPL_OF(cumprod, state))x; }
+SEGOPS_IMPL_VALUE(cumprod) {
+    return (segops_impl_number)SEGOPS_IMPL_OF(cumprod, state_join)(total, own);
+}
+
+SEGOPS_IMPL_STATE(cummax, SEGOPS_IMPL_TYPED(segops_by_max),
+                  SEGOPS_IMPL_OF(cummax, state_identity)())
+SEGOPS_IMPL_LIFT(cummax) { return x; }
+SEGOPS_IMPL_VALUE(cummax) { return SEGOPS_IMPL_OF(cummax, state_join)(total, own); }
+
+SEGOPS_IMPL_STATE(cummin, SEGOPS_IMPL_TYPED(segops_by_min),
+                  SEGOPS_IMPL_OF(cummin, state_identity)())
+SEGOPS_IMPL_LIFT(cummin) { return x; }
+SEGOPS_IMPL_VALUE(cummin) { return SEGOPS_IMPL_OF(cummin, state_join)(total, own); }

@@ -1,0 +1,2 @@
+/* The same scans, with both back ends. */
+#include "scans.c" /* NOLINT(bugprone-suspicious-include) */
