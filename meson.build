@@ -46,7 +46,7 @@ if has_cuda
     arch = 'native'
   elif arch == 'auto'
     # PTX alone takes half the time to build, and runs on the same GPUs.
-    arch = wants_kernels or get_option('shared') ? 'sm_75' : 'compute_75'
+    arch = wants_kernels or get_option('shared') or get_option('python') ? 'sm_75' : 'compute_75'
   endif
   arch_arg = arch.contains(',') ? '-gencode=arch=' + arch.replace(',', ',code=') : '-arch=' + arch
   add_project_arguments(arch_arg, language: 'cuda')
@@ -57,6 +57,10 @@ if has_cuda
 endif
 
 fs = import('fs')
+if get_option('python')
+  subdir('python')
+  subdir_done()
+endif
 subdir('packaging')
 subdir('lib')
 

@@ -5,14 +5,14 @@
 
 extern segops_context bridge_context;
 
-namespace {
-
 constexpr int64_t most_pages = 2048, page_keys = 16, features = 128, pack = 8,
                   packs = features / pack;
 
 struct alignas(16) feature_pack {
     segops_bf16 at[pack];
 };
+
+namespace {
 
 struct score_arrays {
     const feature_pack *least, *greatest, *queries;

@@ -14,6 +14,8 @@
 
 #define SEGOPS_IMPL_RANK(op, type, wants, values, positions, k, q, descends, nan_leads)            \
     SEGOPS_IMPL_PROTOTYPE(op, type) {                                                              \
+        const segops_impl_key64_format format =                                                    \
+            segops_impl_key_format(sizeof *x, SEGOPS_IMPL_INFINITY_##type, descends, nan_leads);   \
         const segops_impl_ranking call = {                                                         \
             x,                                                                                     \
             values,                                                                                \
@@ -24,7 +26,8 @@
             k,                                                                                     \
             q,                                                                                     \
             seg.impl.fill,                                                                         \
-            segops_impl_key_format(sizeof *x, SEGOPS_IMPL_INFINITY_##type, descends, nan_leads)};  \
+            format,                                                                                \
+            segops_impl_last_bits(format)};                                                        \
         SEGOPS_IMPL_ADMIT(op, type, segops_impl_check_ranking(ctx, &seg, &call));                  \
         if (segops_impl_is_idle(&seg.impl, (wants) == segops_impl_wants_all) ||                    \
             ((wants) == segops_impl_wants_best && (k) == 0))                                       \

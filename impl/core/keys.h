@@ -15,7 +15,7 @@
         return (bits & format.negated) != 0 ? format.negated - bits : bits;                        \
     }                                                                                              \
     SEGOPS_IMPL_FN word name##_of(name##_format format, word bits) {                               \
-        return (bits & (word) - 1 >> 1) > format.infinity                                          \
+        return (word)(2 * bits) > (word)(2 * format.infinity)                                      \
                    ? format.nan                                                                    \
                    : name##_fold(format, bits) ^ format.flipped;                                   \
     }                                                                                              \
@@ -37,6 +37,13 @@ static inline segops_impl_key64_format segops_impl_key_format(size_t bytes, uint
                                              infinity != 0 ? infinity << (64 - 8 * bytes) : ~sign,
                                              descends ? used ^ sign : sign, nan_leads ? 0 : used};
     return format;
+}
+
+/* The bits of a value with the last key: NaN, unless that leads. */
+static inline uint64_t segops_impl_last_bits(segops_impl_key64_format format) {
+    const uint64_t as_integer = format.used ^ format.flipped;
+    return format.negated != 0 && format.nan == 0 ? format.infinity | (as_integer & format.negated)
+                                                  : as_integer;
 }
 
 SEGOPS_IMPL_FN uint64_t segops_impl_load_bits(const void *array, int bytes, int64_t i) {

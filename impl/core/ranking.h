@@ -23,6 +23,7 @@ typedef struct segops_impl_ranking {
     int64_t k;
     double q, fill;
     segops_impl_key64_format format;
+    uint64_t last_bits; /* of a value that precedes no other */
 } segops_impl_ranking;
 
 static inline bool segops_impl_sorts(const segops_impl_ranking *call) {
@@ -81,13 +82,9 @@ SEGOPS_IMPL_FN void segops_impl_put_ranked(const segops_impl_layout *seg,
 
 /* For a rank that the segment is too short for: the worst value, at position -1. */
 SEGOPS_IMPL_FN void segops_impl_put_filler(const segops_impl_ranking *call, int64_t at) {
-    const segops_impl_key64_format format = call->format;
-    const uint64_t worst = format.used ^ format.flipped; /* as an integer */
     call->positions[at] = -1;
     if (call->values != NULL)
-        segops_impl_store_bits(call->values, call->bytes, at,
-                               format.negated != 0 ? format.infinity | (worst & format.negated)
-                                                   : worst);
+        segops_impl_store_bits(call->values, call->bytes, at, call->last_bits);
 }
 
 /* The rank of the quantile, with its fraction. The fmin keeps the product from being fused. */

@@ -55,7 +55,6 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
     const bool is_short = seg.layout == segops_impl_uniform
                               ? !narrows<Op>(seg)
                               : segops_impl_has_ids(&seg) &&
-                                    !segops_impl_has(&seg, segops_impl_ranged | segops_impl_live) &&
                                     seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
     /* Through an order, a row should be stored at once, which packs can do only if they fill it. */
     const bool dense = segops_impl_has(&seg, segops_impl_permuted) && seg.width > 1

@@ -40,10 +40,12 @@ struct order_memory {
     std::conditional_t<selects, of_select, of_sort> more;
     uint32_t sums[block_warps];
     uint32_t count, ticket;
+    crew team;
+    int64_t turn; /* the batch or seat at hand */
 };
 
 /* A further sweep costs about as much as sorting this share of the segment, and this many items. */
-constexpr uint32_t slack_share = 32, slack_items = 27;
+constexpr uint32_t slack_share = 16, slack_items = 27;
 
 /* The whole block calls its functions. */
 template <class Word, bool selects>
@@ -52,8 +54,6 @@ struct order_batch {
     const ranking<Word> &call;
     const order_limits &limits;
     order_memory<Word, selects> &memory;
-    crew team;
-    crew_area<Word> *area;
 
     SEGOPS_IMPL_DEVICE uint32_t room_for(int64_t length) const {
         if (length <= limits.whole)
@@ -116,23 +116,23 @@ struct order_batch {
             if (job.length > limits.for_warp || turn++ != ticket)
                 return;
             fill(selector<Word, 32>{seg, call, memory.more.of_warps[this_warp()], job.begin,
-                                    job.length},
+                                    job.length, memory.team},
                  job);
             ticket = shuffle(this_lane() == 0 ? atomicAdd(&memory.ticket, 1U) : 0, 0);
         });
         __syncthreads();
         each_longer(jobs, limits.for_warp, [&](order_job &job) {
             fill(selector<Word, block_threads>{seg, call, memory.more.of_block, job.begin,
-                                               job.length, team, area},
+                                               job.length, memory.team},
                  job);
         });
         __syncthreads();
     }
 
     SEGOPS_IMPL_DEVICE void sort(extent jobs, uint32_t base) const {
-        const uint32_t j = least(job_at(jobs.begin, base + threadIdx.x), jobs.end - 1);
+        const uint32_t j = least(job_at(jobs.begin, base + this_thread()), jobs.end - 1);
         const order_job &job = memory.jobs[j];
-        const uint32_t own = base + threadIdx.x - job.first_run, skipped = own * run_items;
+        const uint32_t own = base + this_thread() - job.first_run, skipped = own * run_items;
         const bool has_run = skipped < job.count;
         item_run<Word> run = {};
         if (has_run && job.length <= limits.whole) {
@@ -140,18 +140,20 @@ struct order_batch {
         } else if (selects && has_run) {
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < run_items; ++k)
-                run.at[k] = skipped + k < job.count ? memory.tile[threadIdx.x * run_items + k]
+                run.at[k] = skipped + k < job.count ? memory.tile[this_thread() * run_items + k]
                                                     : item<Word>::none();
         }
         if constexpr (!selects)
-            memory.more.owners[threadIdx.x] = static_cast<uint8_t>(j);
-        run.sort_in(memory.tile, own, has_run ? runs_for(job.count) : 0);
+            memory.more.owners[this_thread()] = static_cast<uint8_t>(j);
+        run.sort_in(memory.tile, own, has_run ? runs_for(job.count) : 0,
+                    selects && call.k > 0 ? runs_for(static_cast<uint32_t>(call.k))
+                                          : block_threads);
     }
 
     SEGOPS_IMPL_DEVICE void put_all(extent jobs, uint32_t base) const {
         const uint32_t slots = (memory.jobs[jobs.end].first_run - base) * run_items;
         SEGOPS_IMPL_UNROLL_3
-        for (uint32_t slot = threadIdx.x; slot < slots; slot += block_threads) {
+        for (uint32_t slot = this_thread(); slot < slots; slot += block_threads) {
             const order_job &job = memory.jobs[memory.more.owners[slot / run_items]];
             const uint32_t rank = slot - (job.first_run - base) * run_items;
             if (rank < job.count)
@@ -162,11 +164,11 @@ struct order_batch {
 
     /* The threads go through the jobs' outputs as if those lay end to end. */
     SEGOPS_IMPL_DEVICE void put_best(extent jobs, uint32_t base) const {
-        const auto k = static_cast<uint32_t>(call.k);
+        const auto k = hidden(static_cast<uint32_t>(call.k));
         const uint32_t job_step = block_threads / k, rank_step = block_threads % k;
-        uint32_t rank = threadIdx.x % k;
+        uint32_t rank = this_thread() % k;
         SEGOPS_IMPL_ROLLED
-        for (uint32_t j = jobs.begin + threadIdx.x / k; j < jobs.end;) {
+        for (uint32_t j = jobs.begin + this_thread() / k; j < jobs.end;) {
             const order_job &job = memory.jobs[j];
             if (rank < job.count)
                 call.put(seg, job.segment * k + rank, job.begin,
@@ -180,9 +182,9 @@ struct order_batch {
     }
 
     SEGOPS_IMPL_DEVICE void put_quantiles(extent jobs, uint32_t base) const {
-        if (jobs.begin + threadIdx.x >= jobs.end)
+        if (jobs.begin + this_thread() >= jobs.end)
             return;
-        const order_job &job = memory.jobs[jobs.begin + threadIdx.x];
+        const order_job &job = memory.jobs[jobs.begin + this_thread()];
         const auto key = [&](uint32_t rank) {
             return top_aligned(
                 memory.tile[(job.first_run - base) * run_items + least(rank, job.count - 1U)].key);
@@ -201,18 +203,17 @@ struct order_batch {
 
     SEGOPS_IMPL_DEVICE void run(sighting own, bool has) const {
         list(own, has);
-        const uint32_t count = memory.count;
         SEGOPS_IMPL_ROLLED
-        for (extent jobs = {0, 0}; jobs.end < count; jobs.begin = jobs.end) {
+        for (extent jobs = {0, 0}; memory.count > jobs.end; jobs.begin = jobs.end) {
             const uint32_t base = memory.jobs[jobs.begin].first_run;
             jobs.end = job_at(jobs.begin, base + block_threads);
             if constexpr (selects) {
-                const uint32_t j = jobs.begin + threadIdx.x;
+                const uint32_t j = jobs.begin + this_thread();
                 if (threadIdx.x == 0)
                     memory.ticket = block_warps;
                 if (__syncthreads_or(j < jobs.end && memory.jobs[j].length > limits.whole))
                     select(jobs, base);
-                if (team.member > 0)
+                if (memory.team.member > 0)
                     return;
             }
             sort(jobs, base);
@@ -225,10 +226,10 @@ struct order_batch {
             __syncthreads();
         }
         if constexpr (!selects)
-            each_longer({0, count}, limits.whole, [&](const order_job &job) {
+            each_longer({0, memory.count}, limits.whole, [&](const order_job &job) {
                 long_sort<Word>{seg,        call,        job.segment,        job.begin,
                                 job.length, memory.tile, memory.more.sources}
-                    .run(team);
+                    .run(memory.team);
             });
     }
 };

@@ -44,7 +44,7 @@ struct ranking : segops_impl_ranking {
     }
 
     /* keys[j] is that of element first + j step, if j step is below `left`, which must be positive.
-     */
+     * Any other is the last key that there can be. */
     template <uint32_t step, uint32_t count>
     SEGOPS_IMPL_DEVICE void load(const segops_impl_layout &seg, int64_t first, uint32_t left,
                                  Word (&keys)[count]) const {
@@ -52,7 +52,10 @@ struct ranking : segops_impl_ranking {
             const auto *const from = static_cast<const decltype(scalar) *>(x) + at(0);
             SEGOPS_IMPL_UNROLL
             for (uint32_t j = 0; j < count; ++j)
-                keys[j] = j == 0 || j * step < left ? from[at(j) - at(0)] : 0;
+                keys[j] =
+                    j == 0 || j * step < left
+                        ? from[at(j) - at(0)]
+                        : static_cast<decltype(scalar)>(last_bits >> (64 - 8 * sizeof scalar));
             SEGOPS_IMPL_UNROLL
             for (uint32_t j = 0; j < count; ++j)
                 keys[j] <<= 8 * (sizeof(Word) - sizeof scalar);
@@ -100,20 +103,24 @@ struct ranking : segops_impl_ranking {
     }
 };
 
-/* The blocks that share a long segment. If they are several, their launch is cooperative. */
+/* Hidden, or all that follows from it would hold registers through the kernel's outer loops. */
+SEGOPS_IMPL_DEVICE uint32_t this_thread() { return hidden(threadIdx.x); }
+
+/* The blocks that share a long segment. If they are several, their launch is cooperative. It lies
+ * in shared memory, to spare registers. */
 struct crew {
-    uint32_t member = 0, size = 1;
-    uint32_t *arrivals = nullptr;
-    uint32_t barriers = 0; /* so far */
+    uint32_t member, size;
+    uint32_t *arrivals;
+    uint32_t awaited; /* arrivals, at all barriers so far */
+    void *area;       /* in the workspace, for a selection */
 
     /* All their threads call this. */
     SEGOPS_IMPL_DEVICE void await() {
         __syncthreads();
         if (size == 1)
             return;
-        ++barriers;
         if (threadIdx.x == 0)
-            meet(arrivals, barriers * size);
+            meet(arrivals, awaited += size);
         __syncthreads();
     }
 

@@ -32,10 +32,10 @@ struct long_sort {
         const bool wants_all = call.wants == segops_impl_wants_all;
         const uint32_t count = items_of(t);
         SEGOPS_IMPL_UNROLL_3
-        for (uint32_t j = threadIdx.x; j < count && to != nullptr; j += block_threads)
+        for (uint32_t j = this_thread(); j < count && to != nullptr; j += block_threads)
             to[first + j] = tile[j];
         SEGOPS_IMPL_ROLLED
-        for (uint32_t j = threadIdx.x;
+        for (uint32_t j = this_thread();
              j < count && to == nullptr && (wants_all || first + j < call.k); j += block_threads) {
             item<Word> ranked = tile[j];
             /* Broken segments can overlap, and so share their scratch. */
@@ -77,31 +77,31 @@ struct long_sort {
         item_run<Word> run;
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < run_items; ++k) {
-            const uint32_t j = least(k * block_threads + threadIdx.x, count - 1);
+            const uint32_t j = least(k * block_threads + this_thread(), count - 1);
             run.at[k] = from[j < of.from_first ? of.first + j : of.second + (j - of.from_first)];
         }
         SEGOPS_IMPL_UNROLL
         for (uint32_t k = 0; k < run_items; ++k)
-            tile[k * block_threads + threadIdx.x] = run.at[k];
+            tile[k * block_threads + this_thread()] = run.at[k];
         __syncthreads();
-        run.merge(tile, 0, of.from_first, count, least(threadIdx.x * run_items, count));
+        run.merge(tile, 0, of.from_first, count, least(this_thread() * run_items, count));
         __syncthreads();
         run.store(tile);
         __syncthreads();
     }
 
-    SEGOPS_IMPL_DEVICE void run(crew team) const {
+    SEGOPS_IMPL_DEVICE void run(crew &team) const {
         const int64_t tiles = divide_up(length, tile_items);
         const window own = team.share_of(tiles);
         item<Word> *from = static_cast<item<Word> *>(call.scratch) + begin, *to = from + seg.n;
         SEGOPS_IMPL_ROLLED
         for (int64_t t = own.begin; t < own.end; ++t) {
-            const uint32_t count = items_of(t), skipped = threadIdx.x * run_items;
+            const uint32_t count = items_of(t), skipped = this_thread() * run_items;
             item_run<Word> mine = {};
             if (skipped < count)
                 mine.load(seg, call, begin, static_cast<Word>(t * tile_items + skipped),
                           count - skipped);
-            mine.sort_in(tile, threadIdx.x, skipped < count ? runs_for(count) : 0);
+            mine.sort_in(tile, this_thread(), skipped < count ? runs_for(count) : 0);
             flush(t, from);
         }
         SEGOPS_IMPL_ROLLED
@@ -126,7 +126,7 @@ struct long_sort {
             to = from, from = written;
         }
         SEGOPS_IMPL_ROLLED
-        for (int64_t rank = length + int64_t{team.member} * block_threads + threadIdx.x;
+        for (int64_t rank = length + int64_t{team.member} * block_threads + this_thread();
              rank < call.k; rank += int64_t{team.size} * block_threads)
             segops_impl_put_filler(&call, segment * call.k + rank);
     }

@@ -82,16 +82,17 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(Op::reside
     auto &memory = *reinterpret_cast<order_memory<word, Op::selects> *>(shared_memory);
     const piece_queue queue = {work, plan.seats};
     await_stream();
-    const int64_t turns = plan.stage == 0 ? plan.batches : queue.length();
+    const auto turns = [&] { return plan.stage == 0 ? plan.batches : int64_t{queue.length()}; };
     SEGOPS_IMPL_ROLLED
-    for (int64_t turn = blockIdx.x; turn < turns;) {
-        order_batch<word, Op::selects> batch = {seg, call, plan.limits, memory, {}, nullptr};
+    for (int64_t turn = blockIdx.x; turn < turns(); turn = memory.turn) {
+        crew team = {0, 1, nullptr, 0, nullptr};
         sighting own = {};
         bool has = false;
         if (plan.stage == 0) {
-            const int64_t place = (this_warp() * plan.batches + turn) * plan.each + this_lane();
-            const bool has_place = threadIdx.x < 32 * plan.warps && this_lane() < plan.each &&
-                                   place < segops_impl_places(&seg);
+            const uint32_t warp = this_thread() / 32;
+            const int64_t place = (warp * plan.batches + turn) * plan.each + this_lane();
+            const bool has_place =
+                warp < plan.warps && this_lane() < plan.each && place < segops_impl_places(&seg);
             own = look_in_scope<Op>(seg, call, has_place, place,
                                     !segops_impl_has(&seg, segops_impl_listed), nullptr, work);
             has = own.length >= 0 && own.length <= plan.longest_kept;
@@ -100,25 +101,22 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(Op::reside
         } else if (const long_job job = queue.jobs()[turn]; job.length > 0) {
             own = {segops_impl_segment_at(&seg, job.place), job.begin, job.length, 0};
             has = threadIdx.x == 0;
-            batch.team = {static_cast<uint32_t>(turn) - job.first_slot, plan.seats_for(job.length),
-                          queue.arrivals() + job.first_slot};
-            batch.area =
-                reinterpret_cast<crew_area<word> *>(reinterpret_cast<char *>(work) + area_offset) +
-                job.strip;
+            team = {static_cast<uint32_t>(turn) - job.first_slot, plan.seats_for(job.length),
+                    queue.arrivals() + job.first_slot, 0,
+                    reinterpret_cast<char *>(work) + area_offset +
+                        job.strip * sizeof(crew_area<word>)};
         }
-        batch.run(own, has);
-        turn += gridDim.x;
         __syncthreads();
-        if (plan.stage > 0) {
-            if (threadIdx.x == 0)
-                memory.ticket = queue.draw(queue.length());
-            __syncthreads();
-            turn = memory.ticket;
-        }
+        if (threadIdx.x == 0)
+            memory.team = team, memory.turn = turn + gridDim.x;
+        order_batch<word, Op::selects>{seg, call, plan.limits, memory}.run(own, has);
+        if (plan.stage > 0 && threadIdx.x == 0)
+            memory.turn = queue.draw(queue.length());
+        __syncthreads();
     }
     if (plan.stage > 0 && first_item() == 0)
         work->areas = 0;
-    if (plan.stage > 0 && turns > 0)
+    if (plan.stage > 0 && turns() > 0)
         queue.leave();
 }
 
@@ -145,17 +143,20 @@ order_plan plan_order(const segops_impl_layout &seg, const segops_impl_ranking &
         static_cast<uint32_t>(segops_impl_min(segops_impl_max(seg.max_blocks, fewest), full));
     plan.areas =
         (SEGOPS_WORKSPACE_BYTES - workspace_alignment - area_offset) / sizeof(crew_area<word>);
-    const int64_t kept =
+    const int64_t finest =
         segops_impl_max(Op::selects ? +queued_selection : tile_items, 2 * seg.n / most_seats + 1);
+    const int64_t mean = seg.n / seg.m,
+                  crowded = segops_impl_max(shared_selection, seg.n / plan.areas + 1);
+    /* Batches of one segment are shared out as well as seats are. */
+    const int64_t kept = Op::selects && places == 1 && 2 * mean <= crowded ? crowded : finest;
     plan.share = segops_impl_clamp(seg.n / (full * (Op::selects ? +select_seats : +sort_seats)),
-                                   kept, segops_impl_max(1 << 30, kept));
+                                   finest, 1 << 30);
     if (!Op::selects)
         plan.share = divide_up(plan.share, tile_items) * tile_items;
-    plan.longest_alone =
-        Op::selects ? segops_impl_max(shared_selection, seg.n / plan.areas + 1) : plan.share;
+    plan.longest_alone = Op::selects ? crowded : plan.share;
     plan.longest_kept = longest <= kept && fewest == 1 ? INT64_MAX : kept;
-    /* A segment has at most two seats for each `kept` of its length. */
-    plan.seats = static_cast<uint32_t>(2 * seg.n / kept + 1);
+    /* A segment has at most two seats for each `finest` of its length. */
+    plan.seats = static_cast<uint32_t>(2 * seg.n / finest + 1);
     return plan;
 }
 

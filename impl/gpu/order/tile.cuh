@@ -35,7 +35,7 @@ struct item_run {
     SEGOPS_IMPL_DEVICE void store(item<Word> *tile) const {
         SEGOPS_IMPL_UNROLL
         for (uint32_t j = 0; j < run_items; ++j)
-            tile[threadIdx.x * run_items + j] = at[j];
+            tile[this_thread() * run_items + j] = at[j];
     }
 
     /* A network of 25 exchanges, each given by its two digits. */
@@ -58,33 +58,34 @@ struct item_run {
         const uint32_t both = begin + middle + skipped; /* the sum of the two positions */
         uint32_t first = most(both, begin + end) - end;
         SEGOPS_IMPL_ROLLED
-        for (uint32_t limit = least(begin + skipped, middle); first < limit;) {
-            const uint32_t probe = (first + limit) / 2;
+        for (uint32_t last = least(begin + skipped, middle); first < last;) {
+            const uint32_t probe = (first + last) / 2;
             if (tile[probe].precedes(tile[both - 1 - probe]))
                 first = probe + 1;
             else
-                limit = probe;
+                last = probe;
         }
-        uint32_t second = both - first;
-        item<Word> a = first < middle ? tile[first] : item<Word>::none();
-        item<Word> b = second < end ? tile[second] : item<Word>::none();
+        /* The fresh item is at `first`, in the stretch that ends at `limit`. The other stretch's
+         * position and end follow from their sums. */
+        uint32_t limit = middle;
+        item<Word> held = both - first < end ? tile[both - first] : item<Word>::none();
         SEGOPS_IMPL_UNROLL
-        for (uint32_t j = 0; j < run_items; ++j) {
-            const bool takes_b = b.precedes(a);
-            at[j] = takes_b ? b : a;
-            first += !takes_b, second += takes_b;
-            const uint32_t position = takes_b ? second : first;
-            const item<Word> next =
-                position < (takes_b ? end : middle) ? tile[position] : item<Word>::none();
-            a = takes_b ? a : next;
-            b = takes_b ? next : b;
+        for (uint32_t j = 0; j < run_items; ++j, ++first) {
+            const item<Word> fresh = first < limit ? tile[first] : item<Word>::none();
+            const bool swaps = held.precedes(fresh);
+            at[j] = swaps ? held : fresh;
+            held = swaps ? fresh : held;
+            first = swaps ? both + j - first : first;
+            limit = swaps ? middle + end - limit : limit;
         }
     }
 
     /* The whole block calls this, each thread with run `own` of its segment's `runs`, or with no
-     * runs. It ends with a barrier, after which the tile holds each segment sorted. */
-    SEGOPS_IMPL_DEVICE void sort_in(item<Word> *tile, uint32_t own, uint32_t runs) {
-        const uint32_t origin = threadIdx.x - own;
+     * runs. It ends with a barrier, after which the tile holds the `wanted` first runs of each
+     * segment sorted. */
+    SEGOPS_IMPL_DEVICE void sort_in(item<Word> *tile, uint32_t own, uint32_t runs,
+                                    uint32_t wanted = block_threads) {
+        const uint32_t origin = this_thread() - own;
         if (runs > 0) {
             sort();
             store(tile);
@@ -92,7 +93,7 @@ struct item_run {
         SEGOPS_IMPL_ROLLED
         for (uint32_t width = 1; __syncthreads_or(width < runs); width *= 2) {
             const uint32_t first = own & (0 - 2 * width);
-            const bool merges = first + width < runs;
+            const bool merges = (first + width < runs) & (own - first < wanted);
             if (merges)
                 merge(tile, (origin + first) * run_items, (origin + first + width) * run_items,
                       (origin + least(first + 2 * width, runs)) * run_items,

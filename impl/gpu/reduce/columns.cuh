@@ -1,6 +1,6 @@
 /* Reduces short segments of one length, whose rows the slices would load in narrow packs: those of
  * small scalars or large states. A thread owns a pack of one segment's columns, so nothing is
- * joined across lanes, and any scope will do. */
+ * joined across lanes, and any scope will do. In a small call, a few lanes share its rows. */
 #ifndef SEGOPS_IMPL_GPU_REDUCE_COLUMNS_CUH
 #define SEGOPS_IMPL_GPU_REDUCE_COLUMNS_CUH
 
@@ -21,18 +21,24 @@ constexpr uint32_t column_cells =
                                                                                   : 1)
         : 1;
 
+/* The rows that a thread has in flight. */
+template <class Op>
+constexpr uint32_t column_rows =
+    least(64 / (column_cells<Op> * cell_inputs_of<Op>::entry_bytes), 8);
+
 template <class Op>
 __global__ void __launch_bounds__(block_threads)
-    columns_kernel(segops_impl_layout seg, typename Op::args args, bool aligned, workspace *work) {
-    constexpr uint32_t cells = column_cells<Op>;
-    constexpr uint32_t rows = least(64 / (cells * cell_inputs_of<Op>::entry_bytes), 8);
+    columns_kernel(segops_impl_layout seg, typename Op::args args, uint32_t team_log2, bool aligned,
+                   workspace *work) {
+    constexpr uint32_t cells = column_cells<Op>, rows = column_rows<Op>;
     typedef pack_states<Op, cells> states;
     const int64_t packs = seg.width / cells;
     const auto length = static_cast<uint32_t>(seg.length);
+    const uint32_t team = 1U << team_log2, member = threadIdx.x & (team - 1);
     await_stream();
     SEGOPS_IMPL_ROLLED
-    for (int64_t item = first_item(); item < segops_impl_places(&seg) * packs;
-         item += item_step()) {
+    for (int64_t item = first_item() >> team_log2; item < segops_impl_places(&seg) * packs;
+         item += item_step() >> team_log2) {
         const int64_t place = item / packs, column = (item - place * packs) * cells;
         const int64_t s = segops_impl_segment_at(&seg, place);
         if (s < 0 || s >= seg.m) {
@@ -43,7 +49,7 @@ __global__ void __launch_bounds__(block_threads)
             continue;
         states total = states::identity();
         SEGOPS_IMPL_ROLLED
-        for (uint32_t row = 0; row < length; row += rows)
+        for (uint32_t row = member * rows; row < length; row += team * rows)
             fetch_packs<Op, cells, rows, true>(
                 args, {cells, aligned}, [&](uint32_t p) { return row + p < length; },
                 [&](uint32_t p, uint32_t k) {
@@ -52,12 +58,20 @@ __global__ void __launch_bounds__(block_threads)
                         seg.width);
                 },
                 [&](uint32_t, const states &value) { total = states::join(total, value); });
-        store_pack<Op, cells, results_of<Op>>(
-            args, {cells, aligned},
-            Op::accumulates && segops_impl_has(&seg, segops_impl_accumulated),
-            s * seg.width + column, [&](const typename Op::args &to, uint32_t k, int64_t at) {
-                Op::store(to, {s, seg.length, seg.first + place, column + k, at}, total.at[k]);
-            });
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t step = 1; step < team; step *= 2)
+            total = states::join(total, move_words(total, [&](uint32_t word) {
+                                     return __shfl_xor_sync(((1U << team) - 1)
+                                                                << (this_lane() - member),
+                                                            word, static_cast<int>(step));
+                                 }));
+        if (member == 0)
+            store_pack<Op, cells, results_of<Op>>(
+                args, {cells, aligned},
+                Op::accumulates && segops_impl_has(&seg, segops_impl_accumulated),
+                s * seg.width + column, [&](const typename Op::args &to, uint32_t k, int64_t at) {
+                    Op::store(to, {s, seg.length, seg.first + place, column + k, at}, total.at[k]);
+                });
     }
 }
 
@@ -72,12 +86,17 @@ bool fits_columns(const segops_context *ctx, const segops_impl_layout &seg) {
 
 template <class Op>
 segops_status launch_columns(segops_context *ctx, segops_impl_layout seg, typename Op::args args) {
-    const int64_t items = seg.count * (seg.width / column_cells<Op>);
+    int64_t items = seg.count * (seg.width / column_cells<Op>);
+    uint32_t team_log2 = 0; /* teams grow until each member makes one trip, or they fill the GPU */
+    for (; team_log2 < 3 && column_rows<Op> << team_log2 < seg.length &&
+           2 * items <= full_grid(ctx, 2, 0) * block_threads;
+         items *= 2)
+        ++team_log2;
     const int64_t blocks = segops_impl_has(&seg, segops_impl_live)
                                ? stride_blocks(ctx, items)
                                : divide_up(items, block_threads);
     return launch_early(ctx, columns_kernel<Op>, {segops_impl_min(blocks, seg.max_blocks)}, 0, seg,
-                        args,
+                        args, team_log2,
                         both<cell_inputs_of<Op>, results_of<Op>>::aligned(args, column_cells<Op>),
                         workspace_of(ctx));
 }

@@ -34,7 +34,7 @@ segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
     if (!shape.has_teams)
         plan.teams.for_one = plan.teams.for_few = plan.teams.for_all;
     const int64_t blocks = plan_batches(plan, seg, shape, full, narrows<op>(seg), may_leave);
-    plan_pieces(plan, seg, shape, full, blocks, longest);
+    plan_pieces(plan, seg, shape, full, blocks, longest, narrows<op>(seg));
 
     const int64_t pieces = (seg.n * plan.strips.count >> plan.pieces.length_log2) + 1;
     const uint32_t stages = plan.least_queued == INT64_MAX ? 1 : 1 + Verb::queue_stages;

@@ -13,6 +13,9 @@ constexpr int32_t worker_share = 16, longest_worker_share = 48;
 /* In a block's trips to memory: the least piece, and the longest segment that is not cut. */
 constexpr int64_t piece_trips = 2, uncut_trips = 8;
 
+/* A narrowed scope may hold few of the elements, so its pieces are this many times finer. */
+constexpr int64_t narrowed_pieces = 8;
+
 /* Batches of short segments grow to fill a pass, once one warp in this many is busy. */
 constexpr int64_t idle_share = 8;
 
@@ -118,7 +121,7 @@ static inline int64_t plan_batches(whole_plan &plan, const segops_impl_layout &s
  * pieces otherwise grow with it. No segment should be longer than `longest`. */
 static inline void plan_pieces(whole_plan &plan, const segops_impl_layout &seg,
                                const whole_shape &shape, int64_t full, int64_t blocks,
-                               int64_t longest) {
+                               int64_t longest, bool narrowed) {
     const int64_t strips = plan.strips.count, rows = seg.n * strips;
     const int64_t trip = int64_t{block_warps} * plan.strips.workers * shape.block_rows;
     const size_t bytes = SEGOPS_WORKSPACE_BYTES - workspace_alignment - sizeof(workspace);
@@ -131,7 +134,9 @@ static inline void plan_pieces(whole_plan &plan, const segops_impl_layout &seg,
         segops_impl_max(piece_trips * trip, 32 * static_cast<int64_t>(shape.state_bytes));
     if (!segops_impl_has(&seg, segops_impl_invariant))
         piece = segops_impl_max(
-            piece, segops_impl_min(rows / segops_impl_clamp(room, 1, 2 * full * shape.block_pieces),
+            piece, segops_impl_min(rows / segops_impl_clamp(room, 1,
+                                                            2 * full * shape.block_pieces *
+                                                                (narrowed ? +narrowed_pieces : 1)),
                                    1 << 16));
     piece = int64_t{1} << log2_up(piece);
     plan.pieces = {segops_impl_max(uncut_trips * trip, 2 * piece), log2_up(piece),
