@@ -4,7 +4,7 @@
 #include "contexts.h"
 #include "pairs.def"
 
-enum { unsorted_ids, sorted_ids, offsets };
+enum { by_unsorted_ids, by_sorted_ids, by_offsets };
 enum { invariant = 1, reversed = 2, rows = 4 };
 enum { most_arrays = 3 };
 
@@ -81,7 +81,7 @@ static bool read_call(PyObject *const *arguments, Py_ssize_t count, call *given)
         words[at] = PyLong_AsLongLong(arguments[at]);
     memcpy(given, words, sizeof words);
     if (PyErr_Occurred() == NULL && ((uint64_t)given->pair >= sizeof pairs / sizeof *pairs ||
-                                     (uint64_t)given->layout > offsets))
+                                     (uint64_t)given->layout > by_offsets))
         PyErr_SetString(PyExc_ValueError, "no such pair or layout");
     return PyErr_Occurred() == NULL;
 }
@@ -118,7 +118,7 @@ static PyObject *scratch_bytes(PyObject *module, PyObject *const *arguments, Py_
     if (!read_call(arguments, count, &given))
         return NULL;
     const segops_scratch_use use =
-        given.layout == offsets ? SEGOPS_SCRATCH_SORT : SEGOPS_SCRATCH_UNSORTED;
+        given.layout == by_offsets ? SEGOPS_SCRATCH_SORT : SEGOPS_SCRATCH_UNSORTED;
     const segops_status status =
         strncmp(pairs[given.pair].name, "group", 5) == 0
             ? segops_group_bytes(describe(&given), &bytes)

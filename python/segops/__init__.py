@@ -6,6 +6,7 @@
 `from segops import torch_scatter` gives the functions of that package.
 """
 
+from . import torch_scatter
 from ._functions import (
     broadcast,
     cumsum,
@@ -44,5 +45,6 @@ __all__ = [
     "sort",
     "sum",
     "top_k",
+    "torch_scatter",
     "var",
 ]

@@ -37,7 +37,7 @@ def check_shape(name: str, value: Tensor, *shape: int) -> None:
 def check_rows(name: str, value: Tensor, rows: int, each: str) -> None:
     if value.dim() == 0 or value.shape[0] != rows:
         raise ValueError(
-            f"{name} must have {rows} rows, one for each {each}, but its shape is {list(value.shape)}"
+            f"{name} must have {rows} rows, one for each {each}, not the shape {list(value.shape)}"
         )
 
 

@@ -5,6 +5,7 @@ tensors skips the dispatcher, which would take most of a small call's time.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +18,8 @@ from ._kernels import KERNELS, Index, Outputs, compute
 Gradients = tuple[Tensor | None, Tensor | None]
 
 
-class Saved(NamedTuple):
+@dataclass(slots=True)
+class Saved:
     """A forward call, for its backward pass. It holds only the tensors that its rule keeps."""
 
     x: Tensor
@@ -105,7 +107,7 @@ class Eager(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
         op, *call = ctx.call
-        saved = Saved._make((*ctx.saved_tensors, *call, *ctx.needs_input_grad[:2]))
+        saved = Saved(*ctx.saved_tensors, *call, *ctx.needs_input_grad[:2])
         return *RULES[op].backward(saved, g), None, None, None, None
 
 
@@ -161,7 +163,7 @@ def define_operator(op: str) -> None:
     schema = f"{op}(Tensor x, Tensor? y, Tensor[] index, SymInt option, bool invariant)"
     LIBRARY.define(
         f"{schema} -> {returns}",
-        tags=[torch.Tag.pt2_compliant_tag, torch.Tag.needs_contiguous_strides],
+        tags=[torch.Tag.pt2_compliant_tag],
     )
     LIBRARY.impl(op, partial(run_operator, op), "CompositeExplicitAutograd")
     torch.library.register_fake(f"segops_impl::{op}", partial(trace_operator, op), lib=LIBRARY)
@@ -175,7 +177,7 @@ def define_rule(op: str, backward: Callable[[Saved, Tensor], Gradients], keeps: 
 
     def run_backward(ctx: Any, g: Tensor) -> tuple[object, ...]:
         x, y, out, *index = ctx.saved_tensors
-        saved = Saved._make((x, y, out, index, *ctx.call, *ctx.needs_input_grad[:2]))
+        saved = Saved(x, y, out, index, *ctx.call, *ctx.needs_input_grad[:2])
         return *backward(saved, g), [None] * len(index), None, None
 
     RULES[op] = Rule(backward, keeps)

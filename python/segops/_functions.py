@@ -63,7 +63,8 @@ def as_heads(weight: Tensor, x: Tensor, segments: Segments) -> Tensor:
         shared.pop()
     if heads == 0 or not (splits or shared == list(x.shape[1 : 1 + len(shared)])):
         raise ValueError(
-            f"weight must be [n] or [n, heads], with heads that divide the columns of x {list(x.shape)}, but its shape is {list(weight.shape)}"
+            f"weight must be [n] or [n, heads], with heads that divide the columns of x "
+            f"{list(x.shape)}, but its shape is {list(weight.shape)}"
         )
     return weight if weight.dim() <= 2 else weight.flatten(1)
 
@@ -192,7 +193,7 @@ def dot(x: Tensor, y: Tensor, segments: Segments, *, invariant: bool = False) ->
 
 
 def var(x: Tensor, segments: Segments, *, correction: int = 1, invariant: bool = False) -> Tensor:
-    """The variance of each column. `correction` is 0 or 1, and a segment no longer than that gets 0."""
+    """Each column's variance. `correction` is 0 or 1, and a segment no longer than that gets 0."""
     if correction not in (0, 1):
         raise ValueError(f"correction must be 0 or 1, not {correction}")
     return differentiate("var", x, None, index_for(x, segments), int(correction), invariant)

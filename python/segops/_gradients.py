@@ -26,7 +26,7 @@ def by_heads(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def spread(call: Saved, values: Tensor, weight: Tensor | None) -> Tensor:
-    """Each segment's values, times each element's weight, added to the row that the element read."""
+    """Adds each element's weight, times its segment's values, to the row that it read."""
     if len(call.index) > 3:
         backwards = [*call.index[4:], *call.index[:4]]
         return differentiate("sum", values, weight, backwards, 0, call.invariant)
