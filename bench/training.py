@@ -98,7 +98,7 @@ def peak_megabytes(call: Callable[[], object]) -> float:
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     call()
-    return (torch.cuda.max_memory_allocated() - before) / 1e6
+    return float(torch.cuda.max_memory_allocated() - before) / 1e6
 
 
 def step(layer: Layer, inputs: list[Tensor], g: Tensor) -> tuple[Tensor, ...]:

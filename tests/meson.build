@@ -45,15 +45,11 @@ foreach ranks : ['1', '2', '3']
 endforeach
 
 ways = ['Copy', 'CopyNvcc', 'Single', 'SingleNvcc', 'PkgConfig', 'MesonGit', 'MesonArchive',
-        'FetchContent', 'FindPackage', 'Shared', 'Examples.test_cc', 'Examples.test_mpicc',
+        'FetchContent', 'FindPackage', 'Shared', 'Pip', 'Examples.test_cc', 'Examples.test_mpicc',
         'Examples.test_nvcc']
 foreach way : ways
   test(way, python, args: ['-B', files('test_install.py'), way], suite: 'install', timeout: 600)
 endforeach
-has_gpu_so = has_cuda and get_option('shared')
-test('from_torch', python, args: ['-B', files('test_install.py'), 'Torch'], suite: 'install',
-     env: has_gpu_so ? {'SEGOPS_LIBRARY': libsegops.full_path()} : {},
-     depends: has_gpu_so ? libsegops : [], timeout: 120)
 
 # The same programs in each language, linked to an implementation that was compiled as C.
 foreach language, suffix : {'c': 'c', 'cpp': 'cpp', 'cuda': 'cu'}

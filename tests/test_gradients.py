@@ -9,7 +9,7 @@ import unittest
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 PAGE = (ROOT / "docs/gradients.md").read_text()
 ROWS = re.findall(
-    r"^\| `((?:\w+\.)?\w+\([\w, ]+\))` \| (`.*) \|$", PAGE.partition("\n## ")[2], re.M
+    r"^\| `((?:\w+\.)?\w+\([\w, .]+\))` \| (`.*) \|$", PAGE.partition("\n## ")[2], re.M
 )
 PROTOTYPES = {
     (op, kind): parameters.split(", ")[2:]
@@ -31,19 +31,20 @@ static const int32_t to[n] = {0, 0, 0, 2, 3, 7, 7, n}, from[n] = {5, 0, 2, 2, 7,
 static const int32_t back_ids[n] = {5, 0, 2, -1, 7, 5, 1, -1};
 static const uint8_t mask[n] = {1, 1, 0, 1, 1, 1, 1, 1};
 static double given[slots][room], arrays[slots][room], seeds[slots][room], found[slots][room];
-static double t[n], u[n], spare[room];
+static double t[n], u[2 * n], spare[room];
 static int32_t c[n];
-static int64_t p[n];
+static int64_t p[2 * n];
 static char scratch[1 << 14];
 static segops_context ctx;
-static segops_segments seg, elements, segments, chosen, edges, back;
+static segops_segments seg, reversed, elements, segments, chosen, edges, back;
 
 #define OK(call) if ((call) != SEGOPS_OK) exit(puts(segops_last_error(&ctx)))
 
 static void describe(int heads) {
-    seg = segops_where(segops_sorted_ids(to, n, n), mask);
+    seg = segops_scratch(segops_where(segops_sorted_ids(to, n, n), mask), scratch, sizeof scratch);
+    reversed = segops_reversed(seg);
     elements = segments = segops_uniform(1, n);
-    chosen = segops_scratch(segops_unsorted_ids(p, n, n), scratch, sizeof scratch);
+    chosen = segops_scratch(segops_unsorted_ids(p, 2 * n, n), scratch, sizeof scratch);
     back = segops_scratch(segops_unsorted_ids(back_ids, n, n), scratch, sizeof scratch);
     edges = segops_rows(segops_gather(seg, from), 6);
     back = segops_rows(segops_gather(back, to), 6);
@@ -72,7 +73,7 @@ static void check(const char *name, void (*pass)(int), unsigned reads, unsigned 
         found[k / room][k % room] = 0;
         c[k % n] = k % n + 1;
         t[k % n] = u[k % n] = spare[k % room] = 0;
-        p[k % n] = -1;
+        p[k % (2 * n)] = -1;
     }
     loss(pass, reads, writes);
     for (int k = 0; k < slots * room; ++k)
@@ -143,7 +144,7 @@ def verdicts(rows):
     ]
     functions, calls = ("\n".join(parts) for parts in zip(*cases))
     pairs = " ".join(f"X({op}, {kind})" for op, kind in PROTOTYPES)
-    source = f"#define SEGOPS_ONLY(X) X(count, i32) {pairs}\n"
+    source = f"#define SEGOPS_ONLY(X) X(count, i32) X(cummax, i64) {pairs}\n"
     source += f"{HARNESS}{functions}int main(void) {{ OK(segops_init_cpu(&ctx)); {calls} }}"
     with tempfile.TemporaryDirectory() as folder:
         command = ["cc", "-std=c11", f"-I{ROOT}", "-x", "c", "-", "-lm", "-o", f"{folder}/check"]

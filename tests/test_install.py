@@ -1,7 +1,6 @@
 """The ways in of docs/install.md, by that page's own blocks. Usage: test_install.py TEST..."""
 
 import ctypes
-import importlib.util
 import os
 import pathlib
 import re
@@ -262,14 +261,23 @@ class Shared(Way):
         self.assertEqual(ctypes.CDLL(str(path)).segops_version(), number)
 
 
-class Torch(Way):
-    def test_the_example(self):
-        if "SEGOPS_LIBRARY" not in os.environ:
-            self.skipTest("this takes -Dshared=true and nvcc")
-        if not HAS_GPU or importlib.util.find_spec("torch") is None:
-            self.skipTest("this takes PyTorch and a GPU")
-        self.shell('cp "$SEGOPS/examples/from_torch.py" .')
-        print(self.shell(f'"{sys.executable}" from_torch.py "$SEGOPS_LIBRARY"'))
+class Pip(Way):
+    """The commands of docs/pytorch.md, for the CPU. python/tests checks what they install."""
+
+    def test_each_command(self):
+        self.commit_checkout()
+        self.shell(f'"{sys.executable}" -m venv "$PREFIX"')
+        self.env["PATH"] = f"{self.prefix}/bin:{self.env['PATH']}"
+        self.env |= {"PIP_NO_DEPS": "1", "PIP_CONFIG_SETTINGS": "setup-args=-Dcuda=disabled"}
+        commands = re.findall(r"\| `(pip .*)` \|", (ROOT / "docs/pytorch.md").read_text())
+        self.assertEqual(len(commands), 3)
+        for command in commands:
+            with self.subTest(command):
+                self.shell(command.replace("GIT_URL", self.checkout.as_uri()))
+                shown = self.shell("pip show -f segops && pip uninstall -y segops")
+                for part in f"Version: {DOTTED}", "segops/py.typed", "segops/_native.abi3.so":
+                    self.assertIn(part, shown)
+                self.assertNotRegex(shown, r"\.(h|cuh|def|pc|cmake)\n")
 
 
 class Examples(Way):

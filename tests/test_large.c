@@ -267,6 +267,38 @@ static void elements_past_2_to_the_32(void **state) {
     assert_ok(segops_free(&context, x));
 }
 
+/* At this n, narrow keys go in wide items. On the CPU the giant segment is left out of scope. */
+static void ranks_past_2_to_the_32(void **state) {
+    (void)state;
+    const int64_t n = (INT64_C(1) << (target == target_gpu ? 32 : 31)) + 5, giant = n - 1003;
+    const float few[] = {-1, 3, 2};
+    float *const x = huge_zeros(n);
+    const int64_t starts[] = {giant - 3, giant, n - 3};
+    for (int i = 0; i < COUNT(starts); ++i)
+        assert_ok(segops_copy(&context, x + starts[i], few, sizeof few));
+    described where = describe_index(offsets_64, (const int64_t[]){1, giant, n - 3, n}, n, 3, 0);
+    const int64_t first = target == target_gpu ? 0 : 1;
+    const segops_segments seg = segops_range(where.seg, first, 3);
+    const int64_t want[3][3] = {
+        {giant - 2, giant - 1, 1}, {giant + 1, giant + 2, giant + 3}, {n - 2, n - 1, n - 3}};
+    int64_t at[3][3];
+    float least[3];
+    buffer positions = output_buffer(NULL, sizeof at, 0),
+           out = output_buffer(NULL, sizeof least, 0);
+    assert_ok(segops_top_k_f32(&context, seg, x, 3, NULL, positions.data));
+    assert_ok(segops_quantile_f32(&context, seg, x, 0, out.data));
+    read_buffer(&positions, at);
+    read_buffer(&out, least);
+    for (int64_t s = first; s < 3; ++s) {
+        assert_memory_equal(at[s], want[s], sizeof at[s]);
+        assert_true(least[s] == -1);
+    }
+    free_buffer(&positions);
+    free_buffer(&out);
+    free_buffer(&where.index);
+    assert_ok(segops_free(&context, x));
+}
+
 static void a_map_past_2_to_the_32(void **state) {
     (void)state;
     if (target != target_gpu)
@@ -441,6 +473,7 @@ int large_tests(void) {
         cmocka_unit_test(rows_keep_their_precision),
         cmocka_unit_test(components_past_2_to_the_31),
         cmocka_unit_test(elements_past_2_to_the_32),
+        cmocka_unit_test(ranks_past_2_to_the_32),
         cmocka_unit_test(a_map_past_2_to_the_32),
         cmocka_unit_test(a_scan_past_2_to_the_32),
         cmocka_unit_test(segments_past_2_to_the_32),

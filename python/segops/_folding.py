@@ -12,7 +12,7 @@ from ._segments import Segments, count_of
 def check_dim(dim: int, src: Tensor) -> int:
     if not -src.dim() <= dim < src.dim():
         raise IndexError(f"dim must be a dimension of src {list(src.shape)}, not {dim}")
-    return dim % src.dim()
+    return dim % len(src.shape)
 
 
 def check_pair(src: Tensor, name: str, index: Tensor, out: Tensor | None) -> None:
@@ -135,7 +135,7 @@ def last_dim(src: Tensor, name: str, index: Tensor, out: Tensor | None) -> int:
     check_pair(src, name, index, out)
     if index.dim() == 0:
         raise ValueError(f"{name} must have a dimension")
-    return index.dim() - 1
+    return len(index.shape) - 1
 
 
 def by_indptr(src: Tensor, indptr: Tensor, out: Tensor | None) -> Call:

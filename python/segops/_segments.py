@@ -61,12 +61,14 @@ class Segments:
     @property
     def n(self) -> int:
         """The number of elements, padding included."""
-        return self._index[0].shape[0]
+        n: int = self._index[0].shape[0]
+        return n
 
     @property
     def m(self) -> int:
         """The number of segments."""
-        return self._index[1].shape[0] - 1
+        m: int = self._index[1].shape[0] - 1
+        return m
 
     @property
     def device(self) -> torch.device:

@@ -1,6 +1,7 @@
 """With the rest of PyTorch: compilers, autocast, streams, graphs and threads."""
 
 import pathlib
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -225,3 +226,12 @@ def test_a_device_that_is_not_current():
 def test_the_training_example():
     example = pathlib.Path(__file__).parents[2] / "examples/train_forces.py"
     assert subprocess.run([sys.executable, example], check=False).returncode == 0
+
+
+def test_the_manual_prints_what_it_says(capsys):
+    page = (pathlib.Path(__file__).parents[2] / "docs/pytorch.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert blocks
+    for block in blocks:
+        exec(block, {})
+        assert block.endswith(f"  # {capsys.readouterr().out}")

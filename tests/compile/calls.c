@@ -128,6 +128,26 @@ int main(void) {
     EXPECT(segops_element_dot(&ctx, any, v, v, f), f[0] == 49 && f[1] == 6);
     EXPECT(segops_softmax_backward(&ctx, seg, x, x, f), f[0] == -93);
     EXPECT(segops_log_softmax_backward(&ctx, segops_uniform(1, 1), x, x, f), f[0] < -57);
+
+    char scratch[1024];
+    const segops_segments lent = segops_scratch(seg, scratch, sizeof scratch);
+    const int32_t one = 1;
+    const int64_t wide_one = 1;
+    EXPECT(segops_sum(&ctx, segops_padded(&one, 2, 1), x, f), f[0] == 3);
+    EXPECT(segops_sum(&ctx, segops_padded(&wide_one, 2, 1), x, f), f[0] == 3);
+    EXPECT(segops_cumprod(&ctx, segops_reversed(seg), x, f), f[0] == 15 && f[1] == 5);
+    EXPECT(segops_cummax(&ctx, seg, by, bounds), bounds[1] == 2);
+    EXPECT(segops_cummin(&ctx, seg, x, f), f[1] == 3);
+    EXPECT(segops_top_k(&ctx, seg, x, 1, f, &big), f[0] == 5 && big == 1);
+    EXPECT(segops_bottom_k(&ctx, seg, h, 1, NULL, &big), big == 0);
+    EXPECT(segops_sort(&ctx, lent, x, 1, f, NULL), f[0] == 5);
+    EXPECT(segops_sort(&ctx, lent, by, 0, NULL, index), index[0] == 1);
+    EXPECT(segops_quantile(&ctx, seg, y, 0.5, &d), d == 4);
+    EXPECT(segops_compact(&ctx, seg, mask, bounds, order), bounds[1] == 1 && order[0] == 1);
+    EXPECT(segops_compact(&ctx, seg, NULL, bounds, order), bounds[1] == 2);
+#ifdef __cplusplus
+    EXPECT(segops_sort(&ctx, lent, x, 0, nullptr, index), index[1] == 1);
+#endif
 #ifdef __CUDACC__
     const __half cuda_h[] = {__float2half(3), __float2half(5)};
     const __nv_bfloat16 cuda_b[] = {__float2bfloat16(3), __float2bfloat16(5)};

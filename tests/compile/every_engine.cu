@@ -4,7 +4,8 @@
 #define SEGOPS_ONLY(X) \
     X(sum, f32) X(argmax, f16) X(mean, vec3d) X(count, i64) X(broadcast, f32) X(add, bf16) \
     X(matvec, vec3f) X(softmax, f32) X(cumsum, f32) X(div, f64) X(ids_to_offsets, i32) \
-    X(offsets_to_ids, i64) X(counts_to_offsets, i32) X(select, i32) X(group, i32)
+    X(offsets_to_ids, i64) X(counts_to_offsets, i32) X(select, i32) X(group, i32) \
+    X(top_k, f32)
 /* clang-format on */
 #define SEGOPS_CUSTOM
 #define SEGOPS_IMPLEMENTATION
@@ -23,10 +24,12 @@ SEGOPS_FN float by_index(const arrays *a, int64_t i) { return a->x[i]; }
 SEGOPS_FN float by_element(const arrays *a, segops_element e) { return a->x[e.local]; }
 SEGOPS_FN void store(const arrays *a, segops_slot s, float total) { a->out[s.place] = total; }
 SEGOPS_FN void each(const arrays *a, segops_element e) { a->x[e.index] = a->out[e.segment]; }
+SEGOPS_FN void put(const arrays *a, segops_element e, float so_far) { a->out[e.index] = so_far; }
 SEGOPS_FN bool wanted(const arrays *a, int64_t s) { return a->out[s] > 0; }
 SEGOPS_REDUCTION(brief, arrays, segops_by_max_f32, by_index, store);
 SEGOPS_REDUCTION(full, arrays, segops_by_sum_f32, by_element, store, wanted);
 SEGOPS_MAP(spread, arrays, each, wanted);
+SEGOPS_SCAN(running, arrays, segops_by_sum_f32, by_index, put);
 
 SEGOPS_FN void routine(const arrays *a, segops_team *t) {
     float sums[2] = {0, 0};
@@ -70,5 +73,5 @@ int main() {
     float x = 0, out = 0;
     const arrays a = {&x, &out};
     return brief(&ctx, seg, a) || full(&ctx, seg, a) || spread(&ctx, seg, a) ||
-           program(&ctx, seg, a);
+           running(&ctx, seg, a) || program(&ctx, seg, a);
 }
