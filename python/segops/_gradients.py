@@ -47,7 +47,10 @@ def sum_backward(call: Saved, g: Tensor) -> Gradients:
 
 
 def mean_backward(call: Saved, g: Tensor) -> Gradients:
-    return spread(call, divide(g, lengths_like(call, g).clamp(min=1)), None), None
+    """No element reads an empty segment's quotient, but its own gradient would divide by 0."""
+    lengths = lengths_like(call, g)
+    lengths = lengths.clamp(min=1) if torch.is_grad_enabled() else lengths
+    return spread(call, divide(g, lengths), None), None
 
 
 def element_dot_backward(call: Saved, g: Tensor) -> Gradients:

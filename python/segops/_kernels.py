@@ -45,7 +45,8 @@ def run(
     """`call` runs from the layout to the heads."""
     device, stream, scratch = arrays[0].get_device(), 0, (0, 0)
     if device >= 0:
-        stream = torch.cuda.current_stream(device).cuda_stream
+        # As Triton does. torch.cuda.current_stream takes as long as a launch.
+        stream = torch._C._cuda_getCurrentRawStream(device)
     if needs_scratch:
         size = _native.scratch_bytes(PAIRS[pair], 0, 0, *call)
         memory = arrays[0].new_empty(size, dtype=torch.uint8)
