@@ -195,7 +195,9 @@ def fill_sums(
         kind, width = VECTORS[x.dtype], 1
     scatters = flags != 0 and index[2].numel() > 0
     layout = UNSORTED_IDS if scatters else OFFSETS
-    if width > 0:
+    if x.numel() == 0:  # a gather may then still have elements, which are all padding
+        out[0].zero_()
+    else:
         launch(
             f"{op}_{kind}",
             index,
@@ -219,14 +221,12 @@ def fill_broadcast(
 def fill_products(
     op: str, x: Tensor, y: Tensor | None, index: Index, heads: int, flags: int, out: Outputs
 ) -> None:
-    width = width_of(x)
-    if width > 0:
+    if x.numel() > 0:
         launch(
             f"{op}_{SCALARS[x.dtype]}",
             index,
             [*inputs(x, y), *out],
-            flags,
-            width,
+            width=width_of(x),
             heads=heads,
             layout=UNSORTED_IDS,
         )
