@@ -98,11 +98,11 @@ SEGOPS_IMPL_FN bool segops_impl_ranks_f16(const segops_impl_ranking *call) {
 
 SEGOPS_IMPL_FN double segops_impl_real_of(const segops_impl_ranking *call, uint64_t key) {
     const uint64_t bits = segops_impl_key64_bits(call->format, key);
-    const segops_f16 half = {(uint16_t)(bits >> 48)};
+    const segops_f16 narrow = {(uint16_t)(bits >> 48)};
     double wide;
     memcpy(&wide, &bits, sizeof wide);
     return call->bytes == 8              ? wide
-           : segops_impl_ranks_f16(call) ? (double)segops_f16_to_f32(half)
+           : segops_impl_ranks_f16(call) ? (double)segops_f16_to_f32(narrow)
                                          : (double)segops_impl_bits_float((uint32_t)(bits >> 32));
 }
 
