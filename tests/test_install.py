@@ -268,12 +268,12 @@ class Pip(Way):
         self.commit_checkout()
         self.shell(f'"{sys.executable}" -m venv "$PREFIX"')
         self.env["PATH"] = f"{self.prefix}/bin:{self.env['PATH']}"
-        self.env |= {"PIP_NO_DEPS": "1", "PIP_CONFIG_SETTINGS": "setup-args=-Dcuda=disabled"}
+        brief = 'pip() { command pip "$@" --no-deps --config-settings=setup-args=-Dcuda=disabled; }'
         commands = re.findall(r"\| `(pip .*)` \|", (ROOT / "docs/pytorch.md").read_text())
         self.assertEqual(len(commands), 3)
         for command in commands:
             with self.subTest(command):
-                self.shell(command.replace("GIT_URL", self.checkout.as_uri()))
+                self.shell(f"{brief}\n{command.replace('GIT_URL', self.checkout.as_uri())}")
                 shown = self.shell("pip show -f segops && pip uninstall -y segops")
                 for part in f"Version: {DOTTED}", "segops/py.typed", "segops/_native.abi3.so":
                     self.assertIn(part, shown)
