@@ -26,10 +26,17 @@ template <class Op>
 constexpr uint32_t column_rows =
     least(64 / (column_cells<Op> * cell_inputs_of<Op>::entry_bytes), 8);
 
-template <class Op>
-__global__ void __launch_bounds__(block_threads)
-    columns_kernel(segops_impl_layout seg, typename Op::args args, uint32_t team_log2, bool aligned,
-                   workspace *work) {
+/* Smaller blocks spread a small call over more multiprocessors. */
+template <bool is_small>
+constexpr uint32_t column_threads = is_small ? 64 : block_threads;
+
+/* A large call has a kernel without teams, whose registers would cost it a resident block. */
+template <class Op, bool is_small>
+__global__ void __launch_bounds__(column_threads<is_small>)
+    columns_kernel(segops_impl_layout seg, typename Op::args args, uint32_t small_log2,
+                   bool aligned, workspace *work) {
+    constexpr int64_t threads = column_threads<is_small>;
+    const uint32_t team_log2 = is_small ? small_log2 : 0;
     constexpr uint32_t cells = column_cells<Op>, rows = column_rows<Op>;
     typedef pack_states<Op, cells> states;
     const int64_t packs = seg.width / cells;
@@ -37,8 +44,8 @@ __global__ void __launch_bounds__(block_threads)
     const uint32_t team = 1U << team_log2, member = threadIdx.x & (team - 1);
     await_stream();
     SEGOPS_IMPL_ROLLED
-    for (int64_t item = first_item() >> team_log2; item < segops_impl_places(&seg) * packs;
-         item += item_step() >> team_log2) {
+    for (int64_t item = (blockIdx.x * threads + threadIdx.x) >> team_log2;
+         item < segops_impl_places(&seg) * packs; item += gridDim.x * threads >> team_log2) {
         const int64_t place = item / packs, column = (item - place * packs) * cells;
         const int64_t s = segops_impl_segment_at(&seg, place);
         if (s < 0 || s >= seg.m) {
@@ -92,11 +99,13 @@ segops_status launch_columns(segops_context *ctx, segops_impl_layout seg, typena
            2 * items <= full_grid(ctx, 2, 0) * block_threads;
          items *= 2)
         ++team_log2;
-    const int64_t blocks = segops_impl_has(&seg, segops_impl_live)
+    const bool is_small = team_log2 > 0;
+    const uint32_t threads = is_small ? column_threads<true> : column_threads<false>;
+    const int64_t blocks = segops_impl_has(&seg, segops_impl_live) && !is_small
                                ? stride_blocks(ctx, items)
-                               : divide_up(items, block_threads);
-    return launch_early(ctx, columns_kernel<Op>, {segops_impl_min(blocks, seg.max_blocks)}, 0, seg,
-                        args, team_log2,
+                               : divide_up(items, threads);
+    return launch_early(ctx, is_small ? columns_kernel<Op, true> : columns_kernel<Op, false>,
+                        {segops_impl_min(blocks, seg.max_blocks), threads}, 0, seg, args, team_log2,
                         both<cell_inputs_of<Op>, results_of<Op>>::aligned(args, column_cells<Op>),
                         workspace_of(ctx));
 }
