@@ -1,11 +1,13 @@
 """Times layers with the PyTorch package beside torch-geometric's, forward and backward."""
 
 import argparse
+import copy
 import csv
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -15,8 +17,10 @@ from torch_geometric.utils import scatter
 import segops
 
 FEATURES, HEADS = 128, 8
+HOST_ALONE = "host time of a sum"
 Layer = Callable[[Tensor], Tensor]
-Row = tuple[str, int, str, float, float]  # layer, nodes, method, microseconds, peak MB
+Calls = dict[str, Callable[[], object]]
+Case = tuple[str, int, Calls]  # a layer, its nodes, and a call for each method
 
 
 class Graph:
@@ -66,9 +70,12 @@ def graph_norm(graph: Graph) -> tuple[torch.nn.Module, Layer, Layer]:
     norm = GraphNorm(FEATURES)
 
     def ours(x: Tensor) -> Tensor:
-        centred = x - segops.broadcast(segops.mean(x, graph.graphs), graph.graphs) * norm.mean_scale
-        spread = (segops.mean(centred.square(), graph.graphs) + norm.eps).sqrt()
-        out = norm.weight * centred / segops.broadcast(spread, graph.graphs) + norm.bias
+        means = segops.mean(x, graph.graphs)
+        centres = means * norm.mean_scale
+        squares = segops.var(x, graph.graphs, correction=0) + (means - centres).square()
+        scale = norm.weight * (squares + norm.eps).rsqrt()
+        shift = norm.bias - centres * scale
+        out = x * segops.broadcast(scale, graph.graphs) + segops.broadcast(shift, graph.graphs)
         return segops.mean(out, graph.graphs)
 
     def theirs(x: Tensor) -> Tensor:
@@ -79,7 +86,7 @@ def graph_norm(graph: Graph) -> tuple[torch.nn.Module, Layer, Layer]:
     return norm, ours, theirs
 
 
-def wall_times(calls: dict[str, Callable[[], object]], waits: bool = True) -> dict[str, float]:
+def wall_times(calls: Calls, waits: bool) -> dict[str, float]:
     """The median of batches of calls, with the methods in turn. It counts the host's time."""
     times: dict[str, list[float]] = {method: [] for method in calls}
     for _ in range(11):
@@ -94,6 +101,15 @@ def wall_times(calls: dict[str, Callable[[], object]], waits: bool = True) -> di
     return {method: statistics.median(each) for method, each in times.items()}
 
 
+def kernel_time(call: Callable[[], object]) -> float:
+    """That of the GPU's kernels alone, which is all that a call takes on a quick enough host."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(10):
+            call()
+        torch.cuda.synchronize()
+    return float(sum(event.device_time_total for event in profile.key_averages())) / 10
+
+
 def peak_megabytes(call: Callable[[], object]) -> float:
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
@@ -106,7 +122,7 @@ def step(layer: Layer, inputs: list[Tensor], g: Tensor) -> tuple[Tensor, ...]:
     return out, *torch.autograd.grad(out, inputs, g)
 
 
-def layer_rows(graph: Graph, compiles: bool) -> Iterator[Row]:
+def layer_cases(graph: Graph, compiles: bool) -> Iterator[Case]:
     for make in gcn, gat, graph_norm:
         module, ours, theirs = make(graph)
         module.cuda()
@@ -118,9 +134,7 @@ def layer_rows(graph: Graph, compiles: bool) -> Iterator[Row]:
             }
         inputs = [torch.randn(graph.nodes, FEATURES).cuda().requires_grad_(), *module.parameters()]
         g = torch.randn_like(theirs(inputs[0]))
-        calls: dict[str, Callable[[], object]] = {
-            name: partial(step, layer, inputs, g) for name, layer in layers.items()
-        }
+        calls: Calls = {name: partial(step, layer, inputs, g) for name, layer in layers.items()}
         wanted = step(theirs, inputs, g)
         for name, layer in layers.items():
             once, again = step(layer, inputs, g), step(layer, inputs, g)
@@ -128,25 +142,18 @@ def layer_rows(graph: Graph, compiles: bool) -> Iterator[Row]:
                 raise SystemExit(f"{name} is wrong on {make.__name__}")
             if name.startswith("segops") and not all(map(torch.equal, once, again)):
                 raise SystemExit(f"{name} does not repeat on {make.__name__}")
-        for name, us in wall_times(calls).items():
-            yield make.__name__, graph.nodes, name, us, peak_megabytes(calls[name])
-    yield (
-        "grouping",
-        graph.nodes,
-        "segops",
-        wall_times({"": graph.group})[""],
-        peak_megabytes(graph.group),
-    )
+        yield make.__name__, graph.nodes, calls
+    # On a copy, or the compiled layers would see new segments.
+    yield "grouping", graph.nodes, {"segops": copy.copy(graph).group}
 
 
-def host_rows(graph: Graph) -> Iterator[Row]:
+def host_case(graph: Graph) -> Case:
     x = torch.randn(graph.nodes, FEATURES).cuda()
-    calls: dict[str, Callable[[], object]] = {
-        "segops": partial(segops.sum, x, graph.graphs),
-        "torch-geometric": partial(scatter, x, graph.batch, 0, graph.count),
-    }
-    for name, us in wall_times(calls, waits=False).items():
-        yield "host time of a sum", graph.nodes, name, us, peak_megabytes(calls[name])
+    ours, theirs = (
+        partial(segops.sum, x, graph.graphs),
+        partial(scatter, x, graph.batch, 0, graph.count),
+    )
+    return HOST_ALONE, graph.nodes, {"segops": ours, "torch-geometric": theirs}
 
 
 def main() -> None:
@@ -158,13 +165,23 @@ def main() -> None:
     torch.manual_seed(1)
     with torch.device("cuda"):
         small, large = Graph(3000, 20_000), Graph(169_343, 1_166_243)
+    # Once it has run, the profiler slows every launch. So all wall times come first.
+    timed = [
+        (layer, nodes, method, us, calls[method])
+        for layer, nodes, calls in chain(
+            [host_case(small)], layer_cases(small, False), layer_cases(large, True)
+        )
+        for method, us in wall_times(calls, waits=layer != HOST_ALONE).items()
+    ]
     with open(options.csv, "w", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["layer", "nodes", "method", "us", "peak_mb"])
-        for rows in host_rows(small), layer_rows(small, False), layer_rows(large, True):
-            for layer, nodes, method, us, peak in rows:
-                table.writerow([layer, nodes, method, f"{us:.1f}", f"{peak:.0f}"])
-                print(f"{layer}, {nodes} nodes, {method}: {us:.1f} us, {peak:.0f} MB", flush=True)
+        table.writerow(["layer", "nodes", "method", "us", "kernels_us", "peak_mb"])
+        for layer, nodes, method, us, call in timed:
+            kernels, peak = kernel_time(call), peak_megabytes(call)
+            table.writerow([layer, nodes, method, f"{us:.1f}", f"{kernels:.1f}", f"{peak:.0f}"])
+            print(
+                f"{layer}, {nodes} nodes, {method}: {us:.1f} us, {kernels:.1f} in kernels, {peak:.0f} MB"
+            )
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ VECTORS = {torch.float16: "vec3h", torch.float32: "vec3f", torch.float64: "vec3d
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float64}
 BY_SIZE = {2: torch.float16, 4: torch.float32, 8: torch.float64}
 MOST_SELECTED = 2048
+# From this many scalars on, a gathered sum is quicker if its indices and weights are put in order.
+LEAST_REORDERED = 1 << 25
 
 
 def index_dtype(largest: int) -> torch.dtype:
@@ -187,6 +189,11 @@ def fill_sums(
 ) -> None:
     """Only on the unsorted ids themselves is an invariant sum free of the elements' order."""
     kind, width, heads, arrays = SCALARS[x.dtype], width_of(x), 1, [x, *out]
+    ids, offsets, order, *gather = index
+    reorders = gather and flags == 0 and order.numel() * width >= LEAST_REORDERED
+    if reorders and (weight is None or width_of(weight) == 1):
+        index = ids, offsets, order.new_empty(0), gather[0].index_select(0, order)
+        weight = weight if weight is None else weight.flatten().index_select(0, order)
     if widens:
         kind += "_to_" + SCALARS[out[0].dtype]
     if weight is not None:

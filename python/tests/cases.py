@@ -110,6 +110,7 @@ CASES = {
     "sum with heads": Case(weighing(segops.sum), [("n", 2, 3), ("n", 2, 1)], weighted_sum),
     "weighted mean": Case(weighing(segops.mean), [("n", 4), ("n", 2)], weighted_mean),
     "gathered mean": Case(gathering(segops.mean), [("rows", 2)], plain_mean),
+    "weighted gather": Case(gathering(segops.sum), [("rows", 2), ("n",)], weighted_sum),
     "messages": Case(gathering(segops.sum, True), [("rows", 2, 2), ("n", 2)], weighted_sum),
     "invariant messages": Case(
         gathering(segops.sum, invariant=True), [("rows",), ("n",)], weighted_sum

@@ -138,6 +138,12 @@ def test_an_invariant_sum_ignores_the_order_and_the_batch(device):
     )
 
 
+@pytest.mark.parametrize("name", ["gathered mean", "weighted gather", "messages"])
+def test_a_large_gather_is_put_in_order_first(device, monkeypatch, name):
+    monkeypatch.setattr(segops._kernels, "LEAST_REORDERED", 1)
+    test_results_and_gradients_are_those_of_plain_loops(device, CASES[name], torch.float64)
+
+
 def test_positions_ties_and_empty_segments(device):
     segments = Segments.from_ids(torch.tensor([1, 0, 1, 1, 9], device=device), 3)
     x = torch.tensor([2, 5, 2, torch.nan, 7], device=device)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -151,7 +152,10 @@ def test_threads_on_their_own_streams_or_one(device):
 
 
 def test_a_stream_does_not_wait_for_another(gpu):
-    work, busy, free = giant_batch(gpu, 0), torch.cuda.Stream(), torch.cuda.Stream()
+    """Without top_k, whose cooperative launch may wait until the whole GPU is free."""
+    segments = Segments.from_lengths(torch.tensor([400_000, 5], device=gpu))
+    work = partial(segops.cumsum, torch.rand(segments.n, device=gpu), segments)
+    busy, free = torch.cuda.Stream(), torch.cuda.Stream()
     for stream in busy, free:
         with torch.cuda.stream(stream):
             torch.cuda.synchronize()
