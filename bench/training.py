@@ -179,9 +179,7 @@ def main() -> None:
         for layer, nodes, method, us, call in timed:
             kernels, peak = kernel_time(call), peak_megabytes(call)
             table.writerow([layer, nodes, method, f"{us:.1f}", f"{kernels:.1f}", f"{peak:.0f}"])
-            print(
-                f"{layer}, {nodes} nodes, {method}: {us:.1f} us, {kernels:.1f} in kernels, {peak:.0f} MB"
-            )
+            print(f"{layer}, {nodes} nodes, {method}: {us:.1f} us ({kernels:.1f}), {peak:.0f} MB")
 
 
 if __name__ == "__main__":
