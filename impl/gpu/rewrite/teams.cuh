@@ -30,8 +30,11 @@ struct held_trip {
     SEGOPS_IMPL_DEVICE uint32_t row(uint32_t p, uint32_t k) const {
         return p * pack_step + k * row_step;
     }
-    SEGOPS_IMPL_DEVICE int32_t cell(uint32_t p, uint32_t k) const {
-        return static_cast<int32_t>(row(p, k)) * cells.step;
+    SEGOPS_IMPL_DEVICE auto cell(uint32_t p, uint32_t k) const {
+        if constexpr (Op::runs)
+            return static_cast<int32_t>(row(p, k)) * cells.step;
+        else
+            return row(p, k) * cells.width;
     }
     SEGOPS_IMPL_DEVICE bool has(uint32_t p, uint32_t k) const {
         return static_cast<int32_t>(row(p, k)) < left;
