@@ -32,7 +32,7 @@ struct whole_scan {
     static constexpr uint32_t rows = lane::pack == 4 && inputs_of<Op>::count > 1
                                          ? 2
                                          : worker_rows(Op::state_bytes) -
-                                               (Op::runs && lane::pack == 4);
+                                               (Op::runs && lane::pack > 1);
     static constexpr whole_shape shape = [] {
         whole_shape of = {};
         of.visits = of.has_teams = true;
