@@ -8,7 +8,7 @@ extern segops_context bridge_context;
 constexpr int64_t most_pages = 2048, page_keys = 16, features = 128, pack = 8,
                   packs = features / pack;
 
-struct alignas(16) feature_pack {
+struct alignas(16) feature_pack { /* NOLINT(misc-use-internal-linkage): the calls below take it */
     segops_bf16 at[pack];
 };
 
@@ -65,14 +65,14 @@ segops_status bridge_scores(int64_t requests, const feature_pack *least,
 
 segops_status bridge_page_softmax(int64_t requests, const int32_t *lengths, const float *scores,
                                   float *out) {
-    return segops_softmax(&bridge_context, segops_padded(lengths, most_pages, requests), scores,
-                          out);
+    return segops_softmax_f32(&bridge_context, segops_padded(lengths, most_pages, requests), scores,
+                              out);
 }
 
 segops_status bridge_best_pages(int64_t requests, const int32_t *lengths, const float *scores,
                                 int64_t k, float *values, int64_t *slots) {
-    return segops_top_k(&bridge_context, segops_padded(lengths, most_pages, requests), scores, k,
-                        values, slots);
+    return segops_top_k_f32(&bridge_context, segops_padded(lengths, most_pages, requests), scores,
+                            k, values, slots);
 }
 
 } // extern "C"

@@ -75,6 +75,8 @@ static const char *use_lease(int device, cudaStream_t stream, context_use *use, 
         held = held->next;
     if (held == NULL) {
         why = new_lease(device, stream, capture != 0, &held);
+        if (held == NULL)
+            return why;
         if (why == NULL && capture != 0)
             why = give_to_graph(held, graph);
         if (why != NULL)

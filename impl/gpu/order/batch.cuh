@@ -23,7 +23,7 @@ struct order_limits {
 
 /* As many as fit shared memory. */
 template <class Word>
-constexpr uint32_t batch_jobs = block_threads * 4 / sizeof(Word);
+constexpr uint32_t batch_jobs = block_threads / (sizeof(Word) / 4);
 
 template <class Word, bool selects>
 struct order_memory {

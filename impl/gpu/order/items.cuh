@@ -61,7 +61,7 @@ struct ranking : segops_impl_ranking {
                 keys[j] <<= 8 * (sizeof(Word) - sizeof scalar);
         };
         const auto load_at = [&](auto at) {
-            if (bytes == sizeof(Word))
+            if (bytes == sizeof(Word)) /* NOLINTNEXTLINE(bugprone-branch-clone): if not wide */
                 load_as(Word(), at);
             else if (!is_wide || bytes == 2)
                 load_as(uint16_t(), at);

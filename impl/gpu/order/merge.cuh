@@ -99,7 +99,7 @@ struct long_sort {
             const uint32_t count = items_of(t), skipped = this_thread() * run_items;
             item_run<Word> mine = {};
             if (skipped < count)
-                mine.load(seg, call, begin, static_cast<Word>(t * tile_items + skipped),
+                mine.load(seg, call, begin, static_cast<Word>(t) * tile_items + skipped,
                           count - skipped);
             mine.sort_in(tile, this_thread(), skipped < count ? runs_for(count) : 0);
             flush(t, from);

@@ -71,8 +71,8 @@ struct selection {
 /* All `threads` of a warp, or of each block of a crew, call its functions. */
 template <class Word, uint32_t threads>
 struct selector {
-    static constexpr uint32_t depth = sweep_depth<Word>, bins_log2 = log2_up(threads * depth);
-    static constexpr uint32_t trip = threads * depth;
+    static constexpr uint32_t depth = sweep_depth<Word>, trip = threads * depth;
+    static constexpr uint32_t bins_log2 = log2_up(trip);
     static constexpr bool in_block = threads > 32;
     const segops_impl_layout &seg;
     const ranking<Word> &call;
