@@ -20,7 +20,7 @@ SEGOPS_FN void put_step(const recurrence *a, segops_element element, affine so_f
 SEGOPS_SCAN(brief_recurrence, recurrence, affine, fetch_step, put_step);
 
 /* It also adds up what its fetches were told. */
-typedef struct {
+typedef struct witness { /* NOLINT(misc-use-internal-linkage): C has no namespaces */
     affine steps;
     int64_t count, segments, locals;
 } witness;

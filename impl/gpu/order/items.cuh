@@ -61,10 +61,10 @@ struct ranking : segops_impl_ranking {
                 keys[j] <<= 8 * (sizeof(Word) - sizeof scalar);
         };
         const auto load_at = [&](auto at) {
-            if (bytes == sizeof(Word)) /* NOLINTNEXTLINE(bugprone-branch-clone): if not wide */
+            if (bytes == sizeof(Word))
                 load_as(Word(), at);
             else if (!is_wide || bytes == 2)
-                load_as(uint16_t(), at);
+                load_as(uint16_t(), at); /* NOLINT(bugprone-branch-clone): the types differ */
             else
                 load_as(uint32_t(), at);
         };
