@@ -27,12 +27,14 @@ struct whole_scan {
     typedef typename lane::states states;
     typedef block_board<lane> board;
 
-    /* The rows that a worker loads at once. With wide packs, a running sum or several inputs would
-     * spill with four. */
+    /* The rows that a worker loads at once. With large packs, a running scan or several inputs
+     * would spill with four. */
+    static constexpr bool has_large_packs =
+        lane::pack == 4 || (lane::pack == 2 && sizeof(Op::filler()) == 8);
     static constexpr uint32_t rows = lane::pack == 4 && inputs_of<Op>::count > 1
                                          ? 2
                                          : worker_rows(Op::state_bytes) -
-                                               (Op::runs && lane::pack > 1);
+                                               (Op::runs && has_large_packs);
     static constexpr whole_shape shape = [] {
         whole_shape of = {};
         of.visits = of.has_teams = true;
