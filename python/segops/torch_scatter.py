@@ -15,6 +15,34 @@ from ._folding import Call, by_index, by_indptr, gather_by_index, gather_by_indp
 from ._functions import extreme
 from ._gradients import divide
 
+__all__ = [
+    "gather_coo",
+    "gather_csr",
+    "scatter",
+    "scatter_add",
+    "scatter_log_softmax",
+    "scatter_logsumexp",
+    "scatter_max",
+    "scatter_mean",
+    "scatter_min",
+    "scatter_mul",
+    "scatter_softmax",
+    "scatter_std",
+    "scatter_sum",
+    "segment_add_coo",
+    "segment_add_csr",
+    "segment_coo",
+    "segment_csr",
+    "segment_max_coo",
+    "segment_max_csr",
+    "segment_mean_coo",
+    "segment_mean_csr",
+    "segment_min_coo",
+    "segment_min_csr",
+    "segment_sum_coo",
+    "segment_sum_csr",
+]
+
 
 def _sum(call: Call, keeps: bool) -> Tensor:
     total, held = differentiate("sum", call.rows, None, call.index), call.held() if keeps else None

@@ -160,3 +160,12 @@ def test_gradients(device, name, has_out):
 
     assert torch.autograd.gradcheck(call, (src, held), fast_mode=True)
     assert torch.autograd.gradgradcheck(call, (src, held), fast_mode=True)
+
+
+def test_it_exports_its_own_functions_and_no_helpers():
+    own = {
+        name
+        for name, value in vars(torch_scatter).items()
+        if getattr(value, "__module__", None) == torch_scatter.__name__ and name[0] != "_"
+    }
+    assert set(torch_scatter.__all__) == own
