@@ -5,6 +5,7 @@ import csv
 import ctypes
 import itertools
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -57,6 +58,7 @@ def median_time(call: Call, repeats: int = 1) -> float:
     """Over replays of a graph, which are queued behind an untimed one."""
     call()
     torch.cuda.empty_cache()  # or each graph's pool would stay reserved
+    time.sleep(0.01)  # just after memory goes back to the driver, kernels run an eighth slower
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin()
     for _ in range(repeats):
