@@ -10,8 +10,8 @@
 namespace segops_impl {
 
 /* A chunk has up to this many whole rows, and this many bytes of each array: more where it must
- * search. Prefetching a chunk gains nothing. */
-constexpr uint32_t chunk_rows = 256;
+ * search. Prefetching a chunk loses. */
+constexpr uint32_t chunk_rows = 512;
 constexpr int64_t row_chunk_bytes(bool by_offsets) { return by_offsets ? 8192 : 4096; }
 
 /* Where each row's values begin, or all ones if it is not in scope. */
@@ -84,7 +84,7 @@ constexpr uint32_t map_rows_resident =
 template <class Op>
 __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(map_rows_resident<Op>))
     map_rows_kernel(segops_impl_layout seg, typename Op::args args, rows_plan plan) {
-    static_assert(Op::length <= 2 * chunk_rows, "the table must hold a tile's rows");
+    static_assert(Op::length <= chunk_rows, "the table must hold a tile's rows");
     const uint32_t warp = this_warp();
     row_table &table = reinterpret_cast<row_table *>(shared_memory)[warp];
     const int64_t cells = seg.n * seg.width;

@@ -163,10 +163,27 @@ SEGOPS_IMPL_DEVICE void fetch_packs(const typename Op::args &args, pack_fit fit,
         fetch_present<Op, cells, packs>(args, fit, present, cell_at, take);
 }
 
+/* To global memory, in one access. The compiler would split a plain store, to share the code of
+ * narrower ones on another path. */
+template <class Word>
+SEGOPS_IMPL_DEVICE void store_word(Word *to, Word word) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<Word, uint4>)
+        asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(word.x), "r"(word.y),
+                     "r"(word.z), "r"(word.w)
+                     : "memory");
+    else if constexpr (std::is_same_v<Word, uint2>)
+        asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(to), "r"(word.x), "r"(word.y)
+                     : "memory");
+    else
+#endif
+        *to = word;
+}
+
 template <class Scalar, uint32_t cells>
 SEGOPS_IMPL_DEVICE void put_pack(Scalar *to, const pack_copy<Scalar, cells> &copy, pack_fit fit) {
     if (fit.aligned)
-        *reinterpret_cast<decltype(copy.whole) *>(to) = copy.whole;
+        store_word(reinterpret_cast<decltype(copy.whole) *>(to), copy.whole);
     SEGOPS_IMPL_UNROLL
     for (uint32_t k = 0; k < cells; ++k)
         if (!fit.aligned && k < fit.cells)
