@@ -49,11 +49,11 @@ static void calls_take_the_routes_that_the_manual_gives(void **state) {
     } cases[] = {
         {"sum_f32", 4, 100, uniform, "teams"},        {"sum_f32", 4, 5000, uniform, "slices"},
         {"sum_f32", 4, 400, offsets_32, "teams"},     {"sum_f32", 4, 100, ids_32, "teams"},
-        {"sum_f32", 20000, 1, offsets_32, "chunks"},  {"mul_f32", 4, 20, offsets_32, "direct"},
+        {"sum_f32", 20000, 1, offsets_32, "chunks"},  {"mul_f32", 1000, 3, offsets_32, "direct"},
         {"count_i32", 4, 100, offsets_32, "lengths"}, {"mul_f32", 4, 400, offsets_32, "elements"},
         {"mul_f32", 4, 1000, offsets_32, "tiles"},    {"cumsum_f32", 4, 100, ids_32, "teams"},
         {"cumsum_f32", 4, 5000, ids_32, "tiles"},     {"softmax_f32", 128, 200, uniform, "direct"},
-        {"mul_f32", 1000, 40, offsets_32, "tiles"},
+        {"mul_f32", 1000, 40, offsets_32, "tiles"},   {"mul_f32", 4, 20, offsets_32, "elements"},
     };
     (void)state;
     uint64_t seed = 1;

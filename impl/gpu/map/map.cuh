@@ -68,10 +68,11 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
     if constexpr (maps_rows<Op>)
         rows = seg.width > 1 && !segops_impl_has(&seg, strays) && seg.m < INT32_MAX &&
                seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || row_pack<Op>(seg, args) > 0);
+    const bool has_few = seg.m <= (plain && !is_large ? lone_search : 2);
     const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
     return choose_route(
         ctx, {{segops_impl_route_direct, direct.blocks > 0,
-               seg.m > 2 && (!plain || seg.n <= direct_map_call * ctx->impl.multiprocessors)},
+               !has_few && (!plain || seg.n <= direct_map_call * ctx->impl.multiprocessors)},
               {segops_impl_route_tiles, rows, sweeps},
               {segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
               {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense)},
