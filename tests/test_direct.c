@@ -1,7 +1,7 @@
 /* Small calls whose longest segment is known, or wrongly claimed. */
 #include "custom/operations.h"
 #include "impl/core/routes.h"
-#include "support/trial.h"
+#include "support/wide.h"
 
 #include <stdlib.h>
 
@@ -132,15 +132,83 @@ static void uniform_scans_keep_their_bits_at_any_alignment(void **state) {
     }
 }
 
+/* Segments begin at every place in a pack, beside neighbours that are out of scope or not finite.
+ */
+static void packs_take_nothing_from_their_neighbours(void **state) {
+    uint64_t seed = 4;
+    for (int64_t longest = 150; longest < 5000; longest *= 5) {
+        shape lengths = lengths_up_to(longest, 3 + 6000 / longest, &seed);
+        scope within = scope_random(by_mask, lengths.m, &seed);
+        trial t = trial_begin(*state, &lengths, &seed);
+        t.longest = longest;
+        trial_check_alignments(&t, offsets_32);
+        trial_add_specials(&t, &seed);
+        t.within = &within;
+        t.in_place = 1;
+        trial_check(&t, offsets_64);
+        expect_route("direct");
+        trial_end(&t);
+        scope_free(&within);
+        shape_free(&lengths);
+    }
+}
+
+static bool reduces_rows(const pair_info *pair) {
+    return is_reduction(pair) && fetches_or_writes_elements(pair) && pair->type->parts == 1;
+}
+
+/* From a lane for each column up to a block. An even m keeps the calls from being invariant. */
+static void rows_in_every_size_of_team(void **state) {
+    static const int64_t widths[] = {2, 3, 8, 13, 32};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    for (int round = 0; round < 2 * COUNT(widths); ++round) {
+        const int64_t width = widths[round / 2], length = 1 + (700 / width >> round % 4 * 2);
+        const bool is_even = round % 2 != 0;
+        check_wide(
+            pair, is_even ? shape_uniform(length, 6) : lengths_up_to(length, 4, &seed),
+            (wide_call){width, 0, is_even ? uniform : offsets_32, round % 3 == 0 ? by_mask : 0},
+            &seed);
+        if (pair == find_pair("sum_f32"))
+            expect_route("direct");
+    }
+}
+
+static void a_wrong_hint_changes_no_row(void **state) {
+    (void)state;
+    enum { n = 3000, width = 3 };
+    static int32_t x[n][width];
+    for (int i = 0; i < n * width; ++i)
+        x[i / width][i % width] = 1 + i % width;
+    int32_t offsets[1001], sums[1000][width];
+    for (int s = 0; s < COUNT(offsets); ++s)
+        offsets[s] = s < 500 ? s : s + 2000;
+    buffer in = input_buffer(x, sizeof x, 0), out = output_buffer(NULL, sizeof sums, 0);
+    buffer index = input_buffer(offsets, sizeof offsets, 0);
+    const segops_segments seg = segops_rows(segops_offsets_i32(index.data, n, COUNT(sums)), width);
+    assert_ok(segops_sum_i32(&context, segops_longest(seg, 1), in.data, out.data));
+    expect_route("direct");
+    read_buffer(&out, sums);
+    for (int i = 0; i < COUNT(sums) * width; ++i)
+        assert_int_equal(sums[i / width][i % width],
+                         (1 + i % width) * (i / width == 499 ? 2001 : 1));
+    free_buffer(&in);
+    free_buffer(&out);
+    free_buffer(&index);
+}
+
 int direct_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_wrong_hint_keeps_a_sum_accurate),
                                        cmocka_unit_test(overlaps_are_not_visited_again_and_again),
-                                       cmocka_unit_test(many_segments_in_pieces)};
+                                       cmocka_unit_test(many_segments_in_pieces),
+                                       cmocka_unit_test(a_wrong_hint_changes_no_row)};
     pretend_multiprocessors(1000); /* so that every call is small */
     context.impl.forced_route = segops_impl_route_direct;
     const int failed = cmocka_run_group_tests(tests, NULL, NULL) +
                        RUN_FOR_PAIRS(every_size_of_team, fetches_or_writes_elements) +
                        RUN_FOR_PAIRS(a_wrong_hint_changes_no_result, fetches_or_writes_elements) +
+                       RUN_FOR_PAIRS(rows_in_every_size_of_team, reduces_rows) +
+                       RUN_FOR_PAIRS(packs_take_nothing_from_their_neighbours, is_scan) +
                        RUN_FOR_PAIRS(uniform_scans_keep_their_bits_at_any_alignment, is_scan);
     context.impl.forced_route = segops_impl_no_route;
     pretend_multiprocessors(0);

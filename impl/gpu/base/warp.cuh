@@ -121,12 +121,14 @@ SEGOPS_IMPL_DEVICE typename Op::state total_of_rows(Fetch fetch) {
 }
 
 /* The first lane of each group of `width`, a power of two, gets the group's total. Only the `lanes`
- * of the group need call this and join_lanes. */
+ * of the group need call this and join_lanes. With a `stride`, a power of two, each of the first so
+ * many lanes gets the total of every stride-th. */
 template <class Value, class Join>
-SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint32_t lanes) {
+SEGOPS_IMPL_DEVICE Value fold_lanes(Value value, Join join, uint32_t width, uint32_t lanes,
+                                    uint32_t stride = 1) {
     SEGOPS_IMPL_UNROLL
     for (uint32_t step = 1; step < 32; step *= 2)
-        if (step < width)
+        if (step >= stride && step < width)
             value = join(value, move_words(value, [&](uint32_t word) {
                              return __shfl_xor_sync(lanes, word, static_cast<int>(step));
                          }));

@@ -150,6 +150,7 @@ struct reduction_kernels {
                            segops_impl_with_padded);
     static constexpr bool indirect = Op::fetches && SEGOPS_IMPL_BUILDS(needs_indirect);
     static constexpr bool rows = Op::fetches && Op::takes_rows && SEGOPS_IMPL_BUILDS(needs_rows);
+    static constexpr bool direct_rows = direct && rows && Op::state_bytes <= 16;
     static constexpr bool columns =
         slices && rows && !Op::joins_heavily && column_cells<Op> > pack_cells<Op>;
 
@@ -160,9 +161,16 @@ struct reduction_kernels {
 /* From this mean length on, a live count or a range of this small a part is quicker taken whole. */
 constexpr int64_t sparse_length = 256, sparse_part = 8;
 
+/* Teams on ids balance too roughly for a heavy fetch beyond this many elements for each
+ * multiprocessor. */
+constexpr int64_t hook_id_call = 2048;
+
 /* Slices beat a thread for each segment up to this length, and from this many segments for each
  * multiprocessor. */
 constexpr int64_t sliced_length = 4, sliced_segments = 512;
+
+/* Direct teams take rows up to this many cells for each multiprocessor, and this many trips. */
+constexpr int64_t direct_row_cells = 8192, direct_row_trips = 2;
 
 template <class Op>
 int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct,
@@ -182,7 +190,8 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
         (seg.count <= seg.m / sparse_part || segops_impl_has(&seg, segops_impl_live));
     bool is_small = false;
     if constexpr (built::by_ids)
-        if (streams && ids)
+        if (streams && ids &&
+            (Op::is_built_in || is_bulky<Op> || seg.n <= hook_id_call * ctx->impl.multiprocessors))
             is_small =
                 plan_team_reduction<typename built::template walk<true>>(ctx, seg).blocks > 0;
     if constexpr (built::by_offsets)
@@ -196,8 +205,12 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
         int64_t{direct.blocks} * direct.pieces > 4 * int64_t{ctx->impl.multiprocessors};
     const bool swarms = slices.items > 0 && seg.length <= sliced_length &&
                         seg.count > sliced_segments * ctx->impl.multiprocessors;
+    const bool crowds =
+        cells && (seg.n * seg.width > direct_row_cells * ctx->impl.multiprocessors ||
+                  direct.trips > direct_row_trips);
     return choose_route(
-        ctx, {{segops_impl_route_direct, direct.blocks > 0, !is_small && !swarms && !splinters},
+        ctx, {{segops_impl_route_direct, direct.blocks > 0,
+               !is_small && !swarms && !splinters && !crowds},
               {segops_impl_route_columns, built::columns && fits_columns<Op>(ctx, seg), true},
               {segops_impl_route_slices, slices.items > 0, !is_small || swarms},
               {segops_impl_route_whole, built::whole || cells, !streams || sparse || bulky},
@@ -215,11 +228,15 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
     direct_plan direct = {};
     if constexpr (built::direct)
         if (small_call_limit<direct_reduction<Op>>(ctx, seg) > 0)
-            direct = plan_direct<direct_reduction<Op>>(ctx, seg, longest);
+            direct = plan_direct<direct_reduction<Op>>(
+                ctx, seg, longest, built::direct_rows ? team_cells::of(seg) : team_cells{});
     slice_plan slices = {};
     if constexpr (built::slices)
         slices = plan_slices<Op>(ctx, seg);
     [[maybe_unused]] const int route = choose_reduction<Op>(ctx, seg, direct, slices);
+    if constexpr (built::direct_rows)
+        if (route == segops_impl_route_direct && seg.width > 1)
+            return launch_direct<direct_reduction<Op, true>>(ctx, seg, args, direct);
     if constexpr (built::direct)
         if (route == segops_impl_route_direct)
             return launch_direct<direct_reduction<Op>>(ctx, seg, args, direct);

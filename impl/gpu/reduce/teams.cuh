@@ -20,19 +20,22 @@ struct team_reduction {
     template <uint32_t last_rows>
     static SEGOPS_IMPL_DEVICE state member_total(const typename Op::args &args, const team_job &job,
                                                  extent of) {
-        const uint32_t team = job.size();
+        const uint32_t team = job.workers();
         state total = Op::identity();
-        uint32_t first = of.begin + job.member();
+        uint32_t first = of.begin + job.worker();
         const auto fetch = [&](uint32_t row) {
-            return Op::fetch(args, segops_impl_element(job.segment, job.origin,
-                                                       job.origin + first + int64_t{team} * row));
+            return Op::fetch(
+                args,
+                segops_impl_in_column(segops_impl_element(job.segment, job.origin,
+                                                          job.origin + first + int64_t{team} * row),
+                                      job.column(), job.cells.width));
         };
         SEGOPS_IMPL_ROLLED
         for (; last_rows < rows && first + (rows - 1) * team < of.end; first += rows * team)
             total = Op::join(total, total_of_rows<Op, rows>(fetch));
         SEGOPS_IMPL_ROLLED
         for (; first < of.end; first += last_rows * team) {
-            const uint32_t more = (of.end - first - 1) >> job.team_log2;
+            const uint32_t more = (of.end - first - 1) >> (job.team_log2 - job.cells.lanes_log2);
             total = Op::join(total, total_of_rows<Op, last_rows>([&](uint32_t row) {
                                  return row <= more ? fetch(row) : Op::identity();
                              }));
@@ -40,18 +43,20 @@ struct team_reduction {
         return total;
     }
 
-    /* The whole block calls this. The first member of each team gets its total. */
-    static SEGOPS_IMPL_DEVICE state join_team(state total, uint32_t team, state *board) {
-        total = warp_total<Op>(total, team);
+    /* The whole block calls this. The first worker of each team gets its totals. */
+    static SEGOPS_IMPL_DEVICE state join_team(state total, uint32_t team, state *board,
+                                              uint32_t lanes = 1) {
+        total = fold_lanes(total, join_of<Op>(), team, all_lanes, lanes);
         if (team <= 32)
             return total;
-        if (this_lane() == 0)
-            board[threadIdx.x / 32] = total;
+        state *const own = board + (threadIdx.x / 32 * lanes + (this_lane() & (lanes - 1)));
+        if (this_lane() < lanes)
+            *own = total;
         __syncthreads();
         SEGOPS_IMPL_UNROLL
         for (uint32_t warp = 1; warp < block_warps; ++warp)
-            if ((threadIdx.x & (team - 1)) == 0 && warp * 32 < team)
-                total = Op::join(total, board[threadIdx.x / 32 + warp]);
+            if ((threadIdx.x & (team - 1)) < lanes && warp * 32 < team)
+                total = Op::join(total, own[size_t{warp} * lanes]);
         __syncthreads();
         return total;
     }
@@ -66,7 +71,7 @@ struct team_reduction {
     }
 };
 
-template <class Op>
+template <class Op, bool has_rows = false>
 struct direct_reduction : team_reduction<Op> {
     typedef team_reduction<Op> base;
     typedef typename Op::state state;
@@ -112,21 +117,26 @@ struct direct_reduction : team_reduction<Op> {
         }
     }
 
-    static SEGOPS_IMPL_DEVICE void take(const typename Op::args &args, const team_job &job,
-                                        state *board) {
+    static SEGOPS_IMPL_DEVICE void take(const typename Op::args &args, team_job job, state *board) {
+        if (!has_rows)
+            job.cells = {};
+        const bool has_column = job.column() < job.cells.width;
         /* Only a wrong segops_longest makes for more than one stretch. */
-        const uint32_t stretch = 32 * base::rows << job.team_log2;
+        const uint32_t stretch = 32 * base::rows * job.workers();
         state total = Op::identity();
         SEGOPS_IMPL_ROLLED
-        for (uint32_t from = job.of.begin; from < job.of.end; from += stretch)
+        for (uint32_t from = job.of.begin; has_column && from < job.of.end; from += stretch)
             total = Op::join(total, base::template member_total<usual_rows>(
                                         args, job, {from, least(from + stretch, job.of.end)}));
         __syncwarp(); /* a store comes after its segment's fetches in other lanes */
-        total = base::join_team(total, job.size(), board);
+        total = base::join_team(total, job.size(), board, 1U << job.cells.lanes_log2);
         if (job.pieces > 1)
             join_pieces(args, job, total, board);
-        else if (job.is_busy && job.member() == 0)
-            Op::store(args, slot_of(job.segment, job.length), total);
+        else if (job.is_busy && job.member() < job.cells.width)
+            Op::store(args,
+                      segops_impl_slot_in_column(slot_of(job.segment, job.length), job.column(),
+                                                 job.cells.width),
+                      total);
     }
 };
 

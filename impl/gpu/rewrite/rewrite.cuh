@@ -19,22 +19,26 @@ template <class Op>
 constexpr uint32_t scan_resident =
     scan_resident_blocks(most(sizeof(Op::filler()), Op::runs ? 0 : Op::state_bytes));
 
+/* On the teams route, packs gain only where each member loads its own run of elements. */
+template <class Op>
+using small_scan = team_scan<Op, Op::runs>;
+
 /* Teams hold copies of a built-in's arrays, so a user's scan has none. */
 template <class Op>
 union scan_block_memory {
-    std::conditional_t<Op::is_built_in, team_memory<team_scan<Op>>, char> teams;
+    std::conditional_t<Op::is_built_in, team_memory<small_scan<Op>>, char> teams;
     scan_tile_memory<Op> tiles;
 };
 
 /* Where the teams take the call, they leave the second launch records that owe nothing. */
 template <class Op, bool by_ids>
 __global__ void __launch_bounds__(block_threads, scan_resident<Op>)
-    scan_kernel(segops_impl_layout seg, typename Op::args args, team_plan_by<by_ids> teams,
-                uint32_t blocks, bool is_second, workspace *work) {
+    scan_kernel(segops_impl_layout seg, typename with_packs<Op>::args args,
+                team_plan_by<by_ids> teams, uint32_t blocks, bool is_second, workspace *work) {
     auto &memory = *reinterpret_cast<scan_block_memory<Op> *>(shared_memory);
     await_stream();
     if constexpr (Op::is_built_in) {
-        if (take_in_teams<team_scan<Op>, by_ids>(seg, args, teams, memory.teams, work)) {
+        if (take_in_teams<small_scan<Op>, by_ids>(seg, args, teams, memory.teams, work)) {
             if (threadIdx.x == 0)
                 records_in<Op>(work)[blockIdx.x] = {};
             return;
@@ -61,13 +65,13 @@ segops_status launch_scan(segops_context *ctx, segops_impl_layout seg, typename 
                         max_blocks));
     const auto pass = [&](team_plan_by<by_ids> plan, bool is_second) {
         return launch_early(ctx, scan_kernel<Op, by_ids>, {most(blocks, plan.blocks)},
-                            sizeof(scan_block_memory<Op>), seg, args, plan, blocks, is_second,
-                            workspace_of(ctx));
+                            sizeof(scan_block_memory<Op>), seg, args_for_packs<Op>(seg, args), plan,
+                            blocks, is_second, workspace_of(ctx));
     };
     const team_plan_by<by_ids> none = {};
     team_plan_by<by_ids> teams = none;
     if constexpr (Op::is_built_in)
-        teams = tries_teams ? plan_teams<team_scan<Op>, by_ids>(ctx, seg, full) : none;
+        teams = tries_teams ? plan_teams<small_scan<Op>, by_ids>(ctx, seg, full) : none;
     SEGOPS_IMPL_TRY(pass(teams, false));
     return blocks > 1 ? pass(none, true) : SEGOPS_OK;
 }
@@ -75,8 +79,8 @@ segops_status launch_scan(segops_context *ctx, segops_impl_layout seg, typename 
 /* In a large call, a direct team must cover this many bytes with each load or store. */
 constexpr int64_t direct_scan_bytes = 16;
 
-/* Tiles beat teams beyond this many elements for each multiprocessor. For a running sum they also
- * do beyond this mean length, unless it is in packs: each member loads its own run of elements. */
+/* With ids, tiles beat teams beyond this many elements for each multiprocessor. For a running sum
+ * they also do beyond this mean length, unless one trip takes it in packs. */
 constexpr int64_t team_scan_call = 4096, team_run_length = 2048;
 
 /* A user's state that is any larger would not fit a tile. */
@@ -88,9 +92,21 @@ static inline bool fits_tiles(const segops_impl_layout &seg) {
            !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
 }
 
+/* From this mean length on, packs are worth the idle rows at a segment's ends. */
+constexpr int64_t packed_length = 32;
+
+/* This sets the order of joins, so it must not follow from the arrays' alignment. */
+template <class Op>
+bool takes_packs(const segops_impl_layout &seg) {
+    const bool fills = seg.layout == segops_impl_uniform && seg.length % scan_pack<Op> == 0;
+    return seg.width == 1 && !segops_impl_is_reversed(&seg) &&
+           (fills || seg.n >= seg.m * packed_length);
+}
+
 template <class Op>
 int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct) {
-    typedef team_scan<Op> verb;
+    typedef small_scan<Op> verb;
+    const bool packed = takes_packs<Op>(seg);
     const bool plain = fits_tiles(seg);
     const int64_t full = full_scan_grid<Op>(ctx);
     const uint32_t teams = segops_impl_has_ids(&seg)
@@ -101,7 +117,7 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
     /* It cannot cut a segment, so a few long ones would leave most of the GPU idle. */
     const bool spreads =
         direct.trips <= 2 || 2 * int64_t{direct.blocks} >= ctx->impl.multiprocessors;
-    const int64_t neighbours = direct.cells.packed ? verb::trip::pack << direct.team_log2
+    const int64_t neighbours = packed ? verb::trip::pack << direct.team_log2
                                : Op::runs
                                    ? seg.width
                                    : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
@@ -109,10 +125,11 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
     return choose_route(
         ctx, {{segops_impl_route_direct,
                direct.blocks > 0 && (is_small || seg.layout >= segops_impl_uniform),
-               spreads && (direct.cells.packed || !strides) &&
+               spreads && (!strides || (packed && (direct.trips == 1 || !is_small))) &&
                    (is_small || (coalesces && !narrows<Op>(seg)))},
               {segops_impl_route_teams, plain && teams > 0 && !segops_impl_is_reversed(&seg),
-               !strides && seg.n <= team_scan_call * ctx->impl.multiprocessors},
+               !strides && (!segops_impl_has_ids(&seg) ||
+                            seg.n <= team_scan_call * ctx->impl.multiprocessors)},
               {segops_impl_route_tiles, plain, true},
               {segops_impl_route_whole, true, true}});
 }
@@ -127,11 +144,14 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
     int route = segops_impl_no_route;
     if constexpr (Op::is_built_in) {
         const direct_plan direct =
-            plan_direct<team_scan<Op>>(ctx, seg, longest, team_scan<Op>::cells_of(seg, args));
+            plan_direct<small_scan<Op>>(ctx, seg, longest, team_cells::of(seg));
         route = choose_scan<Op>(ctx, seg, direct);
         if constexpr (SEGOPS_IMPL_BUILDS(needs_direct))
             if (route == segops_impl_route_direct)
-                return launch_direct<team_scan<Op>>(ctx, seg, args, direct);
+                return takes_packs<Op>(seg)
+                           ? launch_direct<team_scan<Op, true>>(
+                                 ctx, seg, args_for_packs<Op>(seg, args), direct)
+                           : launch_direct<team_scan<Op, false>>(ctx, seg, args, direct);
     } else {
         route = choose_route(
             ctx, {{segops_impl_route_tiles, scans_in_tiles<Op> && fits_tiles(seg), true},

@@ -1,7 +1,9 @@
 /* Built-in scans on the `teams` and `direct` routes. A team holds a trip of its segment
  * in registers, so most segments are read once.
  *
- * With rows, a worker is the members that share a row, and each has one column. */
+ * If it is `packed`, a member's elements come in packs of 16 bytes, which count from element 0. A
+ * segment is then taken from the start of its first pack. Its neighbours in the outer two may be
+ * loaded with it, and are ignored. That needs one column, in a forward scan. */
 #ifndef SEGOPS_IMPL_GPU_REWRITE_TEAMS_CUH
 #define SEGOPS_IMPL_GPU_REWRITE_TEAMS_CUH
 
@@ -10,21 +12,40 @@
 
 namespace segops_impl {
 
-/* A member's elements in one trip: a few packs of a few rows. */
 template <class Op>
+constexpr uint32_t scan_pack = 16 / scalar_bytes<Op>;
+
+/* An Op whose arguments also give the element before which each pack can move in one access. */
+template <class Op>
+struct with_packs : Op {
+    struct args : Op::args {
+        int64_t aligned_end;
+    };
+};
+
+template <class Op>
+typename with_packs<Op>::args args_for_packs(const segops_impl_layout &seg,
+                                             const typename Op::args &args) {
+    return {args, Op::arrays::aligned(args, scan_pack<Op>) ? seg.n - seg.n % scan_pack<Op> : 0};
+}
+
+/* A member's elements in one trip: a few packs of a few rows. */
+template <class Op, bool packed>
 struct held_trip {
     typedef inputs_of<Op> inputs;
     typedef first_of<results_of<Op>> output;
     typedef typename Op::state state;
-    static constexpr uint32_t pack = 16 / output::scalar_bytes,
+    static constexpr uint32_t pack = scan_pack<Op>,
                               packs = least(16 / pack, 4) / (inputs::count > 1 ? 2 : 1);
     typedef pack_copy<typename output::scalar, pack> copy;
     typedef typename copy::word word;
 
     team_cells cells;
     uint32_t pack_step, row_step; /* in rows */
+    bool is_aligned;              /* whether each pack can move in one access */
     int64_t first = 0;            /* cell */
     int32_t left = 0;             /* rows from there on */
+    uint32_t skipped = 0;         /* of those, which come before the segment */
     one_each<input_packs<pack, packs>::template of, inputs> held = {};
 
     SEGOPS_IMPL_DEVICE uint32_t row(uint32_t p, uint32_t k) const {
@@ -36,8 +57,12 @@ struct held_trip {
         else
             return row(p, k) * cells.width;
     }
-    SEGOPS_IMPL_DEVICE bool has(uint32_t p, uint32_t k) const {
+    SEGOPS_IMPL_DEVICE bool reaches(uint32_t p, uint32_t k) const {
         return static_cast<int32_t>(row(p, k)) < left;
+    }
+    /* Needs a pack that each_pack visits. */
+    SEGOPS_IMPL_DEVICE bool has(uint32_t p, uint32_t k) const {
+        return (k == 0 || reaches(p, k)) && (!packed || p > 0 || k >= skipped);
     }
 
     /* Calls visit(p) for each pack that has a row. */
@@ -45,7 +70,7 @@ struct held_trip {
     SEGOPS_IMPL_DEVICE void each_pack(Visit visit) const {
         SEGOPS_IMPL_UNROLL
         for (uint32_t p = 0; p < packs; ++p) {
-            if (!has(p, 0))
+            if (!reaches(p, 0))
                 break;
             visit(p);
         }
@@ -55,7 +80,7 @@ struct held_trip {
         inputs::each([&](auto array) {
             const auto *const from = array.in(args) + first;
             auto &to = held.of(array);
-            if (cells.aligned)
+            if (packed && is_aligned)
                 each_pack([&](uint32_t p) {
                     to[p].whole = *reinterpret_cast<const word *>(from + row(p, 0));
                 });
@@ -63,7 +88,7 @@ struct held_trip {
                 each_pack([&](uint32_t p) {
                     SEGOPS_IMPL_UNROLL
                     for (uint32_t k = 0; k < pack; ++k)
-                        if (k == 0 || has(p, k))
+                        if (has(p, k))
                             to[p].at[k] = from[cell(p, k)];
                 });
         });
@@ -71,7 +96,7 @@ struct held_trip {
 
     SEGOPS_IMPL_DEVICE auto own(typename Op::args copies, uint32_t p, uint32_t k) {
         inputs::each([&](auto array) { array.redirect(copies, held.of(array)[p].at); });
-        return k == 0 || has(p, k) ? Op::load(copies, segops_impl_element(0, 0, k)) : Op::filler();
+        return has(p, k) ? Op::load(copies, segops_impl_element(0, 0, k)) : Op::filler();
     }
 
     SEGOPS_IMPL_DEVICE state total(const typename Op::args &args) {
@@ -96,23 +121,22 @@ struct held_trip {
                 Op::save(copies, segops_impl_element(0, 0, k), Op::value(own(args, p, k), base));
                 base = Op::runs ? Op::join(base, Op::lift(own(args, p, k))) : base;
             }
-            if (cells.aligned) {
-                *reinterpret_cast<word *>(to + row(p, 0)) = results.whole;
-                return;
-            }
+            const bool is_whole = packed && is_aligned && has(p, 0) && has(p, pack - 1);
+            if (is_whole)
+                store_word(reinterpret_cast<word *>(to + row(p, 0)), results.whole);
             SEGOPS_IMPL_UNROLL
             for (uint32_t k = 0; k < pack; ++k)
-                if (k == 0 || has(p, k))
+                if (!is_whole && has(p, k))
                     to[cell(p, k)] = results.at[k];
         });
     }
 };
 
-template <class Op>
+template <class Op, bool packed>
 struct team_scan {
-    typedef Op op;
+    typedef std::conditional_t<packed, with_packs<Op>, Op> op;
     typedef typename Op::state state;
-    typedef held_trip<Op> trip;
+    typedef held_trip<Op, packed> trip;
     static constexpr bool visits = true;
     static constexpr uint32_t rows = trip::pack * trip::packs, tile_rows = rows;
     static constexpr uint32_t usual_rows = most(rows / 2, trip::pack);
@@ -149,23 +173,42 @@ struct team_scan {
             board[threadIdx.x / 32 * lanes + (this_lane() & (lanes - 1))] = total;
     }
 
-    /* Puts the member at this row of the segment. Returns the rows from there on. */
+    /* The rows of a segment's first pack that come before it. */
+    static SEGOPS_IMPL_DEVICE uint32_t skew_of(const team_job &job) {
+        return packed && job.of.begin < job.of.end
+                   ? (static_cast<uint32_t>(job.origin) + job.of.begin) % trip::pack
+                   : 0;
+    }
+
+    static SEGOPS_IMPL_DEVICE trip open([[maybe_unused]] const typename op::args &args,
+                                        const team_job &job, uint32_t pack_step,
+                                        uint32_t row_step) {
+        bool is_aligned = false;
+        if constexpr (packed)
+            is_aligned = job.origin + job.of.end <= args.aligned_end;
+        return {job.cells, pack_step, row_step, is_aligned};
+    }
+
+    /* Puts the member at this row, counted from the skew. Returns the rows from there on. */
     static SEGOPS_IMPL_DEVICE int32_t seat(trip &mine, const team_job &job, uint32_t row) {
-        const uint32_t column = threadIdx.x & ((1U << job.cells.lanes_log2) - 1);
+        const uint32_t skew = packed ? hidden(skew_of(job)) : 0; /* hidden, to spare registers */
         const uint32_t at =
             Op::runs && job.cells.step < 0 ? job.of.end - 1 - row : job.of.begin + row;
-        mine.first = (job.origin + at) * job.cells.width + column;
-        return column < job.cells.width ? static_cast<int32_t>(job.of.end - job.of.begin - row) : 0;
+        mine.first = (job.origin + at - skew) * job.cells.width + job.column();
+        mine.skipped = row == 0 ? skew : 0;
+        return job.column() < job.cells.width
+                   ? static_cast<int32_t>(job.of.end - job.of.begin + skew - row)
+                   : 0;
     }
 
     /* The second sweep goes backwards, from the trip that is still held. */
-    static SEGOPS_IMPL_DEVICE void share(const typename Op::args &args, const team_job &job,
+    static SEGOPS_IMPL_DEVICE void share(const typename op::args &args, const team_job &job,
                                          state *board) {
-        const uint32_t log2 = job.cells.lanes_log2, workers = job.size() >> log2;
+        const uint32_t log2 = job.cells.lanes_log2, workers = job.workers();
         const uint32_t step = workers * rows, cells_step = step * job.cells.width;
-        trip mine = {job.cells, workers * trip::pack, job.cells.packed ? 1 : workers};
-        const int32_t all =
-            seat(mine, job, (job.member() >> log2) * (job.cells.packed ? trip::pack : 1));
+        trip mine = open(args, job, workers * trip::pack, packed ? 1 : workers);
+        const int32_t all = seat(mine, job, job.worker() * (packed ? trip::pack : 1));
+        const uint32_t skipped = mine.skipped;
         state total = Op::identity();
         SEGOPS_IMPL_ROLLED
         for (mine.left = all;; mine.first += cells_step, mine.left -= static_cast<int32_t>(step)) {
@@ -173,6 +216,7 @@ struct team_scan {
             total = Op::join(total, mine.total(args));
             if (mine.left <= static_cast<int32_t>(step))
                 break;
+            mine.skipped = 0;
         }
         total = join_workers(total, 1U << log2, least(job.size(), 32));
         if (job.size() > 32) {
@@ -184,23 +228,25 @@ struct team_scan {
         SEGOPS_IMPL_ROLLED
         for (mine.rewrite(args, total); mine.left != all; mine.rewrite(args, total)) {
             mine.first -= cells_step, mine.left += static_cast<int32_t>(step);
+            mine.skipped = mine.left == all ? skipped : 0;
             mine.load(args);
         }
     }
 
     /* A worker's rows are neighbours, so each trip takes one scan of the team. */
-    static SEGOPS_IMPL_DEVICE void run(const typename Op::args &args, const team_job &job,
+    static SEGOPS_IMPL_DEVICE void run(const typename op::args &args, const team_job &job,
                                        state *board) {
         const uint32_t log2 = job.cells.lanes_log2, lanes = 1U << log2;
         const uint32_t workers_log2 = job.team_log2 - log2, size = least(job.size(), 32);
-        const uint32_t length = job.of.end - job.of.begin, in_warp = this_lane() & (size - 1);
+        const uint32_t length = job.of.end - job.of.begin + skew_of(job),
+                       in_warp = this_lane() & (size - 1);
         const uint32_t each =
             least((((length - 1) / trip::pack >> workers_log2) + 1), trip::packs) * trip::pack;
-        trip mine = {job.cells, trip::pack, 1};
+        trip mine = open(args, job, trip::pack, 1);
         state carry = Op::identity();
         SEGOPS_IMPL_ROLLED
         for (uint32_t done = 0;;) {
-            const int32_t left = seat(mine, job, done + (job.member() >> log2) * each);
+            const int32_t left = seat(mine, job, done + job.worker() * each);
             mine.left = left < static_cast<int32_t>(each) ? left : static_cast<int32_t>(each);
             mine.load(args);
             state through = mine.total(args);
@@ -230,22 +276,14 @@ struct team_scan {
     }
 
     /* Broken ids can put the end first. */
-    static SEGOPS_IMPL_DEVICE void take(const typename Op::args &args, team_job job, state *board) {
+    static SEGOPS_IMPL_DEVICE void take(const typename op::args &args, team_job job, state *board) {
         job.of.end = most(job.of.begin, job.of.end);
+        if (packed)
+            job.cells = {};
         if constexpr (Op::runs)
             run(args, job, board);
         else
             share(args, job, board);
-    }
-
-    /* The order of joins follows from the shape alone, and not from the arrays' alignment. */
-    static team_cells cells_of(const segops_impl_layout &seg, const typename Op::args &args) {
-        const auto width = static_cast<uint32_t>(segops_impl_min(seg.width, 32));
-        const bool is_reversed = segops_impl_is_reversed(&seg);
-        const bool packed = seg.layout == segops_impl_uniform && seg.width == 1 &&
-                            seg.length % trip::pack == 0 && !is_reversed;
-        return {width, log2_up(width), packed, packed && Op::arrays::aligned(args, trip::pack),
-                static_cast<int32_t>(is_reversed ? 0 - width : width)};
     }
 };
 

@@ -91,8 +91,8 @@ __global__ void __launch_bounds__(1 << Verb::block_log2, Verb::resident)
 template <class Verb>
 direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg, int64_t longest,
                         team_cells cells = {}) {
-    constexpr unsigned others =
-        segops_impl_listed | segops_impl_indirect | segops_impl_invariant | segops_impl_capped;
+    constexpr unsigned others = segops_impl_headed | segops_impl_listed | segops_impl_indirect |
+                                segops_impl_invariant | segops_impl_capped;
     if (segops_impl_has_ids(&seg) || segops_impl_has(&seg, others) || seg.width != cells.width ||
         seg.count > INT32_MAX / 2 || seg.length > INT32_MAX)
         return {};
@@ -107,7 +107,7 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
     const int64_t reach = direct_trips * takes(Verb::rows);
     int64_t pieces = 1;
     if constexpr (Verb::piece > 0)
-        if (log2 == Verb::block_log2 && typical > Verb::uncut)
+        if (log2 == Verb::block_log2 && cells.width == 1 && typical > Verb::uncut)
             pieces = segops_impl_min(divide_up(typical, Verb::piece),
                                      segops_impl_max(Verb::most_pieces / seg.count, 1));
     if (longest > reach * pieces)

@@ -18,12 +18,17 @@ namespace segops_impl {
 constexpr uint32_t whole_block = 8; /* as a team_log2 */
 static_assert(1U << whole_block == block_threads);
 
-/* How a team lies over its elements. Only scans have a choice. */
+/* How a team lies over rows. A worker is the members that share one, with a column each. */
 struct team_cells {
-    uint32_t width = 1, lanes_log2 = 0; /* a row's columns, and the members that share it */
-    uint32_t packed = 0;                /* whether a member's elements come in 16-byte packs */
-    uint32_t aligned = 0;               /* and those can move in one access */
-    int32_t step = 1;                   /* cells to the next row, backwards if reversed */
+    uint32_t width = 1, lanes_log2 = 0; /* a row's columns, and a worker's members */
+    int32_t step = 1;                   /* cells to the next row, backwards in a reversed scan */
+
+    /* Wider rows then fit no plan. */
+    static team_cells of(const segops_impl_layout &seg) {
+        const auto width = static_cast<uint32_t>(segops_impl_min(seg.width, 32));
+        return {width, log2_up(width),
+                static_cast<int32_t>(segops_impl_is_reversed(&seg) ? 0 - width : width)};
+    }
 };
 
 struct team_job {
@@ -38,6 +43,11 @@ struct team_job {
 
     SEGOPS_IMPL_DEVICE uint32_t size() const { return 1U << team_log2; }
     SEGOPS_IMPL_DEVICE uint32_t member() const { return threadIdx.x & (size() - 1); }
+    SEGOPS_IMPL_DEVICE uint32_t workers() const { return size() >> cells.lanes_log2; }
+    SEGOPS_IMPL_DEVICE uint32_t worker() const { return member() >> cells.lanes_log2; }
+    SEGOPS_IMPL_DEVICE uint32_t column() const {
+        return threadIdx.x & ((1U << cells.lanes_log2) - 1);
+    }
 };
 
 /* The team_log2 of the largest teams that a block has `count` of, or else 0. */
