@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 /* On both sides of every size of team, and then for one block and for several. */
-static const int64_t probes[] = {0,  1,   4,   5,   8,   9,    16,   17,   24,    25,    48,
-                                 65, 129, 256, 257, 513, 2048, 2049, 9000, 40001, 900001};
+static const int64_t probes[] = {0,  1,  4,   5,   8,   9,   16,   17,   24,   25,    32,    33,
+                                 48, 65, 129, 256, 257, 513, 2048, 2049, 9000, 40001, 900001};
 
 enum { masked = 1, listed = 2, gathered = 4, permuted = 8, misinformed = 16, in_place = 32 };
 
@@ -179,6 +179,7 @@ static bool takes_rows(const pair_info *pair) {
 }
 
 static void rows_keep_their_bits(void **state) {
+    assert_int_equal(count_changes(*state, 3, 129, true), 0);
     assert_int_equal(count_changes(*state, 11, is_slow ? 2049 : 9000, true), 0);
     assert_int_equal(count_changes(*state, 130, is_slow ? 257 : 513, true), 0);
 }

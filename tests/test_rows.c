@@ -108,6 +108,28 @@ static void a_few_rows_of_very_many(void **state) {
     free_buffer(&mask);
 }
 
+/* Batches that fill a warp's stage several times: abutting, with holes, and through an order. */
+static void short_scans_of_narrow_rows(void **state) {
+    static const int64_t widths[] = {1, 1, 1, 2, 3, 3, 6, 9, 15};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    pretend_multiprocessors(1);
+    context.impl.forced_route = segops_impl_route_whole;
+    for (int round = 0; round < COUNT(widths); ++round) {
+        shape lengths = shape_begin(round);
+        while (lengths.m < 40 + 1100 / widths[round] / widths[round])
+            shape_append(&lengths, random_below(&seed, lengths.m < 500 ? 35 : 9));
+        const unsigned backwards =
+            pair->engine_kind == engine_running && round % 2 != 0 ? reverses : 0;
+        check_wide(pair, lengths,
+                   (wide_call){widths[round], backwards | (round % 3 == 2 ? permutes : 0),
+                               (layout)(round % 4), by_cap | (round % 3 == 1 ? by_mask : 0)},
+                   &seed);
+    }
+    context.impl.forced_route = segops_impl_no_route;
+    pretend_multiprocessors(0);
+}
+
 static bool maps_scalars(const pair_info *pair) { return is_map(pair) && pair->type->parts == 1; }
 
 /* In packs or not, with chunks of several tiles that have many rows or part of one. */
@@ -358,6 +380,7 @@ int row_tests(void) {
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(every_width_with_every_scope, takes_a_scope) +
            RUN_FOR_PAIRS(uniform_lengths, joins) + RUN_FOR_PAIRS(a_scan_along_an_axis, is_scan) +
+           RUN_FOR_PAIRS(short_scans_of_narrow_rows, is_scan) +
            RUN_FOR_PAIRS(maps_sweep_rows_of_any_width, maps_scalars) +
            RUN_FOR_PAIRS(refusals, takes_segments);
 }

@@ -108,6 +108,32 @@ static void masks_over_many_short_segments(void **state) {
     shape_free(&lengths);
 }
 
+/* Among many batches of ids, single ones and long runs have no elements. */
+static void ids_with_empty_batches(void **state) {
+    (void)state;
+    static const char *const names[] = {"sum_f32", "mul_f32", "softmax_f32"};
+    uint64_t seed = 10;
+    shape lengths = shape_begin(5);
+    while (lengths.m < 30000)
+        shape_append(&lengths, lengths.m / 10000 != 1 && lengths.m / 100 % 3 == 0
+                                   ? random_below(&seed, 4)
+                                   : 0);
+    scope within = scope_random(by_mask | by_cap, lengths.m, &seed);
+    within.blocks = 1;
+    for (int64_t s = 0; s < lengths.m; ++s)
+        within.mask[s] = s % 5 != 0;
+    context.impl.forced_route = segops_impl_route_whole;
+    for (int i = 0; i < COUNT(names); ++i) {
+        trial t = trial_begin(find_pair(names[i]), &lengths, &seed);
+        t.within = &within;
+        trial_check(&t, i % 2 != 0 ? ids_64 : ids_32);
+        trial_end(&t);
+    }
+    context.impl.forced_route = segops_impl_no_route;
+    scope_free(&within);
+    shape_free(&lengths);
+}
+
 /* Past the live count, a list and the offsets are spare capacity. */
 static void spare_capacity_is_not_read(void **state) {
     const int64_t offsets[] = {0, 2, 5, INT64_MIN, 77};
@@ -215,6 +241,7 @@ int scope_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(large_scopes),
         cmocka_unit_test(masks_over_many_short_segments),
+        cmocka_unit_test(ids_with_empty_batches),
         cmocka_unit_test(a_list_of_one_long_segment_many_times_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) +

@@ -28,6 +28,7 @@ struct whole_map {
     typedef Op op;
     typedef strip_lane<Op, kind, map_pack<Op>()> lane;
     struct board {};
+    typedef no_stage stage;
 
     static constexpr uint32_t rows = map_rows_in_flight<Op>(lane::wide);
     static constexpr whole_shape shape = [] {
@@ -85,28 +86,20 @@ struct whole_map {
             map_copies<Op>(me.args, index, found);
     }
 
-    /* A map joins nothing, so it needs no teams. The segments' rows are laid end to end, and the
-     * workers take them in turn, which keeps every lane busy and its accesses coalesced. */
+    /* A map joins nothing, so it needs no teams. */
     static SEGOPS_IMPL_DEVICE void take_short(const lane &me, const team_table &table) {
         const bool has = this_lane() < table.count;
-        const uint32_t length = has ? static_cast<uint32_t>(table.segments[this_lane()].length) : 0;
-        const uint32_t begin = warp_prefix(length) - length, all = shuffle(begin + length, 31);
         const uint32_t worker = least(me.worker, me.workers() - 1);
-        uint32_t passed = 0;
+        end_to_end laid =
+            end_to_end::of(has ? static_cast<uint32_t>(table.segments[this_lane()].length) : 0);
         SEGOPS_IMPL_ROLLED
-        for (uint32_t first = 0; first < all;) {
+        while (!laid.is_done())
             visit<rows>(me, [&](uint32_t) -> row {
-                const uint32_t heads =
-                    warp_or(has && begin - first < me.workers() ? 1U << (begin - first) : 0);
-                const uint32_t at = passed + count_bits(heads << (31 - worker)) - 1;
-                const uint32_t own = first + worker,
-                               local = least(own, all - 1) - shuffle(begin, at);
-                const whole_segment &of = table.segments[at];
-                passed += count_bits(heads);
-                first += me.workers();
-                return {segops_impl_element(of.segment, of.begin, of.begin + local), own < all};
+                const end_to_end::spot next = laid.next(worker, me.workers());
+                const whole_segment &of = table.segments[next.number];
+                return {segops_impl_element(of.segment, of.begin, of.begin + next.local),
+                        next.is_present};
             });
-        }
     }
 
     static SEGOPS_IMPL_DEVICE void take_long(const long_segment<lane> &part, uint32_t, board &) {

@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(block_threads, SEGOPS_IMPL_RESIDENT(Op::reside
             const bool has_place =
                 warp < plan.warps && this_lane() < plan.each && place < segops_impl_places(&seg);
             own = look_in_scope<Op>(seg, call, has_place, place,
-                                    !segops_impl_has(&seg, segops_impl_listed), nullptr, work);
+                                    !segops_impl_has(&seg, segops_impl_listed), work);
             has = own.length >= 0 && own.length <= plan.longest_kept;
             if (any_lane(own.length > plan.longest_kept))
                 queue_segments<Op>(own, place, own.length > plan.longest_kept, plan, work);

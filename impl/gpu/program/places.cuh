@@ -82,7 +82,7 @@ SEGOPS_IMPL_DEVICE bool sort_places(const segops_impl_layout &seg, const typenam
         j = j % 32 * program_warps + j / 32;
         place = first_place + plan.place_in_round(j);
         seen = look_in_scope<Op>(seg, args, plan.has(j) && place < segops_impl_places(&seg), place,
-                                 false, nullptr, round.work);
+                                 false, round.work);
     }
     const auto [segment, begin, length, brief] = seen;
     if (brief < 0)

@@ -5,6 +5,7 @@
 #define SEGOPS_IMPL_GPU_REWRITE_WHOLE_CUH
 
 #include "../whole/launch.cuh"
+#include "staged.cuh"
 
 namespace segops_impl {
 
@@ -26,6 +27,8 @@ struct whole_scan {
     typedef strip_lane<Op, kind, pack_cells<Op>> lane;
     typedef typename lane::states states;
     typedef block_board<lane> board;
+    static constexpr uint32_t staged_cells = stage_capacity(sizeof(typename Op::entries));
+    typedef std::conditional_t<(staged_cells > 0), scan_stage<Op, lane::wide>, no_stage> stage;
 
     /* The rows that a worker loads at once. With large packs, a running scan or several inputs
      * would spill with four. */
@@ -43,13 +46,15 @@ struct whole_scan {
         /* Fewer would lose accuracy. More would be slow, since each reads the others' totals. */
         of.most_pieces = 384;
         of.block_pieces = 4;
+        of.staged_cells = staged_cells;
         return of;
     }();
-    static constexpr uint32_t resident = Op::is_heavy || !Op::is_built_in ||
-                                                 (lane::wide && inputs_of<Op>::count > 1) ||
-                                                 Op::state_bytes > 16
-                                             ? 2
-                                             : 3;
+    static constexpr uint32_t resident = [] {
+        if (Op::is_heavy || !Op::is_built_in || (lane::wide && inputs_of<Op>::count > 1) ||
+            Op::state_bytes > 16)
+            return 2U;
+        return !lane::wide && sizeof(typename Op::entries) == 4 ? 4U : 3U;
+    }();
     static constexpr uint32_t queue_stages = 2;
 
     static bool aligns(const typename Op::args &args) { return aligns_packs<Op>(args); }

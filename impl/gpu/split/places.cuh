@@ -55,14 +55,30 @@ SEGOPS_IMPL_DEVICE sighting look_in_range(const segops_impl_layout &seg,
     return {s, found.begin, length, wanted & sound ? static_cast<int32_t>(length) : -1};
 }
 
+/* The whole warp calls this, with sorted ids. Its first lanes have the places of a range from
+ * `first` on, whose elements are `all`, and fewer than 2^31. */
+template <class Op>
+SEGOPS_IMPL_DEVICE sighting look_among(const segops_impl_layout &seg, const typename Op::args &args,
+                                       bool has_place, int64_t first, window all, workspace *work) {
+    const int64_t s = seg.first + first + this_lane();
+    const uint32_t unmasked = !has_place                                  ? 0
+                              : segops_impl_has(&seg, segops_impl_masked) ? seg.mask[s]
+                                                                          : 1;
+    const extent run = find_next_runs(seg, seg.first + first, all.begin,
+                                      static_cast<uint32_t>(all.end - all.begin));
+    const bool wanted = unmasked != 0 && Op::wanted(args, s), sound = run.begin <= run.end;
+    if (wanted & !sound)
+        report_broken(work);
+    const uint32_t length = run.end - run.begin;
+    return {s, all.begin + run.begin, length, wanted & sound ? static_cast<int32_t>(length) : -1};
+}
+
 /* The whole warp calls this, each lane for a place of any scope, if it `has_place`. Ids are
- * searched sooner if those are the first lanes, with `consecutive` segments, and sooner still
- * if the elements of them `all` are known. */
+ * searched sooner if those are the first lanes, with `consecutive` segments. */
 template <class Op>
 SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
                                           const typename Op::args &args, bool has_place,
-                                          int64_t place, bool consecutive, const window *all,
-                                          workspace *work) {
+                                          int64_t place, bool consecutive, workspace *work) {
     const int64_t s = has_place ? segops_impl_segment_at(&seg, place) : -1;
     const bool exists = s >= 0 && s < seg.m;
     const bool wanted = exists && segops_impl_unmasked(&seg, s) && Op::wanted(args, s);
@@ -70,14 +86,18 @@ SEGOPS_IMPL_DEVICE sighting look_in_scope(const segops_impl_layout &seg,
     if (!SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) || !segops_impl_has_ids(&seg)) {
         if (wanted)
             elements = {segops_impl_offset(&seg, s), segops_impl_end(&seg, s)};
-    } else if (consecutive && count_bits(ballot(wanted)) > (all != nullptr ? 0 : 2)) {
-        const int64_t first = shuffle(s, 0);
-        elements = find_next_runs(
-            seg, first,
-            all != nullptr ? *all
-                           : search_ids(seg, {first, first + count_bits(ballot(has_place))}));
     } else {
-        elements = find_runs(seg, wanted, {s, wanted ? s + 1 : 0});
+        const int64_t first = shuffle(s, 0);
+        window all = {0, -1};
+        if (consecutive && count_bits(ballot(wanted)) > 2)
+            all = search_ids(seg, {first, first + count_bits(ballot(has_place))});
+        if (all.is_short()) {
+            const extent run =
+                find_next_runs(seg, first, all.begin, static_cast<uint32_t>(all.end - all.begin));
+            elements = {all.begin + run.begin, all.begin + run.end};
+        } else {
+            elements = find_runs(seg, wanted, {s, wanted ? s + 1 : 0});
+        }
     }
     const bool taken = wanted && elements.lies_within(seg.n);
     if ((has_place && !exists) || taken != wanted)

@@ -20,6 +20,10 @@ struct window {
     SEGOPS_IMPL_DEVICE bool lies_within(int64_t count) const {
         return (begin >= 0) & (begin <= end) & (end <= count);
     }
+    /* Whether its length fits 31 bits. */
+    SEGOPS_IMPL_DEVICE bool is_short() const {
+        return static_cast<uint64_t>(end - begin) <= INT32_MAX;
+    }
 };
 
 /* The same in 32 bits. */

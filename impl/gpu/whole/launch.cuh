@@ -30,9 +30,11 @@ segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
         may_leave =
             !op::is_built_in && (op::has_condition || segops_impl_has(&seg, segops_impl_masked));
     plan.strips = plan_strips(seg.width, seg.heads, Verb::lane::pack, aligns);
-    plan.teams = Verb::lane::wide ? plan_row_teams(plan.strips.workers) : shape.teams;
+    plan.teams =
+        Verb::lane::wide ? plan_row_teams(plan.strips.workers, shape.has_teams) : shape.teams;
     if (!shape.has_teams)
         plan.teams.for_one = plan.teams.for_few = plan.teams.for_all;
+    plan_staging(plan, seg.width, Verb::lane::pack, shape.staged_cells);
     const int64_t blocks = plan_batches(plan, seg, shape, full, narrows<op>(seg), may_leave);
     plan_pieces(plan, seg, shape, full, blocks, longest, narrows<op>(seg));
 

@@ -38,6 +38,7 @@ struct whole_shape {
     uint32_t block_rows;   /* for each worker, in a block's trip to memory */
     uint32_t most_pieces;  /* of a segment */
     uint32_t block_pieces; /* about what a block gets in a large call that is not invariant */
+    uint32_t staged_cells; /* that a warp can hold of the segments for one worker, or 0 */
     size_t state_bytes, pack_bytes; /* filled in by launch_whole */
 };
 
@@ -56,6 +57,7 @@ struct whole_plan {
     uint32_t stage;   /* 0 for the places, and then counting up for the queue */
     int32_t shortest; /* skips empty segments with no store, and all short ones after round 0 */
     team_limits teams;
+    small_divisor staged_width; /* 0 unless the verb stages the segments for one worker */
     strip_plan strips;
     piece_plan pieces;
     /* A block weighs the long segments that it finds, in units of 2^weight_log2 rows. Past its
@@ -65,11 +67,25 @@ struct whole_plan {
     window round;         /* long segments are taken if they begin here */
 };
 
-/* A few workers are about a quarter of the warp. */
-static inline team_limits plan_row_teams(uint32_t workers) {
+/* A few workers are about a quarter of the warp. If nothing `joins`, a block takes over sooner. */
+static inline team_limits plan_row_teams(uint32_t workers, bool joins) {
     const uint32_t few_log2 = most(log2_up(workers / 4 + 1), 1) - 1;
     return {worker_share, worker_share << few_log2,
-            longest_worker_share * static_cast<int32_t>(workers), few_log2};
+            (joins ? longest_worker_share : worker_share) * static_cast<int32_t>(workers),
+            few_log2};
+}
+
+/* Rows are staged up to the first width, or to the second where they fill no packs. A segment has
+ * up to `staged_length` of them, and must fit the stage at any width. */
+constexpr int64_t staged_packed_width = 7, staged_width = 16, staged_length = 32;
+
+static inline void plan_staging(whole_plan &plan, int64_t width, int64_t pack, int64_t cells) {
+    if (cells == 0 || width > (width % pack == 0 ? staged_packed_width : staged_width))
+        return;
+    const int64_t longest = segops_impl_min(cells / staged_width, staged_length);
+    plan.staged_width = small_divisor::of(width);
+    plan.teams.for_one = static_cast<int32_t>(longest);
+    plan.teams.for_few = static_cast<int32_t>(segops_impl_max(plan.teams.for_few, longest));
 }
 
 /* Returns the blocks of the first launch, up to `full`. If a store `may_leave` the scope, one warp

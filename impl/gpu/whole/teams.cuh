@@ -66,10 +66,11 @@ struct team_table {
         return next;
     }
 
-    /* For one column in order, each size has its own code, with constant steps between rows. */
+    /* Takes the segments from `next` on. For one column in order, each size has its own code, with
+     * constant steps between rows. */
     template <class Lane, class Visit>
-    SEGOPS_IMPL_DEVICE void run(const Lane &me, uint32_t few_log2, Visit visit) const {
-        uint32_t next = 0;
+    SEGOPS_IMPL_DEVICE void run(const Lane &me, uint32_t few_log2, uint32_t next,
+                                Visit visit) const {
         if constexpr (Lane::is_plain) {
             SEGOPS_IMPL_ROLLED
             while (next < fews)
@@ -90,6 +91,38 @@ struct team_table {
                                           : count,
                             visit);
         }
+    }
+};
+
+/* The items of several segments, laid end to end. Workers that take them in turn are all busy, and
+ * their accesses coalesce. The whole warp calls `of` and `next`. */
+struct end_to_end {
+    uint32_t begin;      /* of the lane's segment, or all ones */
+    uint32_t count, all; /* segments and items */
+    uint32_t first = 0, passed = 0;
+
+    /* The first lanes each give a segment's length, above 0, and the others 0. It takes as many as
+     * fit the `capacity`. */
+    static SEGOPS_IMPL_DEVICE end_to_end of(uint32_t length, uint32_t capacity = UINT32_MAX) {
+        const uint32_t end = warp_prefix(length);
+        const bool has = length > 0 && end <= capacity;
+        const uint32_t count = count_bits(ballot(has));
+        return {has ? end - length : UINT32_MAX, count, shuffle(end, count - 1)};
+    }
+
+    SEGOPS_IMPL_DEVICE bool is_done() const { return first >= all; }
+
+    struct spot {
+        uint32_t number, local; /* the last item's, if the worker's is not present */
+        bool is_present;
+    };
+    SEGOPS_IMPL_DEVICE spot next(uint32_t worker, uint32_t workers) {
+        const uint32_t heads = warp_or(begin - first < workers ? 1U << (begin - first) : 0);
+        const uint32_t number = passed + count_bits(heads << (31 - worker)) - 1;
+        const uint32_t own = first + worker;
+        passed += count_bits(heads);
+        first += workers;
+        return {number, least(own, all - 1) - shuffle(begin, number), own < all};
     }
 };
 

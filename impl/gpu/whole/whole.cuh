@@ -11,6 +11,7 @@
  *   queue_stages        how many times it goes through the queue
  *   aligns              whether the arrays let its packs move in one access
  *   board               the shared memory of take_long
+ *   stage               a warp's shared memory that takes the shortest segments, or no_stage
  *   take_short          which the whole warp calls for each pass of teams, or else for each batch
  *   take_long           which the whole block calls */
 #ifndef SEGOPS_IMPL_GPU_WHOLE_WHOLE_CUH
@@ -19,6 +20,8 @@
 #include "plan.cuh"
 
 namespace segops_impl {
+
+struct no_stage {};
 
 struct job_list {
     uint32_t length, weight;
@@ -31,6 +34,7 @@ struct whole_memory {
     job_list list;
     uint32_t places[block_threads]; /* where each lane stopped */
     outlook outlooks[block_warps];
+    typename Verb::stage stages[block_warps];
     union {
         whole_segment tables[block_warps][32];
         typename Verb::board board;
@@ -74,7 +78,8 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
                                      bool resumes, whole_memory<Verb> &memory, workspace *work) {
     typedef typename Verb::op op;
     typedef typename Verb::lane lane;
-    const team_limits limits = lane::wide ? plan.teams : team_limits(Verb::shape.teams);
+    const team_limits limits =
+        lane::wide || Verb::shape.staged_cells > 0 ? plan.teams : team_limits(Verb::shape.teams);
     /* Segments for a single lane can stay with the one that found them. */
     constexpr bool keeps_ones = lane::is_plain && Verb::shape.has_teams;
     /* If warps are left over, neighbouring batches go to different blocks. */
@@ -122,13 +127,24 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
                 continue;
             }
         }
-        const sighting seen =
-            is_range
-                ? look_in_range<op>(seg, args, lane::wide ? load(here) : ahead, here, work)
-                : look_in_scope<op>(
-                      seg, args, here < places, plan.first_place + here, consecutive,
-                      plan.looks_ahead ? coming.elements + (turn - 1) % outlook_batches : nullptr,
-                      work);
+        sighting seen;
+        if (is_range) {
+            seen = look_in_range<op>(seg, args, lane::wide ? load(here) : ahead, here, work);
+        } else {
+            const bool is_found = SEGOPS_IMPL_BUILDS(segops_impl_with_sorted_ids) &&
+                                  plan.looks_ahead && consecutive && segops_impl_has_ids(&seg);
+            const window all =
+                is_found ? coming.elements[(turn - 1) % outlook_batches] : window{0, -1};
+            if (!Verb::shape.stores && all.begin == all.end) {
+                place += plan.place_step;
+                continue;
+            }
+            seen = all.is_short()
+                       ? look_among<op>(seg, args, here < places,
+                                        hidden(plan.first_place) + shuffle(here, 0), all, work)
+                       : look_in_scope<op>(seg, args, here < places, plan.first_place + here,
+                                           consecutive, work);
+        }
         const whole_segment mine = {seen.segment, seen.begin, seen.length, here};
         const int32_t length = seen.brief;
         place += plan.place_step;
@@ -143,6 +159,12 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
                     length > limits.for_all, lane::wide, plan, memory.list, work);
             table.sort(limits, mine, length >= plan.shortest ? length : -1, !keeps_ones);
         }
+        uint32_t staged = 0;
+        if constexpr (Verb::shape.staged_cells > 0) {
+            staged = plan.staged_width.value != 0 ? table.ones : 0;
+            if (staged > 0)
+                memory.stages[hidden(threadIdx.x) / 32].take(seg, args, table, plan.staged_width);
+        }
         int64_t strip = first_strip;
         SEGOPS_IMPL_ROLLED
         do {
@@ -152,7 +174,7 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
                     length >= plan.shortest && (length <= limits.for_one || !Verb::shape.visits);
                 if constexpr (keeps_ones)
                     Verb::take_short(me, {mine, 0, 1, is_own}, plan.first_place);
-                table.run(me, limits.few_log2, [&](const team_seat &seat) {
+                table.run(me, limits.few_log2, staged, [&](const team_seat &seat) {
                     Verb::take_short(me, seat, plan.first_place);
                 });
             } else if (table.count > 0) {
