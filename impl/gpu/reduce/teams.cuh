@@ -77,7 +77,9 @@ struct direct_reduction : team_reduction<Op> {
     typedef typename Op::state state;
     static constexpr uint32_t usual_rows = most(base::rows / 2, 1);
     static constexpr uint32_t block_log2 = whole_block,
-                              resident = !Op::is_built_in || Op::state_bytes > 12,
+                              resident = !Op::is_built_in || Op::state_bytes > 12 ? 1
+                                         : has_rows                               ? 4
+                                                                                  : 0,
                               most_pieces = max_blocks;
 
     static constexpr int64_t spread = 1024;

@@ -79,9 +79,10 @@ segops_status launch_scan(segops_context *ctx, segops_impl_layout seg, typename 
 /* In a large call, a direct team must cover this many bytes with each load or store. */
 constexpr int64_t direct_scan_bytes = 16;
 
-/* With ids, tiles beat teams beyond this many elements for each multiprocessor. For a running sum
- * they also do beyond this mean length, unless one trip takes it in packs. */
-constexpr int64_t team_scan_call = 4096, team_run_length = 2048;
+/* Tiles beat teams beyond this many elements for each multiprocessor. For a running sum they also
+ * do beyond this mean length, unless one trip takes it in packs. */
+constexpr int64_t team_scan_call(bool by_ids) { return by_ids ? 4096 : 8192; }
+constexpr int64_t team_run_length = 2048;
 
 /* A user's state that is any larger would not fit a tile. */
 template <class Op>
@@ -128,8 +129,8 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
                spreads && (!strides || (packed && (direct.trips == 1 || !is_small))) &&
                    (is_small || (coalesces && !narrows<Op>(seg)))},
               {segops_impl_route_teams, plain && teams > 0 && !segops_impl_is_reversed(&seg),
-               !strides && (!segops_impl_has_ids(&seg) ||
-                            seg.n <= team_scan_call * ctx->impl.multiprocessors)},
+               !strides &&
+                   seg.n <= team_scan_call(segops_impl_has_ids(&seg)) * ctx->impl.multiprocessors},
               {segops_impl_route_tiles, plain, true},
               {segops_impl_route_whole, true, true}});
 }

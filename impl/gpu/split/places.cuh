@@ -55,17 +55,17 @@ SEGOPS_IMPL_DEVICE sighting look_in_range(const segops_impl_layout &seg,
     return {s, found.begin, length, wanted & sound ? static_cast<int32_t>(length) : -1};
 }
 
-/* The whole warp calls this, with sorted ids. Its first lanes have the places of a range from
+/* The whole warp calls this, with sorted ids. Its first lanes have the segments of a range from
  * `first` on, whose elements are `all`, and fewer than 2^31. */
 template <class Op>
 SEGOPS_IMPL_DEVICE sighting look_among(const segops_impl_layout &seg, const typename Op::args &args,
                                        bool has_place, int64_t first, window all, workspace *work) {
-    const int64_t s = seg.first + first + this_lane();
+    const int64_t s = first + this_lane();
     const uint32_t unmasked = !has_place                                  ? 0
                               : segops_impl_has(&seg, segops_impl_masked) ? seg.mask[s]
                                                                           : 1;
-    const extent run = find_next_runs(seg, seg.first + first, all.begin,
-                                      static_cast<uint32_t>(all.end - all.begin));
+    const extent run =
+        find_next_runs(seg, first, all.begin, static_cast<uint32_t>(all.end - all.begin));
     const bool wanted = unmasked != 0 && Op::wanted(args, s), sound = run.begin <= run.end;
     if (wanted & !sound)
         report_broken(work);

@@ -68,9 +68,10 @@ SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, wi
     const int64_t probe = (lane + 1) % (1U << group_log2);
     window run = {0, 0};
     with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
+        /* Hidden, or it would hold a register all through a caller's loop. */
+        const int top_bit = 63 - __clzll(hidden(seg.n) | 1);
         SEGOPS_IMPL_ROLLED
-        for (int shift = (63 - __clzll(seg.n | 1)) / group_log2 * group_log2; shift >= 0;
-             shift -= group_log2) {
+        for (int shift = top_bit / group_log2 * group_log2; shift >= 0; shift -= group_log2) {
             const auto below = [&](int64_t known, int64_t bound) {
                 const int64_t position = known + (probe << shift);
                 const bool probes = served != 0 && probe != 0 && position <= seg.n;

@@ -139,11 +139,14 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
                 place += plan.place_step;
                 continue;
             }
-            seen = all.is_short()
-                       ? look_among<op>(seg, args, here < places,
-                                        hidden(plan.first_place) + shuffle(here, 0), all, work)
-                       : look_in_scope<op>(seg, args, here < places, plan.first_place + here,
-                                           consecutive, work);
+            if (all.is_short()) {
+                const int64_t first =
+                    hidden(seg.first) + hidden(plan.first_place) + shuffle(here, 0);
+                seen = look_among<op>(seg, args, here < places, first, all, work);
+            } else {
+                seen = look_in_scope<op>(seg, args, here < places, plan.first_place + here,
+                                         consecutive, work);
+            }
         }
         const whole_segment mine = {seen.segment, seen.begin, seen.length, here};
         const int32_t length = seen.brief;
