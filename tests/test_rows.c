@@ -108,7 +108,7 @@ static void a_few_rows_of_very_many(void **state) {
     free_buffer(&mask);
 }
 
-/* Batches that fill a warp's stage several times: abutting, with holes, and through an order. */
+/* Batches that fill a warp's staging several times: abutting, with holes, and through an order. */
 static void short_scans_of_narrow_rows(void **state) {
     static const int64_t widths[] = {1, 1, 1, 2, 3, 3, 6, 9, 15};
     const pair_info *const pair = *state;

@@ -24,12 +24,15 @@ SEGOPS_FN float by_index(const arrays *a, int64_t i) { return a->x[i]; }
 SEGOPS_FN float by_element(const arrays *a, segops_element e) { return a->x[e.local]; }
 SEGOPS_FN void store(const arrays *a, segops_slot s, float total) { a->out[s.place] = total; }
 SEGOPS_FN void each(const arrays *a, segops_element e) { a->x[e.index] = a->out[e.segment]; }
-SEGOPS_FN void put(const arrays *a, segops_element e, float so_far) { a->out[e.index] = so_far; }
 SEGOPS_FN bool wanted(const arrays *a, int64_t s) { return a->out[s] > 0; }
 SEGOPS_REDUCTION(brief, arrays, segops_by_max_f32, by_index, store);
 SEGOPS_REDUCTION(full, arrays, segops_by_sum_f32, by_element, store, wanted);
 SEGOPS_MAP(spread, arrays, each, wanted);
-SEGOPS_SCAN(running, arrays, segops_by_sum_f32, by_index, put);
+
+typedef float *cells; /* arguments need not be a struct */
+SEGOPS_FN float get(const cells *x, int64_t i) { return (*x)[i]; }
+SEGOPS_FN void put(const cells *x, segops_element e, float so_far) { (*x)[e.index] = so_far; }
+SEGOPS_SCAN(running, cells, segops_by_sum_f32, get, put);
 
 SEGOPS_FN void routine(const arrays *a, segops_team *t) {
     float sums[2] = {0, 0};
@@ -73,5 +76,5 @@ int main() {
     float x = 0, out = 0;
     const arrays a = {&x, &out};
     return brief(&ctx, seg, a) || full(&ctx, seg, a) || spread(&ctx, seg, a) ||
-           running(&ctx, seg, a) || program(&ctx, seg, a);
+           running(&ctx, seg, &x) || program(&ctx, seg, a);
 }

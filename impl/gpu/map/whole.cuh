@@ -28,7 +28,7 @@ struct whole_map {
     typedef Op op;
     typedef strip_lane<Op, kind, map_pack<Op>()> lane;
     struct board {};
-    typedef no_stage stage;
+    typedef no_staging staging;
 
     static constexpr uint32_t rows = map_rows_in_flight<Op>(lane::wide);
     static constexpr whole_shape shape = [] {

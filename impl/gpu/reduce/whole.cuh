@@ -12,7 +12,7 @@ struct whole_reduction {
     typedef strip_lane<Op, kind, pack_cells<Op>> lane;
     typedef typename lane::states states;
     typedef block_board<lane> board;
-    typedef no_stage stage;
+    typedef no_staging staging;
 
     static constexpr bool is_light = Op::state_bytes <= 4 && inputs_of<Op>::count <= 1;
 

@@ -33,8 +33,8 @@ union scan_block_memory {
 /* Where the teams take the call, they leave the second launch records that owe nothing. */
 template <class Op, bool by_ids>
 __global__ void __launch_bounds__(block_threads, scan_resident<Op>)
-    scan_kernel(segops_impl_layout seg, typename with_packs<Op>::args args,
-                team_plan_by<by_ids> teams, uint32_t blocks, bool is_second, workspace *work) {
+    scan_kernel(segops_impl_layout seg, pack_args<Op> args, team_plan_by<by_ids> teams,
+                uint32_t blocks, bool is_second, workspace *work) {
     auto &memory = *reinterpret_cast<scan_block_memory<Op> *>(shared_memory);
     await_stream();
     if constexpr (Op::is_built_in) {

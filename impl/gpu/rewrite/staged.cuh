@@ -38,15 +38,15 @@ struct abutting_cells {
 };
 
 /* In cells. There is no room for a user's large state. */
-constexpr uint32_t stage_capacity(size_t entry_bytes) {
+constexpr uint32_t staging_capacity(size_t entry_bytes) {
     return entry_bytes <= 4 ? 512 : entry_bytes <= 8 ? 256 : entry_bytes <= 16 ? 128 : 0;
 }
 
 /* A warp's shared memory. */
 template <class Op, bool wide>
-struct scan_stage {
+struct scan_staging {
     typedef typename Op::entries entries;
-    static constexpr uint32_t capacity = stage_capacity(sizeof(entries));
+    static constexpr uint32_t capacity = staging_capacity(sizeof(entries));
 
     entries held[capacity + capacity / 32];
 

@@ -23,10 +23,17 @@ struct with_packs : Op {
     };
 };
 
+/* A user's scan has no packs, and its arguments may be of any type. */
 template <class Op>
-typename with_packs<Op>::args args_for_packs(const segops_impl_layout &seg,
-                                             const typename Op::args &args) {
-    return {args, Op::arrays::aligned(args, scan_pack<Op>) ? seg.n - seg.n % scan_pack<Op> : 0};
+using pack_args = typename std::conditional_t<Op::is_built_in, with_packs<Op>, Op>::args;
+
+template <class Op>
+pack_args<Op> args_for_packs([[maybe_unused]] const segops_impl_layout &seg,
+                             const typename Op::args &args) {
+    if constexpr (Op::is_built_in)
+        return {args, Op::arrays::aligned(args, scan_pack<Op>) ? seg.n - seg.n % scan_pack<Op> : 0};
+    else
+        return args;
 }
 
 /* A member's elements in one trip: a few packs of a few rows. */

@@ -27,8 +27,9 @@ struct whole_scan {
     typedef strip_lane<Op, kind, pack_cells<Op>> lane;
     typedef typename lane::states states;
     typedef block_board<lane> board;
-    static constexpr uint32_t staged_cells = stage_capacity(sizeof(typename Op::entries));
-    typedef std::conditional_t<(staged_cells > 0), scan_stage<Op, lane::wide>, no_stage> stage;
+    static constexpr uint32_t staged_cells = staging_capacity(sizeof(typename Op::entries));
+    typedef std::conditional_t<(staged_cells > 0), scan_staging<Op, lane::wide>, no_staging>
+        staging;
 
     /* The rows that a worker loads at once. With large packs, a running scan or several inputs
      * would spill with four. */

@@ -94,7 +94,7 @@ direct_plan plan_direct(const segops_context *ctx, const segops_impl_layout &seg
     constexpr unsigned others = segops_impl_headed | segops_impl_listed | segops_impl_indirect |
                                 segops_impl_invariant | segops_impl_capped;
     if (segops_impl_has_ids(&seg) || segops_impl_has(&seg, others) || seg.width != cells.width ||
-        seg.count > INT32_MAX / 2 || seg.length > INT32_MAX)
+        seg.count > INT32_MAX / 2 || seg.length > INT32_MAX / 2)
         return {};
     const int64_t typical = segops_impl_min(longest, 2 * (seg.n / seg.m) + 1);
     const int64_t threads = Verb::spread * ctx->impl.multiprocessors;

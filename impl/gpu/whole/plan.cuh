@@ -76,7 +76,7 @@ static inline team_limits plan_row_teams(uint32_t workers, bool joins) {
 }
 
 /* Rows are staged up to the first width, or to the second where they fill no packs. A segment has
- * up to `staged_length` of them, and must fit the stage at any width. */
+ * up to `staged_length` of them, and must fit the staging at any width. */
 constexpr int64_t staged_packed_width = 7, staged_width = 16, staged_length = 32;
 
 static inline void plan_staging(whole_plan &plan, int64_t width, int64_t pack, int64_t cells) {

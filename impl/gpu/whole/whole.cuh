@@ -11,7 +11,7 @@
  *   queue_stages        how many times it goes through the queue
  *   aligns              whether the arrays let its packs move in one access
  *   board               the shared memory of take_long
- *   stage               a warp's shared memory that takes the shortest segments, or no_stage
+ *   staging             a warp's shared memory that takes the shortest segments, or no_staging
  *   take_short          which the whole warp calls for each pass of teams, or else for each batch
  *   take_long           which the whole block calls */
 #ifndef SEGOPS_IMPL_GPU_WHOLE_WHOLE_CUH
@@ -21,7 +21,7 @@
 
 namespace segops_impl {
 
-struct no_stage {};
+struct no_staging {};
 
 struct job_list {
     uint32_t length, weight;
@@ -34,7 +34,7 @@ struct whole_memory {
     job_list list;
     uint32_t places[block_threads]; /* where each lane stopped */
     outlook outlooks[block_warps];
-    typename Verb::stage stages[block_warps];
+    typename Verb::staging stagings[block_warps];
     union {
         whole_segment tables[block_warps][32];
         typename Verb::board board;
@@ -166,7 +166,7 @@ SEGOPS_IMPL_DEVICE bool take_batches(const segops_impl_layout &seg,
         if constexpr (Verb::shape.staged_cells > 0) {
             staged = plan.staged_width.value != 0 ? table.ones : 0;
             if (staged > 0)
-                memory.stages[hidden(threadIdx.x) / 32].take(seg, args, table, plan.staged_width);
+                memory.stagings[hidden(threadIdx.x) / 32].take(seg, args, table, plan.staged_width);
         }
         int64_t strip = first_strip;
         SEGOPS_IMPL_ROLLED
