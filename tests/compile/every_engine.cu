@@ -29,9 +29,13 @@ SEGOPS_REDUCTION(brief, arrays, segops_by_max_f32, by_index, store);
 SEGOPS_REDUCTION(full, arrays, segops_by_sum_f32, by_element, store, wanted);
 SEGOPS_MAP(spread, arrays, each, wanted);
 
-typedef float *cells; /* arguments need not be a struct */
-SEGOPS_FN float get(const cells *x, int64_t i) { return (*x)[i]; }
-SEGOPS_FN void put(const cells *x, segops_element e, float so_far) { (*x)[e.index] = so_far; }
+namespace {
+union cells { /* arguments need not be a struct */
+    float *x;
+};
+} // namespace
+SEGOPS_FN float get(const cells *a, int64_t i) { return a->x[i]; }
+SEGOPS_FN void put(const cells *a, segops_element e, float so_far) { a->x[e.index] = so_far; }
 SEGOPS_SCAN(running, cells, segops_by_sum_f32, get, put);
 
 SEGOPS_FN void routine(const arrays *a, segops_team *t) {
@@ -76,5 +80,5 @@ int main() {
     float x = 0, out = 0;
     const arrays a = {&x, &out};
     return brief(&ctx, seg, a) || full(&ctx, seg, a) || spread(&ctx, seg, a) ||
-           running(&ctx, seg, &x) || program(&ctx, seg, a);
+           running(&ctx, seg, {&x}) || program(&ctx, seg, a);
 }
