@@ -20,7 +20,9 @@ constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t 
 /* Up to this many elements for each multiprocessor, a thread each is quicker than whole segments.
  * With ids it always is, below this mean length. */
 constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2048 : 8192; }
-constexpr int64_t scoped_map_short_segment(bool narrowed) { return narrowed ? 8 : 256; }
+constexpr int64_t scoped_map_short_segment(bool narrowed, int64_t width) {
+    return !narrowed ? 256 : width < 32 ? 8 : 1;
+}
 
 /* Up to this many, direct teams are quicker than tiles. */
 constexpr int64_t direct_map_call = 4096;
@@ -52,10 +54,11 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
     if constexpr (Op::has_tiles)
         small_call = plain ? map_small_call(Op::element_bytes, by_offsets, seg.m) : small_call;
     const bool is_large = seg.n * seg.width > small_call * ctx->impl.multiprocessors;
-    const bool is_short = seg.layout == segops_impl_uniform
-                              ? !narrows<Op>(seg)
-                              : segops_impl_has_ids(&seg) &&
-                                    seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg));
+    const bool is_short =
+        seg.layout == segops_impl_uniform
+            ? !narrows<Op>(seg)
+            : segops_impl_has_ids(&seg) &&
+                  seg.n < seg.m * scoped_map_short_segment(narrows<Op>(seg), seg.width);
     /* Through an order, a row should be stored at once, which packs can do only if they fill it. */
     const bool dense = segops_impl_has(&seg, segops_impl_permuted) && seg.width > 1
                            ? seg.width % map_pack<Op>() != 0 && !narrows<Op>(seg)

@@ -71,8 +71,7 @@ struct whole_plan {
 static inline team_limits plan_row_teams(uint32_t workers, bool joins) {
     const uint32_t few_log2 = most(log2_up(workers / 4 + 1), 1) - 1;
     return {worker_share, worker_share << few_log2,
-            (joins ? longest_worker_share : worker_share) * static_cast<int32_t>(workers),
-            few_log2};
+            longest_worker_share / (joins ? 1 : 2) * static_cast<int32_t>(workers), few_log2};
 }
 
 /* Rows are staged up to the first width, or to the second where they fill no packs. A segment has
