@@ -25,7 +25,7 @@ struct scattered_cells {
     }
 };
 
-/* The same in a sixth of the instructions, where they abut in the arrays and no hook needs their
+/* The same in far fewer instructions, where they abut in the arrays and no hook needs their
  * segments. */
 struct abutting_cells {
     int64_t own;
