@@ -107,7 +107,9 @@ struct end_to_end {
         const uint32_t end = warp_prefix(length);
         const bool has = length > 0 && end <= capacity;
         const uint32_t count = count_bits(ballot(has));
-        return {has ? end - length : UINT32_MAX, count, shuffle(end, count - 1)};
+        /* Where all must fit, the total need not wait for the count, which saves a register. */
+        const uint32_t last = capacity == UINT32_MAX ? 31 : count - 1;
+        return {has ? end - length : UINT32_MAX, count, shuffle(end, last)};
     }
 
     SEGOPS_IMPL_DEVICE bool is_done() const { return first >= all; }
