@@ -107,7 +107,7 @@ struct end_to_end {
         const uint32_t end = warp_prefix(length);
         const bool has = length > 0 && end <= capacity;
         const uint32_t count = count_bits(ballot(has));
-        /* Where all must fit, the total need not wait for the count, which saves a register. */
+        /* With no capacity, lane 31 has the total. A fixed lane saves a register. */
         const uint32_t last = capacity == UINT32_MAX ? 31 : count - 1;
         return {has ? end - length : UINT32_MAX, count, shuffle(end, last)};
     }
