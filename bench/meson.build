@@ -45,6 +45,8 @@ if cusparse_dep.found()
       'studies/steps/nose_hoover.cu',
       'studies/steps/steps.cu',
       'studies/sweep/call.cu',
+      'studies/sweep/rivals.cu',
+      'studies/sweep/small.cu',
       'studies/sweep/sweep.cu',
       'studies/unsorted.cu',
       'studies/warps.cu',

@@ -10,8 +10,8 @@ namespace {
 const char usage[] =
     "usage: studies [STUDY...] [--only REGEX] [--csv FILE] [FILE...]\n"
     "  STUDY   hooks, heavy, spmv, scopes, whole, fire, steps, warps, host, unsorted,\n"
-    "          order, sweep or tenfold; the default is all but the last\n"
-    "  --only  keeps the cells of the last four that match, such as\n"
+    "          order, small, sweep or tenfold; the default is all but the last\n"
+    "  --only  keeps the cells of the last five that match, such as\n"
     "          'sweep sum 1% mask x3 ids zipf'\n"
     "  --csv   where to write the results; the default is studies.csv\n"
     "  FILE    real lengths to add to the large shapes: .xyz, .mtx or an edge list";
@@ -73,7 +73,7 @@ int main(int argc, char **argv) try {
         {"spmv", study_spmv},   {"scopes", study_scopes},   {"fire", study_fire},
         {"steps", study_steps}, {"warps", study_warps},     {"whole", study_whole},
         {"sweep", study_sweep}, {"tenfold", study_tenfold}, {"unsorted", study_unsorted},
-        {"order", study_order}};
+        {"order", study_order}, {"small", study_small}};
     std::vector<std::string> chosen;
     std::string csv = "studies.csv";
     study_run run = {};

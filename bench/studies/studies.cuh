@@ -36,6 +36,7 @@ void study_order(study_run &run);
 void study_spmv(study_run &run);
 void study_scopes(study_run &run);
 void study_fire(study_run &run);
+void study_small(study_run &run);
 void study_steps(study_run &run);
 void study_sweep(study_run &run);
 void study_tenfold(study_run &run);

@@ -21,6 +21,14 @@ __device__ int64_t cell_at(const sweep_call &call, int64_t k, int64_t column) {
     return (call.shuffles() ? shuffled(k, call.n) : k) * call.width + column;
 }
 
+__global__ void shuffle_kernel(const int32_t *ids, int64_t n, int32_t *unsorted, int32_t *order) {
+    const int64_t k = thread_index();
+    if (k < n) {
+        order[k] = static_cast<int32_t>(shuffled(k, n));
+        unsorted[order[k]] = ids[k];
+    }
+}
+
 __global__ void inputs_kernel(sweep_call call) {
     const int64_t k = thread_index() / call.width, column = thread_index() % call.width;
     if (k < call.n)
@@ -39,7 +47,7 @@ __global__ void check_kernel(sweep_call call, int *wrong) {
     const float got = call.out[call.reduces() ? thread_index() : cell_at(call, k, column)];
     bool right = __float_as_int(got) == -1;
     if (s >= 0 && s < call.m && call.in_scope[s] != 0) {
-        const int64_t begin = call.offsets[s], end = call.offsets[s + 1];
+        const int64_t begin = call.offsets[s], end = call.ends[s];
         const int whole = call.what == verb::sum   ? rise(begin, end, column)
                           : call.what == verb::mul ? rise(k, k + 1, column) * rise(s, 0, column)
                                                    : rise(begin, k + 1, column);
@@ -65,7 +73,7 @@ __global__ void bytes_kernel(sweep_call call, unsigned long long *totals) {
     for (int64_t s = thread_index(); s < call.m; s += int64_t{gridDim.x} * 256) {
         if (call.in_scope[s] == 0)
             continue;
-        const int64_t length = call.offsets[s + 1] - call.offsets[s];
+        const int64_t length = call.ends[s] - call.offsets[s];
         ++segments;
         if (call.given == layout::unsorted)
             bytes += length * (arrays * row + in_sectors(row));
@@ -74,9 +82,9 @@ __global__ void bytes_kernel(sweep_call call, unsigned long long *totals) {
         else
             bytes += arrays * run(length * row);
         bytes += call.reduces() || (call.what == verb::mul && length > 0) ? run(row) : 0;
-        bytes += call.given == layout::offsets                ? run(4)
-                 : call.given == layout::ids && !is_scattered ? 4 * length
-                                                              : 0;
+        bytes += call.given == layout::offsets || call.given == layout::padded ? run(4)
+                 : call.given == layout::ids && !is_scattered                  ? 4 * length
+                                                                               : 0;
     }
     atomicAdd(totals, static_cast<unsigned long long>(bytes));
     atomicAdd(totals + 1, static_cast<unsigned long long>(segments));
@@ -88,7 +96,41 @@ unsigned blocks_of(const sweep_call &call) {
 
 } // namespace
 
+const char *name_of(verb what) {
+    const char *const names[] = {"sum", "count", "mul", "softmax", "cumsum"};
+    return names[static_cast<int>(what)];
+}
+
+const char *name_of(layout given) {
+    const char *const names[] = {"ids", "offsets", "uniform", "unsorted", "padded"};
+    return names[static_cast<int>(given)];
+}
+
+void shuffle_ids(const int32_t *ids, int64_t n, int32_t *unsorted, int32_t *order) {
+    shuffle_kernel<<<blocks_for(n), 256>>>(ids, n, unsorted, order);
+}
+
 void fill_inputs(const sweep_call &call) { inputs_kernel<<<blocks_of(call), 256>>>(call); }
+
+void dirty_output(const sweep_call &call) {
+    check(cudaMemset(call.out, 0xff,
+                     static_cast<size_t>((call.reduces() ? call.m : call.n) * call.width) * 4));
+}
+
+segops_status enqueue(segops_context *ctx, segops_segments seg, const sweep_call &call) {
+    switch (call.what) {
+    case verb::sum:
+        return segops_sum(ctx, seg, call.x, call.out);
+    case verb::count:
+        return segops_count(ctx, seg, reinterpret_cast<int32_t *>(call.out));
+    case verb::mul:
+        return segops_mul(ctx, seg, call.x, call.y, call.out);
+    case verb::softmax:
+        return segops_softmax(ctx, seg, call.x, call.out);
+    default:
+        return segops_cumsum(ctx, seg, call.x, call.out);
+    }
+}
 
 bool is_right(const sweep_call &call) {
     int wrong = 0;

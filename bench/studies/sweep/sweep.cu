@@ -6,8 +6,6 @@
 
 namespace {
 
-const char *const verb_names[] = {"sum", "count", "mul", "softmax", "cumsum"};
-const char *const layout_names[] = {"ids", "offsets", "uniform", "unsorted"};
 const char *const modifier_names[] = {"plain", "mask",    "1% mask", "subset",   "1% subset",
                                       "live",  "permute", "gather",  "invariant"};
 
@@ -47,14 +45,6 @@ struct batch {
     device_array unsorted, order, list, mask, live, x, y, out;
 };
 
-__global__ void shuffle_kernel(const int32_t *ids, int64_t n, int32_t *unsorted, int32_t *order) {
-    const int64_t k = thread_index();
-    if (k < n) {
-        order[k] = static_cast<int32_t>(shuffled(k, n));
-        unsorted[order[k]] = ids[k];
-    }
-}
-
 __global__ void scope_kernel(int64_t m, int64_t places, bool is_few, int32_t *list, uint8_t *mask) {
     const int64_t place = thread_index();
     if (place < places) {
@@ -79,8 +69,7 @@ batch make_batch(const device_shape &lengths, int64_t width) {
                         words(n * width),
                         words(m * width),
                         words(std::max(n, m) * width)};
-    shuffle_kernel<<<blocks_for(n), 256>>>(as<int32_t>(lengths.ids), n, as<int32_t>(made.unsorted),
-                                           as<int32_t>(made.order));
+    shuffle_ids(as<int32_t>(lengths.ids), n, as<int32_t>(made.unsorted), as<int32_t>(made.order));
     return made;
 }
 
@@ -118,21 +107,6 @@ segops_segments describe(const batch &of, const sweep_call &call) {
     return modified[static_cast<int>(call.with)];
 }
 
-segops_status enqueue(segops_context *ctx, segops_segments seg, const sweep_call &call) {
-    switch (call.what) {
-    case verb::sum:
-        return segops_sum(ctx, seg, call.x, call.out);
-    case verb::count:
-        return segops_count(ctx, seg, reinterpret_cast<int32_t *>(call.out));
-    case verb::mul:
-        return segops_mul(ctx, seg, call.x, call.y, call.out);
-    case verb::softmax:
-        return segops_softmax(ctx, seg, call.x, call.out);
-    default:
-        return segops_cumsum(ctx, seg, call.x, call.out);
-    }
-}
-
 /* Leaves out what is refused, and modifiers that the verb ignores. */
 bool is_distinct(const sweep_call &call) {
     const bool joins = call.what != verb::count && call.what != verb::mul;
@@ -147,18 +121,16 @@ bool is_distinct(const sweep_call &call) {
 }
 
 void measure(study_run &run, const std::string &grid, batch &arrays, sweep_call call) {
-    const std::string pair = std::string(verb_names[static_cast<int>(call.what)]) + " " +
+    const std::string pair = std::string(name_of(call.what)) + " " +
                              modifier_names[static_cast<int>(call.with)] + " x" +
                              std::to_string(call.width);
-    cell result = {grid,   pair,  layout_names[static_cast<int>(call.given)], arrays.lengths.name,
-                   call.n, call.m};
+    cell result = {grid, pair, name_of(call.given), arrays.lengths.name, call.n, call.m};
     const std::string name = pair + " " + result.layout + " " + result.shape;
     if (!is_distinct(call) || !run.wants(grid + " " + name))
         return;
     const segops_segments seg = describe(arrays, call);
     fill_inputs(call);
-    check(cudaMemset(call.out, 0xff,
-                     static_cast<size_t>((call.reduces() ? call.m : call.n) * call.width) * 4));
+    dirty_output(call);
     result.floor_us = floor_of(run.limits, least_bytes(call), !call.reduces());
     const auto once = [&] { check(enqueue(&run.ctx, seg, call)); };
     result.us = median_replay(run.stream, once, 1, 1);
@@ -184,8 +156,9 @@ void sweep_batch(study_run &run, const std::string &grid, batch arrays,
                 measure(run, grid, arrays,
                         {static_cast<verb>(what), given, static_cast<modifier>(with), lengths.n,
                          lengths.m, arrays.width, as<int32_t>(lengths.ids),
-                         as<int32_t>(lengths.offsets), as<uint8_t>(arrays.mask),
-                         as<float>(arrays.x), as<float>(arrays.y), as<float>(arrays.out)});
+                         as<int32_t>(lengths.offsets), as<int32_t>(lengths.offsets) + 1,
+                         as<uint8_t>(arrays.mask), as<float>(arrays.x), as<float>(arrays.y),
+                         as<float>(arrays.out)});
     }
 }
 

@@ -1,0 +1,14 @@
+/* The kernels that a user would write for one call of a sweep. */
+#ifndef SEGOPS_BENCH_SWEEP_RIVALS_CUH
+#define SEGOPS_BENCH_SWEEP_RIVALS_CUH
+
+#include "call.cuh"
+
+/* Every way that is worth timing. `index` is what the call's layout is given as. */
+std::vector<std::function<void()>> by_hand(const sweep_call &call, const int32_t *index,
+                                           cudaStream_t stream);
+
+/* Copies as many bytes as the call's segments hold. */
+std::function<void()> copy_of(const sweep_call &call, int64_t elements, cudaStream_t stream);
+
+#endif
