@@ -25,7 +25,7 @@ struct sweep_call {
     verb what;
     layout given;
     modifier with;
-    int64_t n, m, width;
+    int64_t n, m, longest, width;
     const int32_t *ids, *offsets, *ends; /* sorted, whatever the call is given */
     const uint8_t *in_scope;
     float *x, *y, *out;

@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(1024)
         out[s * width + column] = sums.all;
 }
 
-/* Each size of team that leaves a worker from half a row to 128 of a mean segment. */
+/* Each size of team that leaves a worker neither too few rows nor far too many. */
 template <class Layout>
 void add_teams(
     ways &found, const sweep_call &call, Layout layout, cudaStream_t stream,
@@ -155,7 +155,8 @@ void add_teams(
         const unsigned lanes_log2 = std::min(lanes, widest);
         for (unsigned size = lanes_log2; size <= 10; ++size) {
             const int64_t workers = int64_t{1} << (size - lanes_log2), mean = call.n / call.m;
-            if (workers > 2 * mean + 2 || workers * 128 < mean)
+            if (workers > 2 * call.longest || workers * 128 < mean ||
+                (size < 10 && workers * 512 < call.longest))
                 continue;
             const unsigned threads = std::max(1U << size, 256U);
             const dim3 grid(static_cast<unsigned>(((call.m << size) - 1) / threads + 1),

@@ -137,27 +137,36 @@ void measure_verbs(study_run &run, const small_batch &batch, int64_t width) {
     for (const verb what : {verb::sum, verb::mul, verb::softmax, verb::cumsum})
         if (what != verb::cumsum || batch.given != layout::unsorted)
             measure(run, batch,
-                    {what, batch.given, modifier::none, batch.n, batch.m, width,
+                    {what, batch.given, modifier::none, batch.n, batch.m, batch.longest, width,
                      as<int32_t>(batch.ids), as<int32_t>(batch.offsets), as<int32_t>(batch.ends),
                      as<uint8_t>(in_scope), as<float>(x), as<float>(y), as<float>(out)});
 }
 
-void measure_layouts(study_run &run, int64_t n, int64_t mean, int64_t width) {
-    const std::string lengths = std::to_string(mean), size = "/" + std::to_string(n);
-    const auto ragged = [&](layout given) {
-        uint64_t seed = 1;
-        return dense_batch("L" + lengths + size, shape_named(("L" + lengths).c_str(), n, &seed),
-                           given);
+small_batch named_batch(const std::string &name, int64_t n, layout given) {
+    uint64_t seed = 1;
+    return dense_batch(name + "/" + std::to_string(n),
+                       name[0] == 'U'
+                           ? shape_uniform(std::stol(name.substr(1)), n / std::stol(name.substr(1)))
+                           : shape_named(name.c_str(), n, &seed),
+                       given);
+}
+
+void measure_shapes(study_run &run, int64_t n, int64_t width) {
+    const auto dense = [&](const std::string &name, std::initializer_list<layout> layouts) {
+        for (const layout given : layouts)
+            if (width > 1 || given == layout::unsorted)
+                measure_verbs(run, named_batch(name, n, given), width);
     };
-    const auto even = [&](layout given) {
-        return dense_batch("U" + lengths + size, shape_uniform(mean, n / mean), given);
-    };
-    if (width > 1)
-        for (const small_batch &batch : {ragged(layout::ids), ragged(layout::offsets),
-                                         even(layout::uniform), even(layout::offsets)})
-            measure_verbs(run, batch, width);
-    measure_verbs(run, padded_batch("L" + lengths + size, n, mean), width);
-    measure_verbs(run, ragged(layout::unsorted), width);
+    for (const int64_t mean : {2, 10, 100, 1000}) {
+        if (2 * mean > n)
+            break;
+        const std::string length = std::to_string(mean);
+        dense("L" + length, {layout::ids, layout::offsets, layout::unsorted});
+        dense("U" + length, {layout::uniform, layout::offsets});
+        measure_verbs(run, padded_batch("L" + length + "/" + std::to_string(n), n, mean), width);
+    }
+    for (const char *name : {"zipf", "giant"})
+        dense(name, {layout::ids, layout::offsets});
 }
 
 } // namespace
@@ -165,7 +174,5 @@ void measure_layouts(study_run &run, int64_t n, int64_t mean, int64_t width) {
 void study_small(study_run &run) {
     for (const int64_t width : {1, 3, 16, 128})
         for (int64_t n = 1000; n <= 1000000 && n * width <= most_cells; n *= 10)
-            for (const int64_t mean : {2, 10, 100, 1000})
-                if (2 * mean <= n)
-                    measure_layouts(run, n, mean, width);
+            measure_shapes(run, n, width);
 }

@@ -155,7 +155,7 @@ void sweep_batch(study_run &run, const std::string &grid, batch arrays,
             for (const layout given : layouts)
                 measure(run, grid, arrays,
                         {static_cast<verb>(what), given, static_cast<modifier>(with), lengths.n,
-                         lengths.m, arrays.width, as<int32_t>(lengths.ids),
+                         lengths.m, lengths.longest, arrays.width, as<int32_t>(lengths.ids),
                          as<int32_t>(lengths.offsets), as<int32_t>(lengths.offsets) + 1,
                          as<uint8_t>(arrays.mask), as<float>(arrays.x), as<float>(arrays.y),
                          as<float>(arrays.out)});
