@@ -8,7 +8,7 @@
 #include "impl/gpu/convert/histogram.cuh"
 #include "impl/gpu/convert/offsets.cuh"
 #include "impl/gpu/convert/prefix.cuh"
-#include "impl/gpu/convert/scatter.cuh"
+#include "impl/gpu/convert/scatter_softmax.cuh"
 #include "impl/gpu/map/contraction.cuh"
 #include "impl/gpu/order/order.cuh"
 #ifndef SEGOPS_IMPL_PAIRS_ALONE

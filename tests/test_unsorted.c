@@ -1,6 +1,7 @@
-/* What is particular to sums over unsorted ids. test_rows.c runs every operation on them. */
+/* What is particular to sums and softmax over unsorted ids. test_rows.c runs every operation on
+ * them. */
 #include "custom/operations.h"
-#include "support/trial.h"
+#include "support/wide.h"
 
 #include <float.h>
 #include <math.h>
@@ -8,7 +9,9 @@
 
 static void call_on(trial *t, const int64_t *ids, int64_t n, int64_t m, int64_t width) {
     described where = describe_index(unsorted_32, ids, n, m, 0);
-    segops_segments seg = segops_invariant(width > 1 ? segops_rows(where.seg, width) : where.seg);
+    segops_segments seg = width > 1 ? segops_rows(where.seg, width) : where.seg;
+    seg =
+        is_scan(t->pair) ? seg : segops_invariant(seg); /* either way, it is not grouped on a GPU */
     buffer scratch = lend_scratch(&seg, t->pair);
     assert_ok(trial_call(t, seg));
     read_buffer(&scratch, NULL);
@@ -168,6 +171,71 @@ static void very_many_segments(void **state) {
     free(ids);
 }
 
+/* Each row is a segment's two terms, and their shares. */
+static void softmax_takes_any_terms(void **state) {
+    (void)state;
+    static const number cases[][4] = {{0x1p100, 0x1p100, 0.5, 0.5}, {-FLT_MAX, FLT_MAX, 0, 1},
+                                      {-900, -INFINITY, 1, 0},      {-INFINITY, -INFINITY, 0, 0},
+                                      {INFINITY, 1, NAN, NAN},      {-NAN, 1, NAN, NAN},
+                                      {-0.0, 0, 0.5, 0.5}};
+    enum { m = COUNT(cases), n = 2 * m };
+    const shape sizes = {n, m, NULL, 0};
+    int64_t ids[n];
+    uint64_t seed = 8;
+    for (scalar_kind kind = kind_f32; kind <= kind_f64; ++kind) {
+        trial t =
+            trial_begin(find_pair(kind == kind_f32 ? "softmax_f32" : "softmax_f64"), &sizes, &seed);
+        for (int i = 0; i < n; ++i)
+            write_number(kind, t.before[0], i, cases[ids[i] = i % m][i / m]);
+        call_on(&t, ids, n, m, 1);
+        for (int i = 0; i < n; ++i)
+            assert_true(
+                is_close(kind, read_number(kind, t.after[1], i), cases[i % m][2 + i / m], 0.1L));
+        trial_end(&t);
+    }
+}
+
+/* The first segment's digits wrap. The last lies in another window, and must be rewritten once. */
+static void softmax_in_place_over_two_windows(void **state) {
+    (void)state;
+    enum { n = 1 << 14 };
+    const shape sizes = {n, 3000000, NULL, 0};
+    static int64_t ids[n];
+    uint64_t seed = 9;
+    trial t = trial_begin(find_pair("softmax_f32"), &sizes, &seed);
+    t.in_place = 1;
+    for (int i = 0; i < n; ++i) {
+        ids[i] = i % 4096 == 1 ? sizes.m - 1 : 0;
+        ((float *)t.before[0])[i] = i == 1 ? -INFINITY : 7;
+    }
+    pretend_multiprocessors(1);
+    call_on(&t, ids, n, sizes.m, 1);
+    pretend_multiprocessors(0);
+    for (int i = 0; i < n; ++i)
+        assert_true(is_close(kind_f32, ((float *)t.after[1])[i],
+                             i == 1 ? 0 : 1.0L / (ids[i] == 0 ? n - 4 : 3), 1.0L / n));
+    trial_end(&t);
+}
+
+static bool shares(const pair_info *pair) {
+    return is_scan(pair) && pair->engine_kind != engine_running;
+}
+
+/* Through the table, and at a width that is grouped. An even m keeps the calls from being
+ * invariant. */
+static void softmax_and_its_kin(void **state) {
+    static const int64_t widths[] = {1, 1, 5, 8, 64};
+    static const unsigned kinds[] = {0, by_range | by_live, 0, by_mask | by_cap, 0};
+    uint64_t seed = 10;
+    for (int i = 0; i < COUNT(widths); ++i) {
+        shape lengths = shape_begin(3);
+        while (lengths.m < 40)
+            shape_append(&lengths, lengths.m == 20 ? 2000 / widths[i] : random_below(&seed, 5));
+        check_wide(*state, lengths,
+                   (wide_call){widths[i], 0, (layout)(unsorted_32 + i % 2), kinds[i]}, &seed);
+    }
+}
+
 static void bad_scratch_is_refused(void **state) {
     (void)state;
     uint64_t seed = 4;
@@ -213,7 +281,10 @@ int unsorted_tests(void) {
                                        cmocka_unit_test(sums_of_digits_may_wrap),
                                        cmocka_unit_test(extremes_keep_nan_and_infinities),
                                        cmocka_unit_test(very_many_segments),
+                                       cmocka_unit_test(softmax_takes_any_terms),
+                                       cmocka_unit_test(softmax_in_place_over_two_windows),
                                        cmocka_unit_test(bad_scratch_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
-           RUN_FOR_PAIRS(the_order_of_the_elements_changes_no_bits, adds);
+           RUN_FOR_PAIRS(the_order_of_the_elements_changes_no_bits, adds) +
+           RUN_FOR_PAIRS(softmax_and_its_kin, shares);
 }

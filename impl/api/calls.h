@@ -250,6 +250,8 @@ static inline segops_status segops_impl_check_scan(segops_context *ctx, const se
         if (!(runs) && SEGOPS_IMPL_BUILDS(segops_impl_with_unsorted_ids) &&                        \
             seg.impl.layout == segops_impl_unsorted_ids &&                                         \
             !segops_impl_is_idle(&seg.impl, true)) {                                               \
+            if (segops_impl_scatters_softmax(&seg.impl) && !segops_impl_on_cpu(ctx))               \
+                return SEGOPS_IMPL_CUDA(scatter_softmax<pair##_op>, ctx, seg, args);               \
             SEGOPS_IMPL_REGROUP(pair);                                                             \
         }                                                                                          \
         return SEGOPS_IMPL_RUN_PAIR(pair, scan, true);                                             \

@@ -56,13 +56,20 @@ SEGOPS_IMPL_FN int32_t segops_impl_wrap_of(int64_t old, int64_t term) {
     return ((old ^ sum) & (term ^ sum)) >= 0 ? 0 : term < 0 ? -1 : 1;
 }
 
-/* Sum number `at`, which has so many digits. */
-SEGOPS_IMPL_FN double segops_impl_from_fixed(segops_impl_fixed_sums table, int64_t at, int digits) {
-    const uint32_t scale = table.scales[at];
+/* Sum number `at`, which has so many digits, in units of its first. */
+SEGOPS_IMPL_FN double segops_impl_digits_value(segops_impl_fixed_sums table, int64_t at,
+                                               int digits) {
     double value = 0;
     for (int64_t k = (at + 1) * digits; k-- > at * digits;)
         value = value / 4503599627370496.0 +
                 (table.wraps[k] * 18446744073709551616.0 + (double)table.digits[k]);
+    return value;
+}
+
+/* The same at its scale. */
+SEGOPS_IMPL_FN double segops_impl_from_fixed(segops_impl_fixed_sums table, int64_t at, int digits) {
+    const uint32_t scale = table.scales[at];
+    const double value = segops_impl_digits_value(table, at, digits);
     if (scale < segops_impl_minus_infinity)
         return ldexp(value, (int)scale - 1023 - 52);
     if (scale == segops_impl_minus_infinity)

@@ -1,7 +1,8 @@
 /* How a reduction or a softmax takes unsorted ids, and what it keeps in scratch memory.
  *
- * Real sums join their terms as integers, wherever those lie. So do the GPU's integer sums and
- * extremes. Anything else groups the ids first, and then runs through offsets and an order. */
+ * Real sums join their terms as integers, wherever those lie. So do the GPU's integer sums,
+ * extremes and softmax. Anything else groups the ids first, and then runs through offsets and an
+ * order. */
 #ifndef SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 #define SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 
@@ -15,6 +16,11 @@ static inline bool segops_impl_scatters(const segops_impl_layout *seg) {
     return seg->width < segops_impl_grouped_width || segops_impl_has(seg, segops_impl_invariant);
 }
 
+/* An invariant softmax must have the bits of the ordered layouts. */
+static inline bool segops_impl_scatters_softmax(const segops_impl_layout *seg) {
+    return seg->width < segops_impl_grouped_width && !segops_impl_has(seg, segops_impl_invariant);
+}
+
 static inline uint8_t segops_impl_order_bytes(const segops_impl_layout *seg) {
     return seg->n > INT32_MAX ? 8 : 4;
 }
@@ -24,7 +30,7 @@ static inline int64_t segops_impl_length_bytes(const segops_impl_layout *seg) {
     return (seg->m + 1) / 2 * 16;
 }
 static inline int64_t segops_impl_fixed_bytes(int64_t sums, int64_t digits) {
-    return (sums * (12 * digits + 4) + 15) / 16 * 16;
+    return sums * digits * 16; /* a softmax keeps a whole term in the place of a scale */
 }
 
 /* Enough for every operation on a type of so many `parts` and `digits`. */

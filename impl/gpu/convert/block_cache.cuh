@@ -9,8 +9,9 @@
 namespace segops_impl {
 
 /* A cache pays for its set-up if it can hold 1 in `cached_share` of the keys, and a block sees most
- * of those. Any other only has to catch the hot keys. */
-constexpr int64_t most_slots = 4096, fewest_slots = 256, cached_share = 4;
+ * of those. Any other only has to catch the hot keys. From `coalesced_width` on, a row's atomics
+ * share their sectors, and then it must hold all. */
+constexpr int64_t most_slots = 4096, fewest_slots = 256, cached_share = 4, coalesced_width = 8;
 
 /* A block takes at least this many items, and once every multiprocessor has one, so many for each
  * slot. */
@@ -35,11 +36,12 @@ struct block_cache {
     }
 
     static cache_plan plan_for(const segops_context *ctx, int64_t items, int64_t keys,
-                               int64_t resident, int64_t most_blocks) {
+                               int64_t width, int64_t resident, int64_t most_blocks) {
         const int64_t spread =
             segops_impl_clamp(divide_up(items, block_items), 1, ctx->impl.multiprocessors);
         const int64_t held = segops_impl_clamp(keys, fewest_slots, most_slots);
-        const bool pays = keys <= cached_share * most_slots && items / spread >= keys / 2;
+        const bool pays = keys <= (width < coalesced_width ? cached_share : 1) * most_slots &&
+                          items / spread >= keys / 2;
         const uint32_t log2 = log2_up(pays ? held : fewest_slots);
         const int64_t blocks =
             segops_impl_clamp(divide_up(items, segops_impl_max(slot_items << log2, block_items)),

@@ -46,7 +46,8 @@ __global__ void histogram_kernel(segops_impl_layout seg, Count *out, cache_plan 
 template <class Count>
 segops_status add_counts(segops_context *ctx, segops_impl_layout seg, Count *out) {
     typedef block_cache<uint32_t> cache;
-    const cache_plan caching = cache::plan_for(ctx, seg.n, seg.m, convert_blocks, seg.max_blocks);
+    const cache_plan caching =
+        cache::plan_for(ctx, seg.n, seg.m, 1, convert_blocks, seg.max_blocks);
     const int64_t fewest = (seg.n >> 31) + 1; /* a block counts in 32 bits */
     return launch_early(ctx, histogram_kernel<Count>, {segops_impl_max(caching.blocks, fewest)},
                         cache::bytes(caching.slots_log2), seg, out, caching);

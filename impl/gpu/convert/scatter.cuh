@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(block_threads, scatter_resident<Op>)
         return term;
     };
     const bool is_plain =
-        !segops_impl_has_cells(&seg) && !segops_impl_has(&seg, segops_impl_narrowed);
+        !segops_impl_has(&seg, segops_impl_narrowed | segops_impl_indirect | segops_impl_headed);
     SEGOPS_IMPL_ROLLED
     for (int64_t first = threadIdx.x < block_cells * each
                              ? blockIdx.x * block_cells + threadIdx.x / each
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(block_threads, scatter_resident<Op>)
         const auto left = static_cast<uint32_t>(segops_impl_min(cells - first, INT32_MAX));
         uint32_t keys[depth];
         number_of<Op> terms[depth] = {};
-        if (is_plain) { /* the terms need not wait for the ids */
+        if (is_plain && seg.width == 1) { /* the terms need not wait for the ids */
             with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
                 SEGOPS_IMPL_UNROLL
                 for (uint32_t k = 0; k < depth; ++k) {
@@ -85,6 +85,22 @@ __global__ void __launch_bounds__(block_threads, scatter_resident<Op>)
                     const uint32_t key = key_of(ids[i]);
                     keys[k] = k * step < left ? key : no_key;
                     terms[k] = term_of(segops_impl_element(0, 0, i));
+                }
+            });
+        } else if (Op::takes_rows && is_plain && cells <= INT32_MAX) {
+            const auto width = static_cast<uint32_t>(seg.width);
+            with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
+                SEGOPS_IMPL_UNROLL
+                for (uint32_t k = 0; k < depth; ++k) {
+                    const uint32_t cell =
+                        static_cast<uint32_t>(first) + (k * step < left ? k * step : 0);
+                    const uint32_t i = cell / width, column = cell - i * width;
+                    const int64_t s = ids[i];
+                    const bool has = (k * step < left) &
+                                     (static_cast<uint64_t>(s) < static_cast<uint64_t>(seg.m));
+                    keys[k] = has ? key_of(s * width + column) : no_key;
+                    terms[k] =
+                        term_of(segops_impl_in_column(segops_impl_element(0, 0, i), column, width));
                 }
             });
         } else {
@@ -177,15 +193,24 @@ segops_status launch_pass(segops_context *ctx, segops_impl_layout seg, typename 
     typedef block_cache<typename Pass::word> cache;
     constexpr int64_t each = state_parts<Op> * Pass::words;
     const cache_plan caching = cache::plan_for(ctx, seg.n * seg.width * each, plan.count * each,
-                                               scatter_resident<Op>, seg.max_blocks);
+                                               seg.width, scatter_resident<Op>, seg.max_blocks);
     return launch_early(ctx, scatter_kernel<Op, Pass>, {caching.blocks},
                         cache::bytes(caching.slots_log2), seg, args, plan, caching);
 }
 
-/* A sum if it `adds`, and else max or min. */
-template <class Op, bool adds>
-segops_status scatter(segops_context *ctx, const segops_segments &segments,
-                      const typename Op::args &args) {
+template <class Word>
+segops_status launch_clear(segops_context *ctx, const segops_impl_layout &seg, void *start,
+                           int64_t bytes) {
+    constexpr int64_t word = sizeof(Word);
+    return launch_early(ctx, clear_kernel<Word>, {stride_blocks(ctx, bytes / word, seg.max_blocks)},
+                        0, static_cast<Word *>(start), divide_up(bytes, word));
+}
+
+/* Calls fill(plan) for each window of the results, with a clear table for a sum if it `adds`, and
+ * else for an extreme. */
+template <class Op, bool adds, class Fill>
+segops_status for_windows(segops_context *ctx, const segops_segments &segments, scatter_plan plan,
+                          Fill fill) {
     typedef number_of<Op> number;
     constexpr bool is_real = std::is_floating_point_v<number>;
     constexpr int64_t digits = digit_pass<number>::words;
@@ -193,18 +218,6 @@ segops_status scatter(segops_context *ctx, const segops_segments &segments,
                                       : is_real ? 8 * digits + 4
                                                 : 8;
     const segops_impl_layout &seg = segments.impl;
-    const auto clear = [&](void *start, int64_t bytes) {
-        return launch_early(ctx, clear_kernel<uint4>,
-                            {stride_blocks(ctx, bytes / 16, seg.max_blocks)}, 0,
-                            static_cast<uint4 *>(start), divide_up(bytes, 16));
-    };
-    scatter_plan plan = {};
-    if (Op::measures || (!is_real && segops_impl_has(&seg, segops_impl_filled))) {
-        int64_t *const lengths = segops_impl_scattered_lengths(&segments);
-        SEGOPS_IMPL_TRY(clear(lengths, seg.m * 8));
-        SEGOPS_IMPL_TRY(add_counts(ctx, seg, lengths));
-        plan.lengths = lengths;
-    }
     plan.peeks = seg.n >= seg.m * peeked_length &&
                  seg.n * seg.width > peeked_cells * ctx->impl.multiprocessors;
 
@@ -216,21 +229,44 @@ segops_status scatter(segops_context *ctx, const segops_segments &segments,
         plan.count = segops_impl_min(step, end - plan.first);
         const int64_t sums = plan.count * state_parts<Op>;
         plan.table = segops_impl_lay_out_sums(&segments, sums, digits);
-        SEGOPS_IMPL_TRY(clear(plan.table.digits, adds && is_real
-                                                     ? segops_impl_fixed_bytes(sums, digits)
-                                                     : sums * touched_bytes));
-        if constexpr (adds && is_real)
-            SEGOPS_IMPL_TRY((launch_pass<Op, greatest_pass<scale_ranks>>(ctx, seg, args, plan)));
+        SEGOPS_IMPL_TRY(launch_clear<uint4>(ctx, seg, plan.table.digits,
+                                            adds && is_real ? segops_impl_fixed_bytes(sums, digits)
+                                                            : sums * touched_bytes));
+        SEGOPS_IMPL_TRY(fill(plan));
+    }
+    return SEGOPS_OK;
+}
+
+template <class Op>
+segops_status launch_sums(segops_context *ctx, const segops_impl_layout &seg,
+                          const typename Op::args &args, const scatter_plan &plan) {
+    if constexpr (std::is_floating_point_v<number_of<Op>>)
+        SEGOPS_IMPL_TRY((launch_pass<Op, greatest_pass<scale_ranks>>(ctx, seg, args, plan)));
+    return launch_pass<Op, digit_pass<number_of<Op>>>(ctx, seg, args, plan);
+}
+
+/* A sum if it `adds`, and else max or min. */
+template <class Op, bool adds>
+segops_status scatter(segops_context *ctx, const segops_segments &segments,
+                      const typename Op::args &args) {
+    const segops_impl_layout &seg = segments.impl;
+    scatter_plan counted = {};
+    if (Op::measures ||
+        (!std::is_floating_point_v<number_of<Op>> && segops_impl_has(&seg, segops_impl_filled))) {
+        int64_t *const lengths = segops_impl_scattered_lengths(&segments);
+        SEGOPS_IMPL_TRY(launch_clear<uint4>(ctx, seg, lengths, seg.m * 8));
+        SEGOPS_IMPL_TRY(add_counts(ctx, seg, lengths));
+        counted.lengths = lengths;
+    }
+    return for_windows<Op, adds>(ctx, segments, counted, [&](const scatter_plan &plan) {
         if constexpr (adds)
-            SEGOPS_IMPL_TRY((launch_pass<Op, digit_pass<number>>(ctx, seg, args, plan)));
+            SEGOPS_IMPL_TRY(launch_sums<Op>(ctx, seg, args, plan));
         else
             SEGOPS_IMPL_TRY(
                 (launch_pass<Op, greatest_pass<extreme_ranks<Op>>>(ctx, seg, args, plan)));
-        SEGOPS_IMPL_TRY(launch_early(ctx, scattered_results_kernel<Op, adds>,
-                                     {stride_blocks(ctx, plan.count, seg.max_blocks)}, 0, seg, args,
-                                     plan));
-    }
-    return SEGOPS_OK;
+        return launch_early(ctx, scattered_results_kernel<Op, adds>,
+                            {stride_blocks(ctx, plan.count, seg.max_blocks)}, 0, seg, args, plan);
+    });
 }
 
 /* Needs m > 0. A sum's state is a struct of its parts, and an extreme's is a plain number. */
