@@ -16,8 +16,8 @@ RESTS_ON = {
     "gpu/base": ["core"],
     "gpu/split": ["gpu/base"],
     "gpu/whole": ["gpu/split"],
-    "gpu/teams": ["gpu/split"],
-    **{verb: ["gpu/whole", "gpu/teams"] for verb in VERBS},
+    "gpu/teams": ["gpu/whole"],
+    **{verb: ["gpu/teams"] for verb in VERBS},
     "api": ["math", "cpu", *VERBS],
 }
 

@@ -1,4 +1,4 @@
-/* Small calls whose longest segment is known, or wrongly claimed. */
+/* Small calls whose longest segment is known or wrongly claimed, or that have rows. */
 #include "custom/operations.h"
 #include "impl/core/routes.h"
 #include "support/wide.h"
@@ -153,24 +153,59 @@ static void packs_take_nothing_from_their_neighbours(void **state) {
     }
 }
 
-static bool reduces_rows(const pair_info *pair) {
-    return is_reduction(pair) && fetches_or_writes_elements(pair) && pair->type->parts == 1;
+static bool joins_rows(const pair_info *pair) {
+    return !is_map(pair) && fetches_or_writes_elements(pair) && pair->type->parts == 1;
 }
 
-/* From a lane for each column up to a block. An even m keeps the calls from being invariant. */
+/* Needs an even m, or the call would be invariant. Some pairs have heads, or too large a state. */
+static void check_rows(const pair_info *pair, shape lengths, wide_call call, uint64_t *seed) {
+    check_wide(pair, lengths, call, seed);
+    if (is_scan(pair) || strcmp(pair->op, "sum") == 0)
+        expect_route("direct");
+}
+
+/* From a lane for each column up to a block, in one strip or several. */
 static void rows_in_every_size_of_team(void **state) {
-    static const int64_t widths[] = {2, 3, 8, 13, 32};
+    static const int64_t widths[] = {2, 3, 8, 13, 32, 41, 130};
+    static const layout layouts[] = {offsets_32, uniform, ids_32, offsets_64, ids_64};
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
     for (int round = 0; round < 2 * COUNT(widths); ++round) {
-        const int64_t width = widths[round / 2], length = 1 + (700 / width >> round % 4 * 2);
-        const bool is_even = round % 2 != 0;
-        check_wide(
-            pair, is_even ? shape_uniform(length, 6) : lengths_up_to(length, 4, &seed),
-            (wide_call){width, 0, is_even ? uniform : offsets_32, round % 3 == 0 ? by_mask : 0},
-            &seed);
-        if (pair == find_pair("sum_f32"))
-            expect_route("direct");
+        const int64_t width = widths[round / 2], length = 1 + (1400 / width >> round % 4 * 2);
+        const layout how = layouts[round % COUNT(layouts)];
+        const bool backwards = pair->engine_kind == engine_running && round % 4 == 1;
+        check_rows(
+            pair, how == uniform ? shape_uniform(length, 6) : lengths_up_to(length, 4, &seed),
+            (wide_call){width, backwards ? reverses : 0, how, round % 3 == 0 ? by_mask : 0}, &seed);
+    }
+}
+
+/* Among short segments. Of few rows, their own block takes them. Of more, they are queued whole or
+ * in pieces, for one strip or two. */
+static void teams_leave_long_segments_of_rows(void **state) {
+    (void)state;
+    static const struct {
+        const char *pair;
+        int64_t longest;
+        wide_call call;
+    } calls[] = {
+        {"sum_f32", 600, {3, 0, ids_32, 0}},
+        {"softmax_f32", 600, {2, 0, offsets_32, 0}},
+        {"cumsum_f32", 300, {9, reverses, ids_64, by_mask}},
+        {"sum_f32", 9000, {3, 0, offsets_32, 0}},
+        {"sum_f16", 1100, {130, 0, ids_32, by_mask}},
+        {"softmax_f32", 2100, {16, 0, ids_64, by_range | by_live}},
+        {"cumsum_f32", 2100, {13, reverses, offsets_64, 0}},
+        {"cumsum_i32", 1100, {130, 0, offsets_32, 0}},
+    };
+    uint64_t seed = 5;
+    for (int i = 0; i < COUNT(calls); ++i) {
+        shape lengths = shape_begin(2);
+        while (lengths.m < calls[i].longest / 8 * 2)
+            shape_append(&lengths, lengths.m == 41                     ? calls[i].longest
+                                   : lengths.m == 3 || lengths.m == 40 ? 270
+                                                                       : lengths.m % 3);
+        check_rows(find_pair(calls[i].pair), lengths, calls[i].call, &seed);
     }
 }
 
@@ -201,13 +236,14 @@ int direct_tests(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_wrong_hint_keeps_a_sum_accurate),
                                        cmocka_unit_test(overlaps_are_not_visited_again_and_again),
                                        cmocka_unit_test(many_segments_in_pieces),
-                                       cmocka_unit_test(a_wrong_hint_changes_no_row)};
+                                       cmocka_unit_test(a_wrong_hint_changes_no_row),
+                                       cmocka_unit_test(teams_leave_long_segments_of_rows)};
     pretend_multiprocessors(1000); /* so that every call is small */
     context.impl.forced_route = segops_impl_route_direct;
     const int failed = cmocka_run_group_tests(tests, NULL, NULL) +
                        RUN_FOR_PAIRS(every_size_of_team, fetches_or_writes_elements) +
                        RUN_FOR_PAIRS(a_wrong_hint_changes_no_result, fetches_or_writes_elements) +
-                       RUN_FOR_PAIRS(rows_in_every_size_of_team, reduces_rows) +
+                       RUN_FOR_PAIRS(rows_in_every_size_of_team, joins_rows) +
                        RUN_FOR_PAIRS(packs_take_nothing_from_their_neighbours, is_scan) +
                        RUN_FOR_PAIRS(uniform_scans_keep_their_bits_at_any_alignment, is_scan);
     context.impl.forced_route = segops_impl_no_route;

@@ -27,11 +27,14 @@ static void every_width_with_every_scope(void **state) {
                       length = 1 + random_below(&seed, n >> random_below(&seed, 6));
         const char *const name = names[random_below(&seed, COUNT(names) - (call.width > 64))];
         pretend_multiprocessors(round % 3 != 0);
+        /* Small calls would otherwise seldom take whole segments. */
+        context.impl.forced_route = round % 2 != 0 && !is_map(pair) ? segops_impl_route_whole : 0;
         check_wide(pair,
                    call.how == uniform ? shape_uniform(length, n / length)
                                        : shape_named(name, n, &seed),
                    call, &seed);
     }
+    context.impl.forced_route = segops_impl_no_route;
     pretend_multiprocessors(0);
 }
 
@@ -139,12 +142,32 @@ static void maps_sweep_rows_of_any_width(void **state) {
     const pair_info *const pair = *state;
     uint64_t seed = (uint64_t)(pair - pairs);
     pretend_multiprocessors(1);
+    context.impl.forced_route = segops_impl_route_tiles;
     for (int i = 0; i < COUNT(widths); ++i) {
         const int64_t n = 60000 / widths[i];
         const layout how = i == 1 ? offsets_32 : (layout)random_below(&seed, unsorted_64 + 1);
         check_wide(
             pair, how == uniform ? shape_uniform(3, n / 3) : shape_named(names[i % 3], n, &seed),
             (wide_call){widths[i], 0, how, how >= unsorted_32 ? by_range | by_mask : 0}, &seed);
+    }
+    context.impl.forced_route = segops_impl_no_route;
+    pretend_multiprocessors(0);
+}
+
+/* A thread for each pack, or for each cell where a row is not whole packs, or is not aligned. */
+static void small_maps_of_rows_in_every_layout(void **state) {
+    static const int64_t widths[] = {3, 8, 24, 2, 8, 5, 16, 8};
+    const pair_info *const pair = *state;
+    uint64_t seed = (uint64_t)(pair - pairs);
+    pretend_multiprocessors(1000);
+    for (int i = 0; i < COUNT(widths); ++i) {
+        const layout how = i <= unsorted_64 ? (layout)i : offsets_32;
+        check_wide(pair, how == uniform ? shape_uniform(3, 70) : shape_named("sparse", 200, &seed),
+                   (wide_call){widths[i], i > unsorted_64 ? pads : 0, how,
+                               random_below(&seed, 2) != 0 ? by_mask : 0},
+                   &seed);
+        if (target != target_cpu)
+            assert_string_equal(segops_impl_route_name(context.impl.route), "elements");
     }
     pretend_multiprocessors(0);
 }
@@ -382,5 +405,6 @@ int row_tests(void) {
            RUN_FOR_PAIRS(uniform_lengths, joins) + RUN_FOR_PAIRS(a_scan_along_an_axis, is_scan) +
            RUN_FOR_PAIRS(short_scans_of_narrow_rows, is_scan) +
            RUN_FOR_PAIRS(maps_sweep_rows_of_any_width, maps_scalars) +
+           RUN_FOR_PAIRS(small_maps_of_rows_in_every_layout, maps_scalars) +
            RUN_FOR_PAIRS(refusals, takes_segments);
 }

@@ -11,9 +11,10 @@ template <class Op>
 struct direct_map {
     typedef Op op;
     typedef char state;
+    static constexpr bool has_rows = false;
     static constexpr uint32_t rows = map_rows_in_flight<Op>(false), usual_rows = 1, tile_rows = 8;
     static constexpr uint32_t block_log2 = whole_block, resident = !Op::has_tiles;
-    static constexpr int64_t spread = 1024;
+    static constexpr int64_t spread = 1024, lean_length = INT64_MAX;
     static constexpr int64_t piece = int64_t{block_threads} * rows, uncut = piece,
                              most_pieces = 16384;
 

@@ -24,6 +24,9 @@ constexpr int64_t scoped_map_short_segment(bool narrowed, int64_t width) {
     return !narrowed ? 256 : width < 32 ? 8 : 1;
 }
 
+/* The same in packs of rows, which then beat tiles too. */
+constexpr int64_t row_map_small_call(bool by_offsets) { return by_offsets ? 1024 : 8192; }
+
 /* Up to this many, direct teams are quicker than tiles. */
 constexpr int64_t direct_map_call = 4096;
 
@@ -40,13 +43,11 @@ constexpr bool maps_whole_cells =
 template <class Op>
 constexpr bool maps_directly =
     Op::takes == map_takes::modifiers && SEGOPS_IMPL_BUILDS(segops_impl_with_offsets);
-template <class Op>
-constexpr bool maps_rows = Op::takes == map_takes::modifiers && Op::takes_rows &&
-                           SEGOPS_IMPL_BUILDS(segops_impl_with_rows);
 
 template <class Op>
 int choose_map(segops_context *ctx, const segops_impl_layout &seg,
-               [[maybe_unused]] const typename Op::args &args, const direct_plan &direct) {
+               [[maybe_unused]] const typename Op::args &args, const direct_plan &direct,
+               const plain_call &threads) {
     const bool by_offsets = seg.layout == segops_impl_offsets;
     const bool listed = segops_impl_has(&seg, segops_impl_listed);
     const bool plain = Op::has_tiles && seg.modifiers == 0 && !segops_impl_is_padded(&seg);
@@ -73,13 +74,17 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
                seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || row_pack<Op>(seg, args) > 0);
     const bool has_few = seg.m <= (plain && !is_large ? lone_search : 2);
     const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
+    const bool is_light =
+        seg.width > 1 && threads.items > 0 &&
+        threads.items <= row_map_small_call(by_offsets) * ctx->impl.multiprocessors;
     return choose_route(
-        ctx, {{segops_impl_route_direct, direct.blocks > 0,
-               !has_few && (!plain || seg.n <= direct_map_call * ctx->impl.multiprocessors)},
-              {segops_impl_route_tiles, rows, sweeps},
-              {segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
-              {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense)},
-              {segops_impl_route_elements, !listed, true}});
+        ctx,
+        {{segops_impl_route_direct, direct.blocks > 0,
+          !has_few && (!plain || seg.n <= direct_map_call * ctx->impl.multiprocessors)},
+         {segops_impl_route_tiles, rows, sweeps && !is_light},
+         {segops_impl_route_tiles, plain && seg.m < INT32_MAX, is_large},
+         {segops_impl_route_whole, whole, listed || (!plain && is_large && !dense && !is_light)},
+         {segops_impl_route_elements, !listed, true}});
 }
 
 /* Needs segments that the file is built for, n > 0 and m > 0. */
@@ -93,7 +98,8 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
     if constexpr (maps_directly<Op>)
         if (seg.layout == segops_impl_offsets && small_call_limit<direct_map<Op>>(ctx, seg) > 0)
             direct = plan_direct<direct_map<Op>>(ctx, seg, longest);
-    const int route = choose_map<Op>(ctx, seg, args, direct);
+    const plain_call threads = plan_plain<Op>(seg, args);
+    const int route = choose_map<Op>(ctx, seg, args, direct, threads);
     if constexpr (maps_directly<Op>)
         if (route == segops_impl_route_direct)
             return launch_direct<direct_map<Op>>(ctx, seg, args, direct);
@@ -106,7 +112,7 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
     if (route == segops_impl_route_whole)
         return take_whole<whole_map, Op, maps_whole<Op>, false, maps_whole_cells<Op>>(
             ctx, seg, args, longest);
-    return launch_elements<Op>(ctx, seg, args);
+    return launch_elements<Op>(ctx, seg, args, threads);
 }
 
 } // namespace segops_impl

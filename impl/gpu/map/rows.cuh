@@ -9,6 +9,10 @@
 
 namespace segops_impl {
 
+template <class Op>
+constexpr bool maps_rows = Op::takes == map_takes::modifiers && Op::takes_rows &&
+                           SEGOPS_IMPL_BUILDS(segops_impl_with_rows);
+
 /* A chunk has up to this many whole rows, and this many bytes of each array: more where it must
  * search. Prefetching a chunk loses. */
 constexpr uint32_t chunk_rows = 512;

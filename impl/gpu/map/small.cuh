@@ -1,11 +1,11 @@
-/* A map with a thread for each element: the least delay for a small call, and the only way for
- * unsorted ids in a scope. It has no limit on m, and takes no list. */
+/* A map with a thread for each element or pack: the least delay for a small call, and the only way
+ * for unsorted ids in a scope. It has no limit on m, and takes no list. */
 #ifndef SEGOPS_IMPL_GPU_MAP_SMALL_CUH
 #define SEGOPS_IMPL_GPU_MAP_SMALL_CUH
 
 #include "../../core/element.h"
 #include "../split/runs.cuh"
-#include "tile.cuh"
+#include "rows.cuh"
 
 namespace segops_impl {
 
@@ -63,14 +63,51 @@ SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
     }
 }
 
-/* A call with no scope, and with 32-bit sizes and any ids or offsets. For any other, n is 0. */
+/* A call with no scope but a mask, and with 32-bit sizes: one column with a 32-bit index, or a
+ * built-in's rows with any. A thread takes one item: an element, or a pack of a row. */
 struct plain_call {
-    const int32_t *index;
-    uint32_t n, m, layout;
+    const void *index;
+    uint32_t items; /* 0 for any other call */
+    uint32_t m, layout, row_items;
 };
+
+template <class Op>
+plain_call plan_plain(const segops_impl_layout &seg,
+                      [[maybe_unused]] const typename Op::args &args) {
+    int64_t row_items = seg.width;
+    if constexpr (maps_rows<Op>)
+        if (seg.width % Op::width == 0 && Op::arrays::aligned(args, Op::width))
+            row_items /= Op::width;
+    if (segops_impl_has(&seg, ~unsigned{segops_impl_rowed | segops_impl_masked}) ||
+        (seg.width > 1 ? !maps_rows<Op> : seg.index_bytes > 4) || Op::has_condition ||
+        (seg.n * row_items | seg.m) >= INT32_MAX)
+        return {};
+    return {seg.index, static_cast<uint32_t>(seg.n * row_items), static_cast<uint32_t>(seg.m),
+            seg.layout, static_cast<uint32_t>(row_items)};
+}
 
 /* Among more offsets than this, a warp narrows its lanes' searches together. */
 constexpr uint32_t lone_search = 64;
+
+/* The whole warp calls this, with its elements in order. It gives m or more for padding. */
+template <class Index>
+SEGOPS_IMPL_DEVICE uint32_t plain_segment(const plain_call &plain, const segops_impl_layout &seg,
+                                          const Index *index, uint32_t i) {
+    if (plain.layout < segops_impl_offsets) {
+        const uint64_t id = static_cast<std::make_unsigned_t<Index>>(index[i]);
+        return id >> 32 == 0 ? static_cast<uint32_t>(id) : plain.m;
+    }
+    if (plain.layout == segops_impl_offsets) {
+        extent ranks = {0, plain.m + 1};
+        if (plain.m > lone_search)
+            ranks = find_ranks(seg, {0, plain.m}, shuffle(i, 0), shuffle(i, 31));
+        return rank_among(index, ranks, static_cast<int32_t>(i)) - 1;
+    }
+    const auto stride = static_cast<uint32_t>(seg.length);
+    const uint32_t s = i / stride;
+    return segops_impl_is_padded(&seg) && static_cast<int32_t>(i - s * stride) >= index[s] ? plain.m
+                                                                                           : s;
+}
 
 /* A small call is over in a microsecond, and each jump to code that is not yet cached adds a tenth
  * of that. So a plain call comes first, and runs straight through. */
@@ -79,41 +116,52 @@ __global__ void map_elements_kernel(plain_call plain, typename Op::args args,
                                     segops_impl_layout seg) {
     const uint32_t i = blockIdx.x * block_threads + threadIdx.x;
     await_stream();
-    if (i - this_lane() < plain.n) {
-        const uint32_t own = least(i, plain.n - 1);
-        uint32_t s = 0;
-        if (plain.layout == segops_impl_offsets) {
-            extent ranks = {0, plain.m + 1};
-            if (plain.m > lone_search)
-                ranks = find_ranks(seg, {0, plain.m}, shuffle(own, 0), shuffle(own, 31));
-            s = rank_among(plain.index, ranks, static_cast<int32_t>(own)) - 1;
-        } else {
-            s = plain.index != nullptr ? static_cast<uint32_t>(plain.index[own])
-                                       : own / static_cast<uint32_t>(seg.length);
-        }
+    if (i - this_lane() < plain.items) {
+        const uint32_t own = least(i, plain.items - 1);
+        const uint32_t s =
+            plain_segment(plain, seg, static_cast<const int32_t *>(plain.index), own);
         const membership found = {s < plain.m ? s : 0,
                                   static_cast<bool>((s < plain.m) & (i == own))};
+        if (!segops_impl_unmasked(&seg, found.segment))
+            return;
         if constexpr (Op::has_tiles)
             map_copies<Op, 1>(args, {own}, {found});
         else if (found.belongs)
             Op::each(args, element_of(seg, found.segment, i));
     }
-    if (plain.n == 0)
+    if (plain.items == 0)
         map_any_elements<Op>(args, seg);
 }
 
 template <class Op>
+__global__ void map_row_items_kernel(plain_call plain, typename Op::args args,
+                                     segops_impl_layout seg) {
+    const uint32_t item = blockIdx.x * block_threads + threadIdx.x;
+    const uint32_t i = least(item, plain.items - 1) / plain.row_items;
+    await_stream();
+    uint32_t s = 0;
+    with_entries(plain.index, seg.index_bytes,
+                 [&](const auto *index) { s = plain_segment(plain, seg, index, i); });
+    if (s >= plain.m || item >= plain.items || !segops_impl_unmasked(&seg, s))
+        return;
+    const int64_t value = int64_t{s} * plain.row_items + (item - i * plain.row_items);
+    if (plain.row_items < seg.width)
+        map_packs<Op, Op::width, 1>(args, {Op::width, true}, {int64_t{item} * Op::width},
+                                    {{value * Op::width, true}});
+    else
+        map_copies<Op, 1>(args, {item}, {{value, true}});
+}
+
+template <class Op>
 segops_status launch_elements(segops_context *ctx, const segops_impl_layout &seg,
-                              const typename Op::args &args) {
-    plain_call plain = {};
-    if (seg.modifiers == 0 && !Op::has_condition && seg.index_bytes <= 4 &&
-        !segops_impl_is_padded(&seg) && (seg.n | seg.m) < INT32_MAX)
-        plain = {static_cast<const int32_t *>(seg.index), static_cast<uint32_t>(seg.n),
-                 static_cast<uint32_t>(seg.m), seg.layout};
-    return launch_early(
-        ctx, map_elements_kernel<Op>,
-        {segops_impl_min(divide_up(seg.n * row_threads(seg), block_threads), seg.max_blocks)}, 0,
-        plain, args, seg);
+                              const typename Op::args &args, const plain_call &plain) {
+    auto *kernel = map_elements_kernel<Op>;
+    if constexpr (maps_rows<Op>)
+        kernel = plain.items > 0 && seg.width > 1 ? map_row_items_kernel<Op> : kernel;
+    const int64_t threads = plain.items > 0 ? plain.items : seg.n * row_threads(seg);
+    return launch_early(ctx, kernel,
+                        {segops_impl_min(divide_up(threads, block_threads), seg.max_blocks)}, 0,
+                        plain, args, seg);
 }
 
 } // namespace segops_impl

@@ -169,8 +169,11 @@ constexpr int64_t hook_id_call = 2048;
  * multiprocessor. */
 constexpr int64_t sliced_length = 4, sliced_segments = 512;
 
-/* Direct teams take rows up to this many cells for each multiprocessor, and this many trips. */
-constexpr int64_t direct_row_cells = 8192, direct_row_trips = 2;
+/* With rows, slices and columns beat direct teams from this many cells for each multiprocessor. */
+constexpr int64_t sliced_cells = 4096;
+
+/* A user's fetch may be heavy, so with rows its direct teams take at most this many trips. */
+constexpr int64_t hook_row_trips = 2;
 
 template <class Op>
 int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const direct_plan &direct,
@@ -205,13 +208,15 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
         int64_t{direct.blocks} * direct.pieces > 4 * int64_t{ctx->impl.multiprocessors};
     const bool swarms = slices.items > 0 && seg.length <= sliced_length &&
                         seg.count > sliced_segments * ctx->impl.multiprocessors;
-    const bool crowds =
-        cells && (seg.n * seg.width > direct_row_cells * ctx->impl.multiprocessors ||
-                  direct.trips > direct_row_trips);
+    const bool columns = built::columns && fits_columns<Op>(ctx, seg);
+    const bool crowds = cells && (is_crowded(ctx, seg, direct) ||
+                                  (!Op::is_built_in && direct.trips > hook_row_trips) ||
+                                  ((columns || slices.items > 0) &&
+                                   seg.n * seg.width > sliced_cells * ctx->impl.multiprocessors));
     return choose_route(
         ctx, {{segops_impl_route_direct, direct.blocks > 0,
                !is_small && !swarms && !splinters && !crowds},
-              {segops_impl_route_columns, built::columns && fits_columns<Op>(ctx, seg), true},
+              {segops_impl_route_columns, columns, true},
               {segops_impl_route_slices, slices.items > 0, !is_small || swarms},
               {segops_impl_route_whole, built::whole || cells, !streams || sparse || bulky},
               {segops_impl_route_lengths, streams && !ids && !Op::fetches, true},
@@ -228,15 +233,15 @@ segops_status cuda_reduce(segops_context *ctx, segops_impl_layout seg,
     direct_plan direct = {};
     if constexpr (built::direct)
         if (small_call_limit<direct_reduction<Op>>(ctx, seg) > 0)
-            direct = plan_direct<direct_reduction<Op>>(
-                ctx, seg, longest, built::direct_rows ? team_cells::of(seg) : team_cells{});
+            direct = plan_direct<direct_reduction<Op>, built::direct_rows>(ctx, seg, longest);
     slice_plan slices = {};
     if constexpr (built::slices)
         slices = plan_slices<Op>(ctx, seg);
     [[maybe_unused]] const int route = choose_reduction<Op>(ctx, seg, direct, slices);
     if constexpr (built::direct_rows)
         if (route == segops_impl_route_direct && seg.width > 1)
-            return launch_direct<direct_reduction<Op, true>>(ctx, seg, args, direct);
+            return launch_direct_rows<direct_reduction<Op, true>,
+                                      whole_reduction<Op, cell_kind::rows>>(ctx, seg, args, direct);
     if constexpr (built::direct)
         if (route == segops_impl_route_direct)
             return launch_direct<direct_reduction<Op>>(ctx, seg, args, direct);

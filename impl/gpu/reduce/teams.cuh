@@ -71,21 +71,25 @@ struct team_reduction {
     }
 };
 
-template <class Op, bool has_rows = false>
+template <class Op, bool wide = false>
 struct direct_reduction : team_reduction<Op> {
     typedef team_reduction<Op> base;
     typedef typename Op::state state;
+    static constexpr bool has_rows = wide;
     static constexpr uint32_t usual_rows = most(base::rows / 2, 1);
-    static constexpr uint32_t block_log2 = whole_block,
-                              resident = !Op::is_built_in || Op::state_bytes > 12 ? 1
-                                         : has_rows                               ? 4
-                                                                                  : 0,
-                              most_pieces = max_blocks;
+    static constexpr uint32_t block_log2 = whole_block, most_pieces = max_blocks;
+    static constexpr uint32_t resident = [] {
+        if (!Op::is_built_in || Op::state_bytes > 12)
+            return 1U;
+        return wide || input_bytes<Op> > 24                 ? 4U
+               : input_bytes<Op> > 8 || Op::state_bytes > 8 ? 5U
+                                                            : 6U;
+    }();
 
-    static constexpr int64_t spread = 1024;
+    static constexpr int64_t spread = 1024, lean_length = INT64_MAX;
 
     /* A user's fetch may be heavy, so it is cut sooner and spread wider. */
-    static constexpr int64_t piece = block_threads * (Op::is_built_in ? base::rows : 2);
+    static constexpr int64_t piece = wide ? 0 : block_threads * (Op::is_built_in ? base::rows : 2);
     static constexpr int64_t uncut = piece * (Op::is_built_in ? 5 : 4);
 
     struct record {
@@ -132,9 +136,9 @@ struct direct_reduction : team_reduction<Op> {
                                         args, job, {from, least(from + stretch, job.of.end)}));
         __syncwarp(); /* a store comes after its segment's fetches in other lanes */
         total = base::join_team(total, job.size(), board, 1U << job.cells.lanes_log2);
-        if (job.pieces > 1)
+        if (!has_rows && job.pieces > 1)
             join_pieces(args, job, total, board);
-        else if (job.is_busy && job.member() < job.cells.width)
+        else if (job.is_busy && has_column && job.worker() == 0)
             Op::store(args,
                       segops_impl_slot_in_column(slot_of(job.segment, job.length), job.column(),
                                                  job.cells.width),

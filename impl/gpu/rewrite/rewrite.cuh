@@ -93,9 +93,6 @@ static inline bool fits_tiles(const segops_impl_layout &seg) {
            !segops_impl_has(&seg, segops_impl_listed | segops_impl_masked | segops_impl_invariant);
 }
 
-/* From this mean length on, packs are worth the idle rows at a segment's ends. */
-constexpr int64_t packed_length = 32;
-
 /* This sets the order of joins, so it must not follow from the arrays' alignment. */
 template <class Op>
 bool takes_packs(const segops_impl_layout &seg) {
@@ -116,18 +113,20 @@ int choose_scan(segops_context *ctx, const segops_impl_layout &seg, const direct
     const bool is_small = small_call_limit<verb>(ctx, seg) > 0;
     const bool strides = Op::runs && plain && seg.n > seg.m * team_run_length;
     /* It cannot cut a segment, so a few long ones would leave most of the GPU idle. */
-    const bool spreads =
-        direct.trips <= 2 || 2 * int64_t{direct.blocks} >= ctx->impl.multiprocessors;
+    const bool spreads = direct.trips <= 2 || 2 * blocks_of(direct) >= ctx->impl.multiprocessors;
     const int64_t neighbours = packed ? verb::trip::pack << direct.team_log2
                                : Op::runs
                                    ? seg.width
                                    : seg.width << direct.team_log2 >> direct.cells.lanes_log2;
     const bool coalesces = neighbours * int64_t{scalar_bytes<Op>} >= direct_scan_bytes;
+    /* Whole segments are slow where padding parts them. */
+    const bool crowds =
+        seg.width > 1 && is_crowded(ctx, seg, direct) && !segops_impl_is_padded(&seg);
     return choose_route(
         ctx, {{segops_impl_route_direct,
                direct.blocks > 0 && (is_small || seg.layout >= segops_impl_uniform),
                spreads && (!strides || (packed && (direct.trips == 1 || !is_small))) &&
-                   (is_small || (coalesces && !narrows<Op>(seg)))},
+                   (is_small ? !crowds : coalesces && !narrows<Op>(seg))},
               {segops_impl_route_teams, plain && teams > 0 && !segops_impl_is_reversed(&seg),
                !strides &&
                    seg.n <= team_scan_call(segops_impl_has_ids(&seg)) * ctx->impl.multiprocessors},
@@ -144,9 +143,12 @@ segops_status cuda_scan(segops_context *ctx, segops_impl_layout seg, typename Op
         scans_in_tiles<Op> && SEGOPS_IMPL_BUILDS(needs_direct & ~segops_impl_with_padded);
     int route = segops_impl_no_route;
     if constexpr (Op::is_built_in) {
-        const direct_plan direct =
-            plan_direct<small_scan<Op>>(ctx, seg, longest, team_cells::of(seg));
+        const direct_plan direct = plan_direct<small_scan<Op>, true>(ctx, seg, longest);
         route = choose_scan<Op>(ctx, seg, direct);
+        if constexpr (SEGOPS_IMPL_BUILDS(needs_direct) && SEGOPS_IMPL_BUILDS(needs_rows))
+            if (route == segops_impl_route_direct && seg.width > 1)
+                return launch_direct_rows<team_scan<Op, false>, whole_scan<Op, cell_kind::rows>>(
+                    ctx, seg, args, direct);
         if constexpr (SEGOPS_IMPL_BUILDS(needs_direct))
             if (route == segops_impl_route_direct)
                 return takes_packs<Op>(seg)

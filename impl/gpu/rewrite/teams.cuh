@@ -15,6 +15,9 @@ namespace segops_impl {
 template <class Op>
 constexpr uint32_t scan_pack = 16 / scalar_bytes<Op>;
 
+/* From this mean length on, packs are worth the idle rows at a segment's ends. */
+constexpr int64_t packed_length = 32;
+
 /* An Op whose arguments also give the element before which each pack can move in one access. */
 template <class Op>
 struct with_packs : Op {
@@ -144,12 +147,13 @@ struct team_scan {
     typedef std::conditional_t<packed, with_packs<Op>, Op> op;
     typedef typename Op::state state;
     typedef held_trip<Op, packed> trip;
-    static constexpr bool visits = true;
+    static constexpr bool visits = true, has_rows = !packed;
     static constexpr uint32_t rows = trip::pack * trip::packs, tile_rows = rows;
     static constexpr uint32_t usual_rows = most(rows / 2, trip::pack);
     static constexpr uint32_t block_log2 = Op::is_heavy ? whole_block : 10;
     static constexpr uint32_t resident = Op::is_heavy ? 2 : 1;
-    static constexpr int64_t spread = 2048, piece = 0;
+    static constexpr int64_t spread = 2048, lean_length = Op::runs ? INT64_MAX : packed_length,
+                             piece = 0;
 
     /* The whole warp calls this. Each lane gets its column's join over `size` neighbouring lanes.
      */

@@ -46,6 +46,29 @@ SEGOPS_IMPL_DEVICE window bisect_runs(const segops_impl_layout &seg, window segm
     return run;
 }
 
+/* The run of segment s, for which each team of 2^team_log2 lanes, 2 or more, asks with the whole
+ * warp. Half of a team searches for each end, with a probe from every lane. Needs n < 2^30. */
+SEGOPS_IMPL_DEVICE extent find_team_run(const segops_impl_layout &seg, int64_t s,
+                                        uint32_t team_log2) {
+    /* Hidden, or what follows from it would hold registers all through a caller's loop. */
+    const uint32_t lane = hidden(threadIdx.x) % 32;
+    const uint32_t half = 1U << (least(team_log2, 5) - 1), own = lane & (half - 1);
+    const uint32_t group = ((1U << half) - 1) << (lane - own);
+    const uint32_t reciprocal = UINT32_MAX / (half + 1) + 1;
+    const int64_t bound = s + ((lane & half) != 0);
+    const auto n = static_cast<uint32_t>(seg.n);
+    uint32_t below = 0;
+    with_entries(seg.index, seg.index_bytes, [&](const auto *ids) {
+        SEGOPS_IMPL_ROLLED
+        for (uint32_t unknown = n; unknown > 0;) {
+            unknown = static_cast<uint32_t>(uint64_t{unknown} * reciprocal >> 32);
+            const uint32_t probe = below + own * (unknown + 1) + unknown;
+            below += count_bits(ballot(probe < n && ids[probe] < bound) & group) * (unknown + 1);
+        }
+    });
+    return {shuffle(below, lane & ~half), shuffle(below, lane | half)};
+}
+
 /* The run of each lane's segments among all the sorted ids. The fewer lanes ask, the more of them
  * share each search, and the fewer steps it takes. */
 SEGOPS_IMPL_DEVICE window find_runs(const segops_impl_layout &seg, bool asks, window segments) {

@@ -18,17 +18,11 @@ namespace segops_impl {
 constexpr uint32_t whole_block = 8; /* as a team_log2 */
 static_assert(1U << whole_block == block_threads);
 
-/* How a team lies over rows. A worker is the members that share one, with a column each. */
+/* How a team lies over rows. A worker is the members that share one, with a column each.
+ * Any further columns are in strips that other blocks take. */
 struct team_cells {
     uint32_t width = 1, lanes_log2 = 0; /* a row's columns, and a worker's members */
     int32_t step = 1;                   /* cells to the next row, backwards in a reversed scan */
-
-    /* Wider rows then fit no plan. */
-    static team_cells of(const segops_impl_layout &seg) {
-        const auto width = static_cast<uint32_t>(segops_impl_min(seg.width, 32));
-        return {width, log2_up(width),
-                static_cast<int32_t>(segops_impl_is_reversed(&seg) ? 0 - width : width)};
-    }
 };
 
 struct team_job {
@@ -40,13 +34,14 @@ struct team_job {
     /* Where `of` is one of several pieces, which other blocks take. */
     uint32_t pieces = 1, length = 0;
     workspace *work = nullptr;
+    uint32_t first_column = 0; /* of its strip */
 
     SEGOPS_IMPL_DEVICE uint32_t size() const { return 1U << team_log2; }
     SEGOPS_IMPL_DEVICE uint32_t member() const { return threadIdx.x & (size() - 1); }
     SEGOPS_IMPL_DEVICE uint32_t workers() const { return size() >> cells.lanes_log2; }
     SEGOPS_IMPL_DEVICE uint32_t worker() const { return member() >> cells.lanes_log2; }
     SEGOPS_IMPL_DEVICE uint32_t column() const {
-        return threadIdx.x & ((1U << cells.lanes_log2) - 1);
+        return first_column + (threadIdx.x & ((1U << cells.lanes_log2) - 1));
     }
 };
 
@@ -73,8 +68,8 @@ SEGOPS_IMPL_DEVICE void with_offsets(const segops_impl_layout &seg, Use use) {
     }
 }
 
-/* A call is small up to this many tiles of elements for each multiprocessor. */
-constexpr int64_t small_call_tiles = 32;
+/* A call is small up to this many tiles of cells for each multiprocessor. */
+constexpr int64_t small_call_tiles(int64_t width) { return width > 1 ? 64 : 32; }
 
 /* Inputs of more bytes than this are seldom in the L2 cache, and other routes read memory better.
  */
@@ -83,7 +78,8 @@ constexpr int64_t small_call_bytes = int64_t{16} << 20;
 /* The most elements, or 0 if the call is not small. */
 template <class Verb>
 int64_t small_call_limit(const segops_context *ctx, const segops_impl_layout &seg) {
-    const int64_t limit = ctx->impl.multiprocessors * small_call_tiles * 32 * Verb::tile_rows;
+    const int64_t limit =
+        ctx->impl.multiprocessors * small_call_tiles(seg.width) * 32 * Verb::tile_rows;
     const int64_t cells = seg.n * seg.width;
     return segops_impl_has(&seg, segops_impl_capped) || cells > limit || seg.m > limit ||
                    cells * int64_t{input_bytes<typename Verb::op>} > small_call_bytes

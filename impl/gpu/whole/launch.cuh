@@ -11,10 +11,15 @@ constexpr bool narrows(const segops_impl_layout &seg) {
     return Op::has_condition || (seg.modifiers & segops_impl_narrowed) != 0;
 }
 
+struct whole_call {
+    whole_plan plan;
+    int64_t blocks, queue_blocks; /* of the first launch, and of those that follow */
+};
+
 /* Needs ordered segments, and a place. */
 template <class Verb>
-segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
-                           typename Verb::op::args args, int64_t longest) {
+whole_call plan_whole(const segops_context *ctx, const segops_impl_layout &seg,
+                      [[maybe_unused]] const typename Verb::op::args &args, int64_t longest) {
     typedef typename Verb::op op;
     constexpr size_t bytes = sizeof(whole_memory<Verb>);
     static_assert(bytes <= size_t{48} << 10, "a block may have 48 KiB without asking");
@@ -39,27 +44,39 @@ segops_status launch_whole(segops_context *ctx, segops_impl_layout seg,
     plan_pieces(plan, seg, shape, full, blocks, longest, narrows<op>(seg));
 
     const int64_t pieces = (seg.n * plan.strips.count >> plan.pieces.length_log2) + 1;
+    return {plan, blocks, segops_impl_min(pieces, full)};
+}
+
+/* One round's launches, from call.plan.stage on. */
+template <class Verb>
+segops_status launch_stages(segops_context *ctx, const segops_impl_layout &seg,
+                            const typename Verb::op::args &args, whole_call call) {
+    whole_plan &plan = call.plan;
     const uint32_t stages = plan.least_queued == INT64_MAX ? 1 : 1 + Verb::queue_stages;
-    workspace *const work = workspace_of(ctx);
-    const auto launch_round = [&] {
-        for (plan.stage = 0; plan.stage < stages; ++plan.stage) {
-            const int64_t grid = plan.stage == 0 ? blocks : segops_impl_min(pieces, full);
-            const segops_status status =
-                launch_early(ctx, whole_kernel<Verb>, {grid}, bytes, seg, args, plan, work);
-            if (status != SEGOPS_OK && plan.stage > 0)
-                abandon_queue(ctx);
-            SEGOPS_IMPL_TRY(status);
-        }
-        return SEGOPS_OK;
-    };
+    for (; plan.stage < stages; ++plan.stage) {
+        const segops_status status = launch_early(
+            ctx, whole_kernel<Verb>, {plan.stage == 0 ? call.blocks : call.queue_blocks},
+            sizeof(whole_memory<Verb>), seg, args, plan, workspace_of(ctx));
+        if (status != SEGOPS_OK && plan.stage > 0)
+            abandon_queue(ctx);
+        SEGOPS_IMPL_TRY(status);
+    }
+    return SEGOPS_OK;
+}
+
+template <class Verb>
+segops_status launch_whole(segops_context *ctx, const segops_impl_layout &seg,
+                           const typename Verb::op::args &args, int64_t longest) {
+    whole_call call = plan_whole<Verb>(ctx, seg, args, longest);
+    whole_plan &plan = call.plan;
     const int64_t rows = plan.round.end;
     for (; plan.first_place < seg.count; plan.first_place += most_launch_places) {
         plan.places = static_cast<uint32_t>(
             segops_impl_min(seg.count - plan.first_place, most_launch_places));
         for (int64_t first = 0; first == 0 || first < seg.n; first += rows) {
             plan.round = {first, first + rows};
-            plan.shortest = first > 0 ? plan.teams.for_all + 1 : !shape.stores;
-            SEGOPS_IMPL_TRY(launch_round());
+            plan.shortest = first > 0 ? plan.teams.for_all + 1 : !Verb::shape.stores;
+            SEGOPS_IMPL_TRY(launch_stages<Verb>(ctx, seg, args, call));
         }
     }
     return SEGOPS_OK;
