@@ -236,6 +236,18 @@ static void softmax_and_its_kin(void **state) {
     }
 }
 
+/* Many rows are grouped, and need no table. Fewer of them still do. */
+static void scratch_also_serves_fewer_elements(void **state) {
+    (void)state;
+    size_t least = 0, bytes = 0;
+    for (int64_t n = 1000; n <= 1000000; n *= 10, least = bytes) {
+        const segops_segments seg =
+            segops_rows(segops_unsorted_ids((const int32_t[]){0}, n, 1000000), 16);
+        assert_ok(segops_scratch_bytes(seg, SEGOPS_SCRATCH_UNSORTED, SEGOPS_TYPE_F32, &bytes));
+        assert_true(bytes >= least);
+    }
+}
+
 static void bad_scratch_is_refused(void **state) {
     (void)state;
     uint64_t seed = 4;
@@ -283,6 +295,7 @@ int unsorted_tests(void) {
                                        cmocka_unit_test(very_many_segments),
                                        cmocka_unit_test(softmax_takes_any_terms),
                                        cmocka_unit_test(softmax_in_place_over_two_windows),
+                                       cmocka_unit_test(scratch_also_serves_fewer_elements),
                                        cmocka_unit_test(bad_scratch_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL) +
            RUN_FOR_PAIRS(the_order_of_the_elements_changes_no_bits, adds) +

@@ -1,24 +1,36 @@
 /* How a reduction or a softmax takes unsorted ids, and what it keeps in scratch memory.
  *
  * Real sums join their terms as integers, wherever those lie. So do the GPU's integer sums,
- * extremes and softmax. Anything else groups the ids first, and then runs through offsets and an
- * order. */
+ * extremes and softmax. Anything else, and a large call with wide rows, groups the ids first, and
+ * then runs through offsets and an order. */
 #ifndef SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 #define SEGOPS_IMPL_CORE_SCRATCH_PLAN_H
 
 #include "fixed_point.h"
 #include "group_plan.h"
 
-/* From rows this wide, those group too, unless a sum must not depend on the elements' order. */
-enum { segops_impl_grouped_width = 64 };
+/* Atomics cost as much for each cell as grouping does for each element, but take fewer launches. So
+ * rows beyond the first width are grouped if they have many cells, and from the second always. */
+enum {
+    segops_impl_scattered_width = 4,
+    segops_impl_grouped_width = 64,
+    segops_impl_scattered_cells = 1 << 21
+};
 
+static inline bool segops_impl_suits_atomics(const segops_impl_layout *seg) {
+    return seg->width <= segops_impl_scattered_width ||
+           (seg->width < segops_impl_grouped_width &&
+            seg->n * seg->width <= segops_impl_scattered_cells);
+}
+
+/* An invariant sum must not depend on the elements' order. */
 static inline bool segops_impl_scatters(const segops_impl_layout *seg) {
-    return seg->width < segops_impl_grouped_width || segops_impl_has(seg, segops_impl_invariant);
+    return segops_impl_suits_atomics(seg) || segops_impl_has(seg, segops_impl_invariant);
 }
 
 /* An invariant softmax must have the bits of the ordered layouts. */
 static inline bool segops_impl_scatters_softmax(const segops_impl_layout *seg) {
-    return seg->width < segops_impl_grouped_width && !segops_impl_has(seg, segops_impl_invariant);
+    return segops_impl_suits_atomics(seg) && !segops_impl_has(seg, segops_impl_invariant);
 }
 
 static inline uint8_t segops_impl_order_bytes(const segops_impl_layout *seg) {
@@ -33,12 +45,13 @@ static inline int64_t segops_impl_fixed_bytes(int64_t sums, int64_t digits) {
     return sums * digits * 16; /* a softmax keeps a whole term in the place of a scale */
 }
 
-/* Enough for every operation on a type of so many `parts` and `digits`. */
+/* Enough for every operation on a type of so many `parts` and `digits`, also with fewer
+ * elements. */
 static inline int64_t segops_impl_unsorted_bytes(const segops_impl_layout *seg, int parts,
                                                  int digits) {
     const int64_t grouped = (seg->m + 1 + seg->n) * segops_impl_order_bytes(seg) +
                             segops_impl_plan_group(seg).scratch_bytes;
-    const int64_t fixed = segops_impl_scatters(seg)
+    const int64_t fixed = seg->width < segops_impl_grouped_width || segops_impl_scatters(seg)
                               ? segops_impl_length_bytes(seg) +
                                     segops_impl_fixed_bytes(seg->m * seg->width * parts, digits)
                               : 0;
