@@ -81,9 +81,9 @@ struct direct_reduction : team_reduction<Op> {
     static constexpr uint32_t resident = [] {
         if (!Op::is_built_in || Op::state_bytes > 12)
             return 1U;
-        return wide || input_bytes<Op> > 24                 ? 4U
-               : input_bytes<Op> > 8 || Op::state_bytes > 8 ? 5U
-                                                            : 6U;
+        if (wide || input_bytes<Op> > 24 || (inputs_of<Op>::count > 1 && scalar_bytes<Op> < 4))
+            return 4U;
+        return input_bytes<Op> > 8 || Op::state_bytes > 8 ? 5U : 6U;
     }();
 
     static constexpr int64_t spread = 1024, lean_length = INT64_MAX;
