@@ -48,7 +48,7 @@ struct power_pass : digit_pass<typename exponents_of<Op>::state> {
 };
 
 template <class Op>
-constexpr bool is_backward = std::is_arithmetic_v<typename Op::state>;
+constexpr bool is_backward = std::is_arithmetic_v<decltype(Op::identity())>;
 
 template <class Op>
 SEGOPS_IMPL_DEVICE typename Op::state scattered_total(segops_impl_fixed_sums table, int64_t at) {
