@@ -12,9 +12,9 @@ namespace segops_impl {
 /* Up to this many elements for each multiprocessor, a thread each is quicker than tiles. Large
  * elements gain from tiles only outside the L2 cache, and only if there are offsets to search. */
 constexpr int64_t map_small_call(size_t element_bytes, bool by_offsets, int64_t m) {
-    if (element_bytes < 12 || (by_offsets && m > 2))
+    if (by_offsets && m > 2)
         return 2048;
-    return by_offsets ? INT32_MAX : 8192;
+    return element_bytes < 12 ? 3072 : by_offsets ? INT32_MAX : 8192;
 }
 
 /* Up to this many elements for each multiprocessor, a thread each is quicker than whole segments.
@@ -23,9 +23,6 @@ constexpr int64_t scoped_map_small_call(bool by_offsets) { return by_offsets ? 2
 constexpr int64_t scoped_map_short_segment(bool narrowed, int64_t width) {
     return !narrowed ? 256 : width < 32 ? 8 : 1;
 }
-
-/* The same in packs of rows, which then beat tiles too. */
-constexpr int64_t row_map_small_call(bool by_offsets) { return by_offsets ? 1024 : 8192; }
 
 /* Up to this many, direct teams are quicker than tiles. */
 constexpr int64_t direct_map_call = 4096;
@@ -74,9 +71,7 @@ int choose_map(segops_context *ctx, const segops_impl_layout &seg,
                seg.m * seg.width < UINT32_MAX && (!narrows<Op>(seg) || row_pack<Op>(seg, args) > 0);
     const bool has_few = seg.m <= (plain && !is_large ? lone_search : 2);
     const bool sweeps = !narrows<Op>(seg) || !whole || dense || !is_large;
-    const bool is_light =
-        seg.width > 1 && threads.items > 0 &&
-        threads.items <= row_map_small_call(by_offsets) * ctx->impl.multiprocessors;
+    const bool is_light = seg.width > 1 && threads.items > 0;
     return choose_route(
         ctx,
         {{segops_impl_route_direct, direct.blocks > 0,
@@ -98,7 +93,7 @@ segops_status cuda_map(segops_context *ctx, segops_impl_layout seg, typename Op:
     if constexpr (maps_directly<Op>)
         if (seg.layout == segops_impl_offsets && small_call_limit<direct_map<Op>>(ctx, seg) > 0)
             direct = plan_direct<direct_map<Op>>(ctx, seg, longest);
-    const plain_call threads = plan_plain<Op>(seg, args);
+    const plain_call threads = plan_plain<Op>(ctx, seg, args);
     const int route = choose_map<Op>(ctx, seg, args, direct, threads);
     if constexpr (maps_directly<Op>)
         if (route == segops_impl_route_direct)

@@ -64,22 +64,28 @@ SEGOPS_IMPL_DEVICE void map_any_elements(const typename Op::args &args,
 }
 
 /* A call with no scope but a mask, and with 32-bit sizes: one column with a 32-bit index, or a
- * built-in's rows with any. A thread takes one item: an element, or a pack of a row. */
+ * built-in's few rows with any. A thread takes one item: an element, or a pack of a row. */
 struct plain_call {
     const void *index;
     uint32_t items; /* 0 for any other call */
     uint32_t m, layout, row_items;
 };
 
+/* Rows are few up to this many items for each multiprocessor. */
+constexpr int64_t few_row_items(bool by_offsets) { return by_offsets ? 1024 : 8192; }
+
 template <class Op>
-plain_call plan_plain(const segops_impl_layout &seg,
+plain_call plan_plain(const segops_context *ctx, const segops_impl_layout &seg,
                       [[maybe_unused]] const typename Op::args &args) {
     int64_t row_items = seg.width;
     if constexpr (maps_rows<Op>)
         if (seg.width % Op::width == 0 && Op::arrays::aligned(args, Op::width))
             row_items /= Op::width;
+    const bool has_few_rows =
+        maps_rows<Op> && seg.n * row_items <= few_row_items(seg.layout == segops_impl_offsets) *
+                                                  ctx->impl.multiprocessors;
     if (segops_impl_has(&seg, ~unsigned{segops_impl_rowed | segops_impl_masked}) ||
-        (seg.width > 1 ? !maps_rows<Op> : seg.index_bytes > 4) || Op::has_condition ||
+        (seg.width > 1 ? !has_few_rows : seg.index_bytes > 4) || Op::has_condition ||
         (seg.n * row_items | seg.m) >= INT32_MAX)
         return {};
     return {seg.index, static_cast<uint32_t>(seg.n * row_items), static_cast<uint32_t>(seg.m),

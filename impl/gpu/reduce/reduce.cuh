@@ -165,9 +165,9 @@ constexpr int64_t sparse_length = 256, sparse_part = 8;
  * multiprocessor. */
 constexpr int64_t hook_id_call = 2048;
 
-/* Slices beat a thread for each segment up to this length, and from this many segments for each
+/* Slices beat a thread for each segment up to this length, and from this many results for each
  * multiprocessor. */
-constexpr int64_t sliced_length = 4, sliced_segments = 512;
+constexpr int64_t sliced_length = 4, sliced_results = 512;
 
 /* With rows, slices and columns beat direct teams from this many cells for each multiprocessor. */
 constexpr int64_t sliced_cells = 4096;
@@ -207,7 +207,7 @@ int choose_reduction(segops_context *ctx, const segops_impl_layout &seg, const d
         !Op::is_built_in && !streams && direct.pieces > 1 &&
         int64_t{direct.blocks} * direct.pieces > 4 * int64_t{ctx->impl.multiprocessors};
     const bool swarms = slices.items > 0 && seg.length <= sliced_length &&
-                        seg.count > sliced_segments * ctx->impl.multiprocessors;
+                        seg.count * seg.width > sliced_results * ctx->impl.multiprocessors;
     const bool columns = built::columns && fits_columns<Op>(ctx, seg);
     const bool crowds = cells && (is_crowded(ctx, seg, direct) ||
                                   (!Op::is_built_in && direct.trips > hook_row_trips) ||
