@@ -83,6 +83,11 @@ __global__ void copy_kernel(const uint4 *__restrict__ from, uint4 *__restrict__ 
     }
 }
 
+__global__ void plain_copy_kernel(const uint4 *from, uint4 *to, int64_t words) {
+    if (thread_index() < words)
+        to[thread_index()] = from[thread_index()];
+}
+
 __global__ void empty_kernel() {}
 
 template <int depth>
@@ -103,6 +108,14 @@ double time_calls(cudaStream_t stream, const std::function<void()> &enqueue) {
     const double estimate = median_replay(stream, enqueue, 1, 1);
     const int calls = std::clamp(static_cast<int>(1500 / estimate), 1, 100);
     return median_replay(stream, enqueue, calls, estimate > 3000 ? 3 : 9);
+}
+
+std::function<void()> plain_copy(const void *from, void *to, size_t bytes, cudaStream_t stream) {
+    const auto words = static_cast<int64_t>(bytes / sizeof(uint4));
+    return [=] {
+        plain_copy_kernel<<<blocks_for(words), 256, 0, stream>>>(static_cast<const uint4 *>(from),
+                                                                 static_cast<uint4 *>(to), words);
+    };
 }
 
 /* The best of several plain kernels, so that the floor is as hard to reach as it can be made. */

@@ -22,6 +22,9 @@ double median_replay(cudaStream_t stream, const std::function<void()> &enqueue, 
 /* The same, with enough of both to hide the noise. */
 double time_calls(cudaStream_t stream, const std::function<void()> &enqueue);
 
+/* Enqueues the yardstick of softmax: a copy with a thread for every 16 bytes. */
+std::function<void()> plain_copy(const void *from, void *to, size_t bytes, cudaStream_t stream);
+
 struct machine_limits {
     double read_bytes_per_us, copy_bytes_per_us, launch_us;
 };

@@ -6,26 +6,12 @@
 #include <cub/device/device_segmented_scan.cuh>
 #endif
 
-namespace {
-
-__global__ void copy_kernel(const uint4 *from, uint4 *to, int64_t words) {
-    if (thread_index() < words)
-        to[thread_index()] = from[thread_index()];
-}
-
-std::vector<baseline> copies(const workload &work, cudaStream_t stream) {
-    const auto words = static_cast<int64_t>(work.bytes[0] / sizeof(uint4));
-    const auto *const from = static_cast<const uint4 *>(work.pointers[0]);
-    auto *const to = static_cast<uint4 *>(work.pointers[1]);
-    const auto copy = [=] { copy_kernel<<<blocks_for(words), 256, 0, stream>>>(from, to, words); };
-    return {{"a copy", "", {copy}, false}};
-}
-
-} // namespace
-
 std::vector<baseline> scan_baselines(const workload &work, cudaStream_t stream) {
     if (std::string(work.pair->op) == "softmax")
-        return copies(work, stream);
+        return {{"a copy",
+                 "",
+                 {plain_copy(work.pointers[0], work.pointers[1], work.bytes[0], stream)},
+                 false}};
     if (std::string(work.pair->name) != "cumsum_f32")
         return {};
     const auto *const ids = static_cast<const int32_t *>(work.lengths->ids.get());

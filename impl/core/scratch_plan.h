@@ -9,8 +9,8 @@
 #include "fixed_point.h"
 #include "group_plan.h"
 
-/* Atomics cost as much for each cell as grouping does for each element, but take fewer launches. So
- * rows beyond the first width are grouped if they have many cells, and from the second always. */
+/* Atomics take fewer launches than grouping, but each further column costs them more. So rows
+ * beyond the first width are grouped if they have many cells, and from the second always. */
 enum {
     segops_impl_scattered_width = 4,
     segops_impl_grouped_width = 64,

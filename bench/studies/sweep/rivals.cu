@@ -253,11 +253,6 @@ ways in_one_launch(const sweep_call &call, Layout layout, cudaStream_t stream) {
     return found;
 }
 
-__global__ void copy_kernel(const uint4 *from, uint4 *to, int64_t words) {
-    if (thread_index() < words)
-        to[thread_index()] = from[thread_index()];
-}
-
 } // namespace
 
 ways by_hand(const sweep_call &call, const int32_t *index, cudaStream_t stream) {
@@ -280,12 +275,4 @@ ways by_hand(const sweep_call &call, const int32_t *index, cudaStream_t stream) 
         for (const int stretch : {1, 4, 16})
             found.push_back(sum_by_atomics(call, index, stretch, stream));
     return found;
-}
-
-std::function<void()> copy_of(const sweep_call &call, int64_t elements, cudaStream_t stream) {
-    const int64_t words = elements * call.width / 4;
-    return [=] {
-        copy_kernel<<<blocks_for(words), 256, 0, stream>>>(
-            reinterpret_cast<const uint4 *>(call.x), reinterpret_cast<uint4 *>(call.out), words);
-    };
 }

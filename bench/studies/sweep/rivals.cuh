@@ -8,7 +8,4 @@
 std::vector<std::function<void()>> by_hand(const sweep_call &call, const int32_t *index,
                                            cudaStream_t stream);
 
-/* Copies as many bytes as the call's segments hold. */
-std::function<void()> copy_of(const sweep_call &call, int64_t elements, cudaStream_t stream);
-
 #endif

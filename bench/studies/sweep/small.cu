@@ -114,7 +114,10 @@ void measure(study_run &run, const small_batch &batch, const sweep_call &call) {
     result.baselines = {{"by hand", best_by_hand(run, name, call, batch)}};
     if (call.what == verb::softmax)
         result.baselines.emplace_back(
-            "a copy", time_calls(run.stream, copy_of(call, batch.elements, run.stream)));
+            "a copy",
+            time_calls(run.stream, plain_copy(call.x, call.out,
+                                              static_cast<size_t>(batch.elements * call.width) * 4,
+                                              run.stream)));
     const auto record = [&](const char *suffix, segops_segments given) {
         result.layout = name_of(call.given) + std::string(suffix);
         result.us = checked_time(run, name, call, [&] { check(enqueue(&run.ctx, given, call)); });

@@ -78,6 +78,7 @@ struct direct_reduction : team_reduction<Op> {
     static constexpr bool has_rows = wide;
     static constexpr uint32_t usual_rows = most(base::rows / 2, 1);
     static constexpr uint32_t block_log2 = whole_block, most_pieces = max_blocks;
+    /* Left to choose, the compiler takes too few registers, and a sum slows by up to a quarter. */
     static constexpr uint32_t resident = [] {
         if (!Op::is_built_in || Op::state_bytes > 12)
             return 1U;

@@ -10,7 +10,7 @@
  *   block_log2   the threads of its largest block
  *   resident     its blocks on a multiprocessor, or 0 to let the compiler aim for many
  *   spread       the threads for each multiprocessor beyond which teams shrink, to fill their trips
- *   lean_length  the mean length from which a small call is sized as one with rows is
+ *   lean_length  the mean length from which teams on one column take two trips, to fit one wave
  *   piece        what one block takes of a segment that is cut, or 0 if none can be
  *   uncut        the longest that is not */
 #ifndef SEGOPS_IMPL_GPU_TEAMS_DIRECT_CUH
@@ -152,8 +152,8 @@ segops_status launch_direct(segops_context *ctx, segops_impl_layout seg,
                         workspace_of(ctx), queue);
 }
 
-/* The teams stand in for the first launch of the Whole verb. That takes the call after all if its
- * queue might not hold what they leave. */
+/* The teams replace the first launch of the whole-segment route, whose verb is Whole. If its queue
+ * might not hold what they leave, that route takes the entire call instead. */
 template <class Verb, class Whole>
 segops_status launch_direct_rows(segops_context *ctx, const segops_impl_layout &seg,
                                  const typename Verb::op::args &args, const direct_plan &plan) {
